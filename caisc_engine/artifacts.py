@@ -1,0 +1,31 @@
+"""The catalogue of files that a job can write. `export` holds the writers."""
+
+from dataclasses import dataclass
+
+TSV = "text/tab-separated-values"
+TEXT = "text/plain"
+
+
+@dataclass(frozen=True)
+class Artifact:
+    description: str
+    media_type: str = TSV
+    default: bool = True
+
+
+ARTIFACTS: dict[str, Artifact] = {
+    "cells.tsv": Artifact("One row per cell: clone, confidence, status, call and QC figures"),
+    "copy_number.tsv": Artifact("Integer copy number of each DNA bin in each cell"),
+    "segments.seg": Artifact("Segments with log2 ratios, for IGV", TEXT),
+    "cells.nwk": Artifact("The tree of cells, as Newick", TEXT),
+    "clones.nwk": Artifact("The tree of clones, as Newick", TEXT),
+    "report.html": Artifact("The interactive report", "text/html"),
+    "snv_distance.tsv": Artifact("Cells x cells distances of the SNV layer", default=False),
+    "cnv_distance.tsv": Artifact("Cells x cells distances of the CNV layer", default=False),
+    "dna_distance.tsv": Artifact("Cells x cells distances of the DNA layer", default=False),
+    "fused_distance.tsv": Artifact("Cells x cells fused distances", default=False),
+    "cnv_profiles.tsv": Artifact("Features x cells copy-number profiles", default=False),
+    "result.h5ad": Artifact("Cells, clones and profiles as AnnData", "application/x-hdf5", False),
+}
+
+DEFAULT_ARTIFACTS = tuple(name for name, artifact in ARTIFACTS.items() if artifact.default)

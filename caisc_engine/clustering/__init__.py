@@ -1,0 +1,1 @@
+"""From layers to clones. Nothing here knows where a layer came from."""

@@ -1,0 +1,1 @@
+"""The DNA layer: copy number from read counts per bin."""

@@ -1,0 +1,1 @@
+"""The CNV layer: copy number from expression."""

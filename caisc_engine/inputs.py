@@ -1,0 +1,103 @@
+"""The input files of a job. The multipart fields and the CLI flags derive from this model."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from caisc_engine.errors import InputError
+from caisc_engine.model import LayerName, Model
+from caisc_engine.params import Params
+
+
+class Inputs(Model):
+    """Paths of a job's input files. Formats are recognised by content, never by file name."""
+
+    alt: Path | None = None
+    """Variants x cells: reads that show the alternative allele."""
+    depth: Path | None = None
+    """Variants x cells: all reads at the site."""
+    ref: Path | None = None
+    """Variants x cells: reads that show the reference allele, in place of `depth`."""
+    genotype: Path | None = None
+    """Variants x cells: 0/1 calls."""
+    variants: Path | None = None
+    """Allele counts in one file: multi-sample VCF or BCF, cellsnp-lite folder, DENDRO `.rda`."""
+    expression: Path | None = None
+    """Genes x cells: a table, a 10x folder, a 10x `.h5` or an `.h5ad`."""
+    gene_order: Path | None = None
+    """Gene positions: inferCNV's gene order file or a GTF."""
+    annotations: Path | None = None
+    """Cell and group; `reference_groups` names the normal groups."""
+    cnv_profiles: Path | None = None
+    """Features x cells: copy-number profiles made elsewhere."""
+    bins: Path | None = None
+    """DNA read counts: `chrom start end`, then one column per cell."""
+    gc: Path | None = None
+    """GC share and mappability of each bin."""
+    ploidy: Path | None = None
+    """Cell and measured ploidy."""
+    snv_distance: Path | None = None
+    """A ready cells x cells matrix for the `snv` layer."""
+    cnv_distance: Path | None = None
+    """A ready cells x cells matrix for the `cnv` layer."""
+    dna_distance: Path | None = None
+    """A ready cells x cells matrix for the `dna` layer."""
+    labels: Path | None = None
+    """Cell and known group, for the ARI report and the figures only."""
+    cell_names: Path | None = None
+    """Old name and new name, to rename cells before they are matched."""
+    gene_sets: Path | None = None
+    """A GMT file, for over-representation among differentially expressed genes."""
+
+    def given(self) -> dict[str, Path]:
+        """The inputs that are set, by name."""
+        return {name: path for name, path in self if path is not None}
+
+
+INPUT_NAMES = tuple(Inputs.model_fields)
+
+# Each layer comes from exactly one of its sources.
+LAYER_SOURCES: dict[LayerName, tuple[str, ...]] = {
+    "snv": ("alt", "variants", "snv_distance"),
+    "cnv": ("expression", "cnv_profiles", "cnv_distance"),
+    "dna": ("bins", "dna_distance"),
+}
+
+# An input on the left means nothing without one of those on the right.
+_COMPANIONS = {
+    "alt": ("depth", "ref"),
+    "depth": ("alt",),
+    "ref": ("alt",),
+    "genotype": ("alt",),
+    "gene_order": ("expression", "cnv_profiles"),
+    "gc": ("bins",),
+    "ploidy": ("bins",),
+    "gene_sets": ("expression",),
+}
+
+
+def check_input_set(names: Collection[str], params: Params) -> None:
+    """Refuse a set of inputs that cannot make a job. No file is opened."""
+    if unknown := sorted(set(names) - set(INPUT_NAMES)):
+        raise InputError(
+            "unknown_input", f"Unknown input {_either(unknown)}. Use {_either(INPUT_NAMES)}."
+        )
+    for name, companions in _COMPANIONS.items():
+        if name in names and not any(other in names for other in companions):
+            raise InputError("missing_input", f"`{name}` needs {_either(companions)} as well.")
+    for rivals in [*LAYER_SOURCES.values(), ("depth", "ref")]:
+        if len(present := [name for name in rivals if name in names]) > 1:
+            raise InputError("conflicting_inputs", f"Give only one of {_either(present)}.")
+    sources = [name for group in LAYER_SOURCES.values() for name in group]
+    if not any(name in names for name in sources):
+        raise InputError("missing_input", f"There is nothing to cluster. Give {_either(sources)}.")
+    if params.reference_groups and "annotations" not in names and not params.annotations_column:
+        raise InputError(
+            "missing_input",
+            "`reference_groups` names groups of `annotations`. Give that file, or name a column "
+            "of an .h5ad in `annotations_column`.",
+        )
+
+
+def _either(names: Collection[str]) -> str:
+    *others, last = (f"`{name}`" for name in names)
+    return f"{', '.join(others)} or {last}" if others else last

@@ -1,0 +1,42 @@
+"""What a run says about itself as it goes: progress, timings and warnings."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from caisc_engine.results import JobWarning
+
+ProgressCallback = Callable[[str, float], None]
+
+# The share of a typical job that is done when each stage starts.
+STAGES = {
+    "read": 0.0,
+    "snv": 0.25,
+    "cnv": 0.35,
+    "dna": 0.45,
+    "cluster": 0.55,
+    "describe": 0.75,
+    "score": 0.85,
+    "write": 0.9,
+}
+
+
+class Journal:
+    def __init__(self, on_progress: ProgressCallback | None = None) -> None:
+        self.timings = dict.fromkeys(STAGES, 0.0)
+        self.warnings: list[JobWarning] = []
+        self._on_progress = on_progress
+        self._progress = 0.0
+
+    def warn(self, code: str, message: str) -> None:
+        self.warnings.append(JobWarning(code=code, message=message))
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        """Announce a stage and time it. A stage may be entered more than once."""
+        self._progress = max(self._progress, STAGES[name])
+        if self._on_progress:
+            self._on_progress(name, self._progress)
+        started = time.perf_counter()
+        yield
+        self.timings[name] += time.perf_counter() - started

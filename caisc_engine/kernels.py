@@ -1,0 +1,53 @@
+"""How kernels are compiled and threaded, set in one place.
+
+Kernels release the GIL and share work through `in_blocks`, a plain thread pool. That compiles
+several times faster than numba's `parallel=True`, and no threading runtime spins beside BLAS.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Block = TypeVar("Block")
+
+# Reordering sums lets loops vectorise; NaN and infinity keep their meaning.
+_VECTOR_MATH = {"reassoc", "contract", "nsz", "arcp"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile with exact IEEE arithmetic, and keep the machine code on disk."""
+    return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
+
+
+def vector_kernel(function: Function) -> Function:
+    """Like `kernel`, for loops whose floating-point sums may be reordered."""
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": _VECTOR_MATH}
+    return cast(Function, numba.njit(function, **options))
+
+
+def thread_count() -> int:
+    """`CAISC_THREADS`, or the cores that this process may use."""
+    return int(os.environ.get("CAISC_THREADS") or numba.config.NUMBA_NUM_THREADS)
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix="caisc-kernel")
+
+
+def in_blocks(work: Callable[[int, int], Block], count: int, block_size: int) -> list[Block]:
+    """Call `work(start, stop)` over `range(count)` on all threads; return the answers in order.
+
+    The blocks do not depend on the thread count, so neither does a sum over their answers.
+    `work` must not call `in_blocks` itself.
+    """
+    starts = range(0, count, block_size)
+    stops = [min(start + block_size, count) for start in starts]
+    threads = thread_count()
+    mapper = map if threads == 1 or len(starts) <= 1 else _pool(threads).map
+    return list(mapper(work, starts, stops))

@@ -1,0 +1,14 @@
+"""What every parameter and result model has in common."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+LayerName = Literal["snv", "cnv", "dna"]
+Genome = Literal["hg38", "hg19", "mm10"]
+
+
+class Model(BaseModel):
+    """Refuses unknown keys, and documents each field with the string that follows it."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)

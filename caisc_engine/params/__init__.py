@@ -1,0 +1,28 @@
+"""A job's parameters: one flat object, assembled from those of each stage."""
+
+from pydantic import field_validator
+
+from caisc_engine.artifacts import ARTIFACTS, DEFAULT_ARTIFACTS
+from caisc_engine.params.clones import CloneParams
+from caisc_engine.params.clustering import ClusteringParams
+from caisc_engine.params.dna import DnaParams
+from caisc_engine.params.reading import ReadingParams
+
+
+class Params(CloneParams, DnaParams, ReadingParams, ClusteringParams):
+    """Every parameter has a default that suits all data. Unknown keys are refused."""
+
+    artifacts: list[str] | None = None
+    """The files to write. Unset writes the default set; `[]` writes only `cells.tsv`."""
+
+    @field_validator("artifacts")
+    @classmethod
+    def _known_artifacts(cls, names: list[str] | None) -> list[str] | None:
+        if unknown := [name for name in names or [] if name not in ARTIFACTS]:
+            raise ValueError(f"unknown artifact {unknown[0]!r}; choose from {', '.join(ARTIFACTS)}")
+        return names
+
+    def wanted_artifacts(self) -> list[str]:
+        """The artifacts to write where they apply; `cells.tsv` is always among them."""
+        names = DEFAULT_ARTIFACTS if self.artifacts is None else self.artifacts
+        return list(dict.fromkeys(["cells.tsv", *names]))

@@ -1,0 +1,70 @@
+"""The result of a job, as `result.json` and the HTTP API give it."""
+
+from typing import Literal
+
+from caisc_engine.model import LayerName, Model
+from caisc_engine.params import Params
+from caisc_engine.params.clustering import Method
+from caisc_engine.results.clones import Call, Clone, CloneTree, DifferentialExpression
+from caisc_engine.results.clustering import AriReport, Concordance, KSelection, Split
+from caisc_engine.results.dna import DnaReport
+from caisc_engine.results.inputs import InputReport
+
+CellStatus = Literal["assigned", "reference", "low_quality", "missing_layer"]
+
+
+class Cell(Model):
+    id: str
+    """The cell's name in the user's own spelling."""
+    clone: int | None
+    """Null unless the status is `assigned`."""
+    confidence: float | None
+    """The probability that the clone is right; null in the published method."""
+    status: CellStatus
+    reason: str | None
+    """Why the cell was set aside."""
+    call: Call | None
+    """Null with no copy-number layer."""
+    layer_clones: dict[LayerName, int]
+    """The cell's cluster in each layer's own clustering."""
+
+
+class JobWarning(Model):
+    code: str
+    message: str
+
+
+class Provenance(Model):
+    """Enough to run the job again and get the same answer."""
+
+    versions: dict[str, str]
+    params: Params
+    """The parameters, with those that follow from the data filled in."""
+    seed: int
+    sha256: dict[str, str]
+    """The digest of each input."""
+
+
+class Result(Model):
+    method: Method
+    k: int
+    """The number of clones; 0 for a dry run."""
+    cells: list[Cell] = []
+    """One entry per input cell, in input order."""
+    clones: list[Clone] = []
+    weights: dict[LayerName, float] = {}
+    concordance: list[Concordance] = []
+    k_selection: KSelection | None = None
+    splits: list[Split] = []
+    ari: AriReport | None = None
+    """Null without labels."""
+    tree: CloneTree | None = None
+    differential_expression: DifferentialExpression | None = None
+    dna: DnaReport | None = None
+    inputs: InputReport | None = None
+    artifacts: list[str] = []
+    """The files that were written."""
+    warnings: list[JobWarning] = []
+    timings: dict[str, float] = {}
+    """Seconds per stage."""
+    provenance: Provenance

@@ -1,0 +1,56 @@
+"""How the cells were clustered, and how well that agrees with known labels."""
+
+from typing import Literal
+
+from caisc_engine.model import LayerName, Model
+
+
+class Concordance(Model):
+    layers: list[LayerName]
+    cophenetic: float | None
+    """Pearson's r between the two layers' cophenetic distances; null if a tree is flat."""
+
+
+class KSelection(Model):
+    """How k was chosen. Entry i of each curve is for k = i + 1."""
+
+    rule: Literal["given", "evidence", "elbow", "gap"]
+    within: list[float]
+    """The pooled within-cluster sum of squares."""
+    elbow_k: int
+    gap: list[float] | None = None
+    """The gap statistic, computed when k is `gap` or `elbow`, and for the published `auto`."""
+    gap_error: list[float] | None = None
+    gap_k: int | None = None
+
+
+class Split(Model):
+    """One division of the clones into two sides, and the evidence for it."""
+
+    left: list[int]
+    right: list[int]
+    evidence: dict[LayerName, float]
+    """How far each layer separates the sides on held-out evidence, in standard errors."""
+    supported_by: list[LayerName]
+
+
+class Contingency(Model):
+    labels: list[str]
+    clones: list[int]
+    counts: list[list[int]]
+    """One row per label, one column per clone."""
+
+
+class AriReport(Model):
+    """Agreement with known labels, on the cells that have both a label and a clone."""
+
+    fused: float
+    layers: dict[LayerName, float]
+    """The adjusted Rand index of each layer's own clustering."""
+    nmi: float
+    cells_scored: int
+    cells_unassigned: int
+    """Labelled cells that have no clone, reference cells aside."""
+    fused_with_unassigned: float
+    """The index with each of those cells counted as a clone of its own."""
+    contingency: Contingency

@@ -1,0 +1,1 @@
+"""The SNV layer: evidence from allele counts."""

@@ -1,0 +1,36 @@
+"""Fixtures for every test, and the rule that nothing is skipped in CI."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """The folder of public data sets and of the original tools' outputs."""
+    folder = os.environ.get("CAISC_TEST_DATA")
+    if not folder:
+        pytest.skip("set CAISC_TEST_DATA to the folder of reference data")
+    return Path(folder).resolve()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _fail_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_skip_in_ci((yield))
+
+
+def _fail_skip_in_ci(report):
+    if report.skipped and os.environ.get("CAISC_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped where CAISC_NO_SKIPS is set: {report.longrepr}"
+    return report

@@ -1,0 +1,1 @@
+"""Each formula written literally and slowly, to test the fast code against."""
