@@ -1,8 +1,10 @@
 """Everything that is known about the clones once they are found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from caisc_engine.arrays import Floats
+import numpy as np
+
+from caisc_engine.arrays import Bools, Floats
 from caisc_engine.loci import Loci
 from caisc_engine.results.clones import Call, Clone, CloneTree, DifferentialExpression
 
@@ -22,6 +24,10 @@ class Landscape:
     relative_to_sample: bool
     """True when no normal cells were named or found."""
 
+    def measured(self) -> Bools:
+        """(cells,) true for the cells that have a profile."""
+        return ~np.isnan(self.log2_ratio[:, 0])
+
 
 @dataclass(frozen=True)
 class CloneGenotypes:
@@ -38,6 +44,8 @@ class CloneBiology:
     clones: list[Clone]
     calls: list[Call | None]
     """Per cell, following `Sample.cells`."""
+    figures: dict[str, Floats] = field(default_factory=dict)
+    """Per-cell figures by column name of `cells.tsv`; NaN where a cell has none."""
     landscape: Landscape | None = None
     genotypes: CloneGenotypes | None = None
     tree: CloneTree | None = None

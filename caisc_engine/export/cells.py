@@ -1,0 +1,47 @@
+"""The table of cells."""
+
+from pathlib import Path
+
+import numpy as np
+
+from caisc_engine.analysis import Analysis
+from caisc_engine.arrays import Floats, Ints
+from caisc_engine.export.tables import Column, write_table
+
+
+def write_cells(analysis: Analysis, path: Path) -> None:
+    write_table(path, {"id": analysis.sample.cells, **cell_columns(analysis)})
+
+
+def cell_columns(analysis: Analysis) -> dict[str, Column]:
+    """What is known of each cell, following `Sample.cells`."""
+    sample, clustering = analysis.sample, analysis.clustering
+    unknown = np.full(len(sample.cells), np.nan)
+    confidence = unknown if clustering.confidence is None else clustering.confidence
+    columns: dict[str, Column] = {
+        "clone": _clone_column(clustering.clone),
+        "confidence": np.where(clustering.clone > 0, confidence, np.nan).astype(np.float32),
+        "status": clustering.status,
+        "call": analysis.biology.calls,
+        "reason": [clustering.reasons.get(cell) for cell in range(len(sample.cells))],
+    }
+    for layer, clone in clustering.layer_clones.items():
+        columns[f"{layer}_clone"] = _clone_column(clone)
+    if analysis.labels is not None:
+        columns["label"] = [analysis.labels.get(cell) for cell in sample.cells]
+    return columns | _figures(analysis)
+
+
+def _clone_column(clone: Ints) -> Column:
+    return np.ma.masked_equal(clone, 0)
+
+
+def _figures(analysis: Analysis) -> dict[str, Floats]:
+    sample, copy_number = analysis.sample, analysis.copy_number
+    figures = dict(analysis.clustering.qc)
+    if copy_number is not None:
+        positions = sample.index(copy_number.fits.bins.cells)
+        for name, values in {"ploidy": copy_number.ploidy, **copy_number.qc}.items():
+            figures[name] = np.full(len(sample.cells), np.nan)
+            figures[name][positions] = values
+    return figures | analysis.biology.figures
