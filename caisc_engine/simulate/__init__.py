@@ -1,0 +1,1 @@
+"""Simulated samples whose clones are known."""

@@ -1,0 +1,113 @@
+"""What to simulate. The flags of `caisc simulate` derive from this model."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from caisc_engine.model import Model
+
+ProtocolName = Literal["full_length", "umi"]
+
+
+class Design(Model):
+    """A single-cell RNA sample of one tumour. The defaults make the paper's five clones."""
+
+    seed: int = Field(0, ge=0)
+    """The same seed and design give the same sample."""
+    cells: int = Field(400, ge=1, le=1_000_000)
+    """All wells: tumour cells, normal cells and empty wells."""
+    genes: int = Field(10_000, ge=100)
+    """Genes, drawn from hg38. A cell's reads are shared among them, however many they are."""
+    variants: int = Field(400, ge=0, le=200_000)
+    """Sites with allele counts; 0 for none."""
+    expression: bool = True
+    """Whether the sample has an expression matrix."""
+    protocol: ProtocolName = "full_length"
+    """`full_length` gives amplified reads, as Smart-seq does; `umi` gives 10x-like counts."""
+
+    clones: int = Field(5, ge=1, le=26)
+    """Tumour clones, named from A, the root. Five make the paper's tree; others a random tree."""
+    branches: Literal["mixed", "snv", "cnv", "both"] = "mixed"
+    """What sets each clone apart from its parent. `mixed` varies it, among the layers simulated."""
+    rare_share: float = Field(0, ge=0, lt=1)
+    """The share of all wells that the last clone holds; 0 leaves it as large as the others."""
+    normal_share: float = Field(0.15, ge=0, lt=1)
+    """The share of wells that hold a normal cell."""
+    references: bool = True
+    """Whether the normal cells are named, as the reference group `normal`."""
+    empty_share: float = Field(0.03, ge=0, lt=1)
+    """The share of wells that hold only stray molecules."""
+
+    truncal_events: int = Field(3, ge=0, le=22)
+    """Copy-number events that every clone has."""
+    branch_events: int = Field(5, ge=1, le=22)
+    """Copy-number events on each branch that carries any."""
+    min_event_length: float = Field(1 / 16, gt=0, le=1)
+    """The shortest event, as a share of its chromosome."""
+    max_event_length: float = Field(9 / 10, gt=0, le=1)
+    """The longest event, as a share of its chromosome."""
+
+    germline_share: float = Field(0.2, ge=0, le=1)
+    """The share of variants that every cell has, normal cells too."""
+    truncal_share: float = Field(0.15, ge=0, le=1)
+    """The share of variants that every clone has."""
+    false_share: float = Field(0.15, ge=0, le=1)
+    """The share of variants that no cell has. The branches divide what these three shares leave."""
+    coverage: float | None = Field(None, gt=0, le=0.95)
+    """The share of sites with reads in a typical cell; follows the protocol when unset."""
+    allelic_dropout: float = Field(0.2, ge=0, lt=1)
+    """How bursty the alleles are: the correlation between the alleles of a site's molecules."""
+    error_rate: float = Field(0.002, ge=0, le=0.5)
+    """The mean chance that a read shows the wrong allele."""
+    variant_only: bool = False
+    """Keep a site's reads only in cells that show the variant, as merged per-cell VCFs do."""
+    allele1_table: Path | None = None
+    """Loci x cells: real reads of one parental allele, from which to draw the allele counts."""
+    allele2_table: Path | None = None
+    """Loci x cells: the reads of the other parental allele."""
+
+    depth: float = Field(1, gt=0, le=100)
+    """Expression counts per cell, as a multiple of the protocol's usual number."""
+    depth_spread: float = Field(0.45, ge=0, le=2)
+    """The standard deviation of log depth between cells."""
+    programmes: int = Field(4, ge=0, le=50)
+    """Expression programmes that ignore clones, like the cell cycle: graded and on/off in turn."""
+    programme_strength: float = Field(1, ge=0, le=4)
+    """How far the programmes move their genes, as a multiple of the usual."""
+
+    @property
+    def normal_cells(self) -> int:
+        return round(self.cells * self.normal_share)
+
+    @property
+    def empty_wells(self) -> int:
+        return round(self.cells * self.empty_share)
+
+    @property
+    def tumour_cells(self) -> int:
+        return self.cells - self.normal_cells - self.empty_wells
+
+    @property
+    def rare_cells(self) -> int:
+        return max(1, round(self.cells * self.rare_share)) if self.rare_share else 0
+
+    @model_validator(mode="after")
+    def _check_cells(self) -> Self:
+        if self.rare_share and self.clones == 1:
+            raise ValueError("A rare clone needs `clones` of 2 or more.")
+        if self.tumour_cells < self.clones - 1 + max(1, self.rare_cells):
+            raise ValueError("A clone would have no cell. Raise `cells` or lower the shares.")
+        return self
+
+    @model_validator(mode="after")
+    def _check_layers(self) -> Self:
+        if not self.variants and not self.expression:
+            raise ValueError("There is nothing to simulate. Ask for `variants` or `expression`.")
+        if self.min_event_length > self.max_event_length:
+            raise ValueError("`min_event_length` is above `max_event_length`.")
+        if round(self.germline_share + self.truncal_share + self.false_share, 9) > 1:
+            raise ValueError("`germline_share`, `truncal_share` and `false_share` sum to over 1.")
+        if (self.allele1_table is None) != (self.allele2_table is None):
+            raise ValueError("Give both `allele1_table` and `allele2_table`, or neither.")
+        return self
