@@ -1,7 +1,23 @@
 """Parameters of the description of clones."""
 
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
 from caisc_engine.model import Model
+from caisc_engine.params.clustering import CloneCount
+
+ClonePair = Annotated[list[CloneCount], Field(min_length=2, max_length=2)]
 
 
 class CloneParams(Model):
-    pass
+    compare: Literal["rest", "relative", "none"] | ClonePair = "rest"
+    """Differential expression: each clone against the `rest`, against its nearest `relative` in
+    the tree, one clone against another as in `[2, 1]`, or `none`."""
+
+    @field_validator("compare")
+    @classmethod
+    def _two_clones(cls, compare: str | list[int]) -> str | list[int]:
+        if isinstance(compare, list) and compare[0] == compare[1]:
+            raise ValueError("name two different clones")
+        return compare

@@ -5,17 +5,49 @@ from typing import Literal
 from caisc_engine.model import Model
 
 Call = Literal["aneuploid", "diploid", "uncertain"]
+Baseline = Literal["reference", "found", "absolute", "sample"]
+State = Literal["gain", "loss"]
 
 
-class Event(Model):
-    """A stretch of a chromosome that a clone has gained or lost."""
+class Change(Model):
+    """A stretch of a chromosome that was gained or lost. Coordinates are 1-based, inclusive."""
 
     chrom: str
     start: int
     end: int
     arms: list[str]
-    """The chromosome arms that the event mostly covers."""
-    state: Literal["gain", "loss"]
+    """The chromosome arms that it mostly covers; empty if the genome is unknown."""
+    state: State
+    label: str
+    """In words, such as `1p loss` or `8:112-146 Mb gain`."""
+
+
+class Event(Change):
+    """A gain or loss in one clone."""
+
+    ratio: float
+    """The clone's level over the baseline's: 0.5 for one of two copies lost."""
+    copies: int | None = None
+    """The integer copy number, from DNA only."""
+    support: float
+    """How far the ratio lies from 1, in standard errors."""
+    scope: Literal["shared", "subclonal", "private"]
+    """Carried by all tumour clones, by some of them, or by this clone alone."""
+    clones: list[int]
+    """Every clone that carries it."""
+
+
+class Marker(Model):
+    """A variant that a clone carries and at least one other clone lacks."""
+
+    variant: str
+    posterior: float
+    """The probability that the clone carries it."""
+    alt: int
+    """The clone's pooled alternative reads."""
+    depth: int
+    clones: list[int]
+    """Every clone that carries it."""
 
 
 class Clone(Model):
@@ -24,12 +56,94 @@ class Clone(Model):
     size: int
     stability: float | None = None
     """How well the clone's membership survives resampling, from 0 to 1."""
+    call: Call | None = None
+    """The call of at least two thirds of its cells, else `uncertain`."""
+    baseline: Baseline | None = None
+    """What events are measured against: the named `reference` cells, normal cells that were
+    `found`, an `absolute` level (two copies of DNA, or the neutral value of ready profiles), or
+    the `sample` itself. Null with no copy-number layer."""
+    burden: float | None = None
+    """The share of the measured genome that its events cover."""
     events: list[Event] = []
+    marker_count: int = 0
+    markers: list[Marker] = []
+    """The most telling marker variants; `genotypes.tsv` has them all."""
+
+
+class TreeNode(Model):
+    """Normal, a clone or an unobserved ancestor, with the branch that leads to it."""
+
+    id: str
+    """`normal`, `clone1`, `ancestor1` and so on."""
+    parent: str | None
+    clone: int | None
+    clones: list[int]
+    """The clones at or below this node."""
+    events: list[Change] = []
+    variant_count: int = 0
+    variants: list[str] = []
+    """The surest of the variants that arose on the branch."""
+    length: int = 0
+    """The number of changes on the branch."""
+    support: float | None = None
+    """For a branch above several clones, the share of resampled trees that have it; for any
+    other, the probability that it carries a change. Null for the root."""
 
 
 class CloneTree(Model):
     """The ancestry of the clones, rooted at normal."""
 
+    nodes: list[TreeNode]
+    """The root first, and every parent before its children."""
+
+
+class GeneTest(Model):
+    gene: str
+    symbol: str
+    """The gene's symbol, or its id again if it has none."""
+    log2_fold_change: float
+    z: float
+    """The rank-sum statistic in standard errors; positive where the clone is higher."""
+    p_adjusted: float
+    """Benjamini and Hochberg's, over the tested genes of this comparison."""
+    in_event: bool
+    """Whether the gene lies inside one of the clone's own events."""
+
+
+class GeneSetTest(Model):
+    name: str
+    direction: Literal["up", "down"]
+    size: int
+    """The set's genes among those tested."""
+    overlap: int
+    """How many of those differ in this direction."""
+    fold_enrichment: float
+    p: float
+    """Hypergeometric, against the tested genes."""
+    p_adjusted: float
+    genes: list[str]
+    """The overlap, strongest first."""
+
+
+class Comparison(Model):
+    """One clone against one or more others. The tables of the job hold every test."""
+
+    clone: int
+    against: list[int]
+    genes_tested: int
+    genes_up: int
+    """Genes with an adjusted p under 0.05 and at least a 1.2-fold change."""
+    genes_down: int
+    up: list[GeneTest]
+    """The strongest of those genes."""
+    down: list[GeneTest]
+    gene_sets: list[GeneSetTest] = []
+    """The strongest sets with an adjusted p under 0.05."""
+
 
 class DifferentialExpression(Model):
     """Genes and gene sets that differ between clones."""
+
+    comparisons: list[Comparison]
+    skipped: list[int] = []
+    """Clones left untested, because they or their counterpart have too few cells."""
