@@ -2,9 +2,16 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.dna.exposure import Exposure
 from caisc_engine.results.dna import DnaReport
 from caisc_engine.sample import BinCounts
+
+MASKED = -1
+# The relative error of a cell's level that no depth averages away.
+CELL_DRIFT = 0.025
 
 
 @dataclass(frozen=True)
@@ -13,19 +20,39 @@ class CellFits:
 
     bins: BinCounts
     ratio: Floats
-    """(cells, bins) float32 fitted copy number over the cell's mean; NaN where masked."""
+    """(cells, bins) float32 fitted copy number over the cell's autosomal mean.
+
+    NaN where masked, and throughout a low-quality cell.
+    """
     dispersion: Floats
-    """(cells,) the variance of a count over its mean; 1 is Poisson."""
+    """(cells,) the variance of a count over its mean, waves included; 1 is Poisson."""
     low_quality: dict[int, str]
     """Why a cell is unusable, by row."""
+    expected: Exposure
+    starts: Ints
+    """(cells, bins / 8) packed bits: where the segments of `ratio` start."""
+    candidates: Ints
+    """Likewise, those and every step of the total-variation fit, however weak."""
+    converged: Bools
+    """(cells,) false where ADMM stopped at its limit of iterations."""
+    reference_cells: int
+    """How many named normal cells corrected the bins' bias."""
 
     def exposure(self, rows: Ints) -> Floats:
-        """(rows, bins) the reads expected at a ratio of 1; 0 where masked."""
-        raise NotImplementedError
+        """(rows, bins) float32 reads expected at a ratio of 1; 0 where masked."""
+        return self.expected.reads(rows)[1]
 
     def usable_bins(self) -> Bools:
         """(bins,) false for a bin that is masked in every cell."""
-        raise NotImplementedError
+        return self.expected.weight > 0
+
+    def usable_rows(self) -> Ints:
+        """The rows of the cells that are not of low quality."""
+        return np.delete(np.arange(len(self.ratio)), list(self.low_quality))
+
+    def unpack(self, bits: Ints) -> Bools:
+        """Rows of `starts` or `candidates` as (rows, bins)."""
+        return np.unpackbits(bits.view(np.uint8), axis=1, count=self.ratio.shape[1]).view(bool)
 
 
 @dataclass(frozen=True)
