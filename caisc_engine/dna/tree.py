@@ -1,0 +1,80 @@
+"""The neighbour-joining tree of cells (Saitou and Nei 1987)."""
+
+import numpy as np
+
+from caisc_engine.arrays import Floats, Ints
+from caisc_engine.kernels import vector_kernel
+
+MOST_CELLS = 3000
+"""The tree needs all pairs of cells, twice over: 140 MB at this size. Above it, an export should
+write the clustering's own tree instead."""
+
+
+def neighbour_joining(distances: Floats) -> tuple[Ints, Floats]:
+    """Each node's parent and branch length, from (cells, cells) distances; see `MOST_CELLS`.
+
+    The cells are the first nodes. The root is the last, with parent -1; it halves the branch that
+    was joined last. A negative length is given as 0.
+    """
+    nodes = 2 * len(distances) - 1
+    parent, length = np.full(nodes, -1), np.zeros(nodes)
+    _join(np.array(distances, np.float64, order="C"), parent, length)
+    return parent, np.maximum(length, 0)
+
+
+@vector_kernel
+def _join(d: Floats, parent: Ints, length: Floats) -> None:
+    """Join the pair with the least d_ij - u_i - u_j, where u is a row's sum over (size - 2).
+
+    Row i holds the pairs with j < i. Each row keeps a lower bound on its best pair, which a join
+    lowers by no more than twice the largest rise of any u. Few rows then need to be read again.
+    """
+    cells = len(d)
+    node, totals = np.arange(cells), d.sum(axis=1)
+    u, bound = totals / max(cells - 2, 1), np.full(cells, -np.inf)
+    for size in range(cells, 1, -1):
+        best, i = np.inf, 1
+        likeliest = 1 + np.argmin(bound[1:size])
+        for turn in range(size):
+            row = turn if turn else likeliest
+            if bound[row] < best:
+                bound[row] = _least(d[row], u, row) - u[row]
+                if bound[row] < best:
+                    best, i = bound[row], row
+        j = np.argmin(d[i, :i] - u[:i])
+        gap, joined, last = d[i, j], 2 * cells - size, size - 1
+        parent[node[i]] = parent[node[j]] = joined
+        length[node[i]] = (gap + u[i] - u[j]) / 2
+        length[node[j]] = gap - length[node[i]]
+
+        # The new node takes row j, and the last row moves into row i.
+        totals[j] = 0.0
+        for k in range(size):
+            if k != i and k != j:
+                new = (d[i, k] + d[j, k] - gap) / 2
+                totals[k] += new - d[i, k] - d[j, k]
+                totals[j] += new
+                d[j, k] = d[k, j] = new
+        for k in range(last):
+            d[i, k] = d[k, i] = d[last, k]
+        d[i, i] = 0.0
+        node[j], node[i], totals[i], u[i] = joined, node[last], totals[last], u[last]
+        rise = 0.0
+        for k in range(last):
+            new = totals[k] / max(last - 2, 1)
+            rise = max(rise, new - u[k] if k != j else 0.0)
+            u[k] = new
+        for k in range(last):
+            bound[k] -= 2 * rise
+            for moved in (j, i):
+                if moved < k:
+                    bound[k] = min(bound[k], d[moved, k] - u[moved] - u[k])
+        bound[i] = bound[j] = -np.inf
+
+
+@vector_kernel
+def _least(row: Floats, u: Floats, count: int) -> float:
+    least = np.inf
+    for j in range(count):
+        least = min(least, row[j] - u[j])
+    return least

@@ -1,0 +1,68 @@
+"""The DNA layer's calls, cell by cell."""
+
+from pathlib import Path
+
+import numpy as np
+
+from caisc_engine.analysis import Analysis
+from caisc_engine.arrays import Ints
+from caisc_engine.dna.fits import MASKED, CopyNumber
+from caisc_engine.export.tables import Column, write_matrix, write_table
+from caisc_engine.loci import Loci
+
+# A segment with no reads has no logarithm.
+_LOWEST_LOG2_RATIO = -8.0
+
+
+def write_copy_number(analysis: Analysis, path: Path) -> None:
+    """Bins x cells whole numbers; NA where masked, and throughout a low-quality cell."""
+    calls = _calls(analysis)
+    bins = calls.fits.bins
+    write_matrix(
+        path,
+        bin_columns(bins.loci),
+        bins.cells,
+        np.ma.masked_equal(calls.copies.T, MASKED, copy=False),
+    )
+
+
+def write_segments(analysis: Analysis, path: Path) -> None:
+    """IGV's SEG: each run of one copy number, with the log2 ratio of its reads to the cell's mean."""
+    calls = _calls(analysis)
+    fits, loci = calls.fits, calls.fits.bins.loci
+    blocks = fits.expected.in_blocks(lambda rows: _runs(calls, rows), fits.usable_rows())
+    *whole, ratio = np.hstack([np.empty((5, 0)), *blocks])
+    row, first, last, marks = (column.astype(np.int64) for column in whole)
+    columns: dict[str, Column] = {
+        "ID": [fits.bins.cells[each] for each in row.tolist()],
+        "chrom": [loci.chromosomes[each] for each in loci.chrom[first].tolist()],
+        "loc.start": loci.start[first],
+        "loc.end": loci.end[last],
+        "num.mark": marks,
+        "seg.mean": np.log2(np.maximum(ratio, 2**_LOWEST_LOG2_RATIO)).round(4),
+    }
+    write_table(path, columns)
+
+
+def bin_columns(loci: Loci) -> dict[str, Column]:
+    chromosomes = [loci.chromosomes[chrom] for chrom in loci.chrom]
+    return {"chrom": chromosomes, "start": loci.start, "end": loci.end}
+
+
+def _calls(analysis: Analysis) -> CopyNumber:
+    assert analysis.copy_number is not None, "these files need the DNA layer"
+    return analysis.copy_number
+
+
+def _runs(calls: CopyNumber, rows: Ints) -> np.ndarray:
+    """(5, runs): row, first and last bin, called bins, and ratio. A run may span masked bins."""
+    copies = calls.copies[rows]
+    called = copies != MASKED
+    row, position = np.nonzero(called)
+    keys = (row, calls.fits.bins.loci.chrom[position], copies[called])
+    starts = np.flatnonzero(np.any([np.diff(key, prepend=-1) != 0 for key in keys], axis=0))
+    marks = np.diff(starts, append=len(row))
+    reads = calls.fits.expected.reads(rows)
+    counts, exposure = (np.add.reduceat(each[called], starts, dtype=float) for each in reads)
+    last = position[starts + marks - 1]
+    return np.stack([rows[row[starts]], position[starts], last, marks, counts / exposure])
