@@ -7,7 +7,7 @@ genome is diploid, and a doubled one shows only by events that came after the do
 import numpy as np
 
 from caisc_engine.arrays import Floats, Ints
-from caisc_engine.kernels import kernel
+from caisc_engine.kernels import vector_kernel
 
 GRID = np.geomspace(1.0, 8.0, 140)
 # Two ploidies closer than this, in log units, are the same answer.
@@ -16,8 +16,15 @@ SAME_PLOIDY = float(np.log(1.15))
 LOG_PRIOR = np.interp(np.log(GRID), np.log([1, 1.2, 1.5, 2, 8]), [-12, -1.5, -0.5, 0, -5.5])
 
 # Even a long segment may lie between whole numbers; a short one often is an artefact.
-_STRAY_LONG, _STRAY_SHORT, _SHORT_SHARE = 0.01, 0.5, 0.002
-_STATES = 16
+_STRAY_LONG, _STRAY_SHORT, _SHORT_SHARE = 0.004, 0.5, 0.002
+# Higher levels are too noisy to tell, and lower ones are 0 at any ploidy.
+_LOWEST_LEVEL, _HIGHEST_LEVEL = 0.12, 3.0
+# With every number equally common, a near-tetraploid loses to its half by sheer count of
+# segments. With the numbers' frequencies learned, a fine scale can mimic any ragged profile.
+# The score is a blend with this share of the second.
+_LEARNED = 0.7
+# Segments' errors are not independent, so their evidence counts for this much.
+_TEMPER = 0.5
 # How many segments' worth of belief the states' frequencies start from.
 _PRIOR_SEGMENTS = 2.0
 # How far a measured ploidy may be moved to meet the reads, in log units.
@@ -30,10 +37,11 @@ def log_likelihoods(level: Floats, variance: Floats, share: Floats, offsets: Int
     The arrays have one value per segment, `share` being its part of the genome, and `offsets`
     says where each row's start. A segment with no share is left out.
     """
-    stray = _STRAY_LONG + _STRAY_SHORT * np.exp(-share / _SHORT_SHARE)
-    # Higher levels are too noisy to tell, and lower ones are 0 at any ploidy.
-    stray[(share == 0) | ~(level > 0.12) | (level > 3)] = 1
-    scores = _score(level, np.sqrt(variance), stray, offsets, GRID)
+    kept = np.flatnonzero((share > 0) & (level > _LOWEST_LEVEL) & (level < _HIGHEST_LEVEL))
+    stray = _STRAY_LONG + _STRAY_SHORT * np.exp(-share[kept] / _SHORT_SHARE)
+    offsets = np.searchsorted(kept, offsets)
+    even, learned = _score(level[kept], np.sqrt(variance[kept]), stray, offsets, GRID)
+    scores = _TEMPER * (_LEARNED * learned + (1 - _LEARNED) * even)
     return scores - scores.max(axis=1, keepdims=True)
 
 
@@ -69,42 +77,49 @@ def choose(scores: Floats, measured: Floats) -> Floats:
     return np.stack([ploidy, GRID[rivals.argmax(axis=1)], margin])
 
 
-@kernel
+@vector_kernel
 def _score(level: Floats, error: Floats, stray: Floats, offsets: Ints, grid: Floats) -> Floats:
-    """Each segment is a whole number plus noise, or a stray.
+    """(2, rows, grid) log-likelihoods in which each segment is a whole number or a stray.
 
-    How common each number is comes from the other segments, so that levels which recur cost
-    nothing extra, while a fine scale that gives every level a number of its own gains nothing.
+    In the first, all numbers are equally common. In the second, how common each is comes from
+    the other segments. Before either, levels are taken to spread evenly over a range of 2.
     """
-    scores = np.zeros((len(offsets) - 1, len(grid)))
+    scores = np.zeros((2, len(offsets) - 1, len(grid)))
     most = np.diff(offsets).max()
-    below, density, vote = np.empty(most, np.int64), np.empty((most, 2)), np.empty((most, 2))
-    for row in range(len(scores)):
-        kept = offsets[row] + np.flatnonzero(stray[offsets[row] : offsets[row + 1]] < 1)
+    below, density, vote = np.empty(most, np.int64), np.empty((2, most)), np.empty((2, most))
+    votes = np.empty(int(_HIGHEST_LEVEL * grid[-1]) + 2)
+    for row in range(len(offsets) - 1):
+        span = slice(offsets[row], offsets[row + 1])
+        x, precision, odd = level[span], 1 / error[span], stray[span]
+        voters = _PRIOR_SEGMENTS + len(x) - odd.sum()
         for g, ploidy in enumerate(grid):
-            votes, voters = np.zeros(_STATES * 2), 0.0
-            for j, s in enumerate(kept):
-                below[j] = int(level[s] * ploidy)
-                for side in range(2):
-                    z = ((below[j] + side) / ploidy - level[s]) / error[s]
-                    fits = z * z < 40 and below[j] + side > 0
-                    density[j, side] = np.exp(-0.5 * z * z) * 0.4 / error[s] if fits else 0.0
-                weight = (1 - stray[s]) / (density[j, 0] + density[j, 1] + stray[s])
-                for side in range(2):
-                    vote[j, side] = density[j, side] * weight
-                    votes[below[j] + side] += vote[j, side]
-                voters += 1 - stray[s]
-            product = 1.0
-            for j, s in enumerate(kept):
-                # Before any vote, levels are spread evenly over a range of 2.
-                mixture = 0.0
-                for side in range(2):
-                    others = votes[below[j] + side] - vote[j, side]
-                    mixture += (others + _PRIOR_SEGMENTS * 0.5 / ploidy) * density[j, side]
-                mixture /= voters - (1 - stray[s]) + _PRIOR_SEGMENTS
-                product *= (1 - stray[s]) * mixture + stray[s] * 0.5
-                if j % 32 == 31:
-                    scores[row, g] += np.log(product)
-                    product = 1.0
-            scores[row, g] += np.log(product)
+            for j in range(len(x)):
+                whole = np.floor(x[j] * ploidy)
+                z = (x[j] - whole / ploidy) * precision[j]
+                lower = _student(z) * precision[j] * min(whole, 1.0)
+                upper = _student(z - precision[j] / ploidy) * precision[j]
+                weight = (1 - odd[j]) / (lower + upper + odd[j])
+                below[j], density[0, j], density[1, j] = whole, lower, upper
+                vote[0, j], vote[1, j] = lower * weight, upper * weight
+            votes[:] = _PRIOR_SEGMENTS / (2 * ploidy)
+            for j in range(len(x)):
+                votes[below[j]] += vote[0, j]
+                votes[below[j] + 1] += vote[1, j]
+            # A flat genome must not gain by being called haploid.
+            spacing = 1 / max(ploidy, 2.0)
+            for first in range(0, len(x), 32):
+                even = learned = 1.0
+                for j in range(first, min(first + 32, len(x))):
+                    mixture = (votes[below[j]] - vote[0, j]) * density[0, j]
+                    mixture += (votes[below[j] + 1] - vote[1, j]) * density[1, j]
+                    learned *= (1 - odd[j]) * mixture / (voters - 1 + odd[j]) + odd[j] / 2
+                    even *= (1 - odd[j]) * (density[0, j] + density[1, j]) * spacing + odd[j]
+                scores[0, row, g] += np.log(even)
+                scores[1, row, g] += np.log(learned)
     return scores
+
+
+@vector_kernel
+def _student(z: float) -> float:
+    """Student's density with 3 degrees of freedom: undetected events give levels heavy tails."""
+    return 0.3676 / (1 + z * z / 3) ** 2

@@ -17,6 +17,9 @@ WINDOWS = 250
 _HIGHEST_RATIO = 3.0
 # Two groups must differ by this ratio somewhere: less is not a copy, even in a tetraploid.
 _SMALLEST_DIFFERENCE = 0.15
+_MANY_DIFFERENCES = 0.08
+_AMPLE_CELLS = 8
+_AMPLE_PRECISION = 0.03**-2
 _POWER_ITERATIONS = 12
 _POOL_DRIFT = 0.015
 _CELLS_FOR_SPREAD = 64
@@ -106,7 +109,9 @@ def _split(residual: Floats, noise: Floats) -> Bools:
     first, second = (np.average(values, axis=0, weights=weights) for values, weights in groups)
     error = np.sqrt(sum(1 / weights.sum(axis=0) for _, weights in groups))
     differs = np.abs(first - second) > np.maximum(_SMALLEST_DIFFERENCE, 3 * error)
-    return side if differs.any() else no_split
+    # A pool's prior allows for a few differences, so those are not worth a shallow pool.
+    deep = all(weights.mean(axis=1).sum() > _AMPLE_PRECISION and len(weights) >= _AMPLE_CELLS for _, weights in groups)
+    return side if differs.mean() > (0 if deep else _MANY_DIFFERENCES) else no_split
 
 
 def _two_means(values: Floats) -> Bools:
