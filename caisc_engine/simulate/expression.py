@@ -1,0 +1,57 @@
+"""Expression counts, in which an event scales the genes that it covers."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from caisc_engine.arrays import Floats
+from caisc_engine.loci import Loci
+from caisc_engine.sample import Expression
+from caisc_engine.simulate.molecules import Abundance, Entries, build_matrices, plan_abundance
+from caisc_engine.simulate.protocols import PROTOCOLS, amplify
+from caisc_engine.simulate.truth import TrueEvent, Truth
+from caisc_engine.simulate.wells import Wells
+
+_SILENT_SHARE = 0.3  # of the genes, which a cell type hardly expresses
+_SILENT_LEVEL = 0.02
+_HLA_FOLD = 6  # immune cells raise these neighbours together, which looks like a gain on 6p
+
+
+def plan_expression(
+    truth: Truth, genes: list[str], loci: Loci, rng: np.random.Generator
+) -> Abundance:
+    """Mean molecules of each gene in each clone and in normal cells."""
+    design = truth.design
+    protocol = PROTOCOLS[design.protocol]
+    # Even quantiles, shuffled: with free draws, one gene would swamp the odd sample.
+    levels = np.exp(protocol.gene_spread * ndtri((np.arange(len(genes)) + 0.5) / len(genes)))
+    levels[rng.random(len(genes)) < _SILENT_SHARE] *= _SILENT_LEVEL
+    rng.shuffle(levels)
+    normal = levels * [_HLA_FOLD if gene.startswith("HLA-") else 1 for gene in genes]
+    tumour = [levels * dosage(truth.events_of(clone.name), loci) for clone in truth.clones]
+    means = np.array([*tumour, normal]) * (protocol.molecules * design.depth / normal.sum())
+    return plan_abundance(design, means, rng)
+
+
+def dosage(events: list[TrueEvent], loci: Loci) -> Floats:
+    """(genes,) the product of the ratios of the events that cover each gene's start."""
+    ratios = np.ones(len(loci))
+    for event in events:
+        on_chromosome = loci.chrom == loci.chromosomes.index(event.chrom)
+        ratios[on_chromosome & (event.start <= loci.start) & (loci.start <= event.end)] *= (
+            event.ratio
+        )
+    return ratios
+
+
+def draw_expression(
+    truth: Truth, wells: Wells, genes: list[str], loci: Loci, rng: np.random.Generator
+) -> Expression:
+    abundance = plan_expression(truth, genes, loci, rng)
+    mean_reads = PROTOCOLS[truth.design.protocol].gene_reads
+
+    def draw(cells: slice, stream: np.random.Generator) -> Entries:
+        block = abundance.draw(wells, cells, stream)
+        return block._replace(values=[amplify(block.values[0], mean_reads, stream)])
+
+    (counts,) = build_matrices(draw, (len(wells.names), len(genes)), [np.float32], rng)
+    return Expression(wells.names, genes, counts, np.arange(len(genes)), loci)

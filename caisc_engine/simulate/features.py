@@ -1,0 +1,36 @@
+"""The genes and the sites of a simulated sample, at real hg38 positions."""
+
+from itertools import permutations
+
+import numpy as np
+
+from caisc_engine.errors import LimitError
+from caisc_engine.genome import gene_table
+from caisc_engine.loci import Loci
+
+_SUBSTITUTIONS = [f"{ref}:{alt}" for ref, alt in permutations("ACGT", 2)]
+
+
+def draw_genes(count: int, rng: np.random.Generator) -> tuple[list[str], Loci]:
+    """Symbols and positions, in genome order."""
+    table = gene_table("hg38")
+    symbols, loci = table.symbols, table.loci
+    if count > len(symbols):
+        raise LimitError("too_many_genes", f"Set `genes` to {len(symbols):,} or fewer.")
+    chosen = np.sort(rng.choice(len(symbols), count, replace=False))
+    return [symbols[gene] for gene in chosen], loci.take(chosen)
+
+
+def draw_variants(count: int, genes: Loci, rng: np.random.Generator) -> list[str]:
+    """Distinct sites inside the genes, in genome order, named `chrom:position:ref:alt`."""
+    sites: set[tuple[int, int]] = set()
+    while missing := count - len(sites):
+        hosts = rng.integers(len(genes), size=missing)
+        positions = rng.integers(genes.start[hosts], genes.end[hosts], endpoint=True)
+        sites.update(zip(genes.chrom[hosts].tolist(), positions.tolist(), strict=True))
+    return [
+        f"{genes.chromosomes[chrom]}:{position}:{change}"
+        for (chrom, position), change in zip(
+            sorted(sites), rng.choice(_SUBSTITUTIONS, count), strict=True
+        )
+    ]

@@ -1,0 +1,99 @@
+"""A simulated RNA sample as the files that a user would bring."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from isal import igzip
+from scipy.sparse import csr_array
+
+from caisc_engine.inputs import Inputs
+from caisc_engine.sample import AlleleCounts, Expression, Sample
+
+_MAX_TABLE_ENTRIES = 10_000_000
+
+
+def write_sample(
+    sample: Sample, labels: dict[str, str], folder: Path, sparse: bool | None
+) -> Inputs:
+    def as_table(matrix: csr_array) -> bool:
+        return np.prod(matrix.shape) <= _MAX_TABLE_ENTRIES if sparse is None else not sparse
+
+    inputs = Inputs(labels=_write_rows(folder / "labels.tsv", [("cell", "label"), *labels.items()]))
+    if sample.references:
+        groups = ((cell, sample.references.get(cell, "tumour")) for cell in sample.cells)
+        inputs.annotations = _write_rows(folder / "annotations.tsv", groups)
+    if expression := sample.expression:
+        inputs.gene_order = _write_gene_order(folder / "gene_order.tsv", expression)
+        if as_table(expression.counts):
+            inputs.expression = _write_table(
+                folder / "expression.tsv.gz", expression.counts, expression.cells, expression.genes
+            )
+        else:
+            inputs.expression = _write_h5ad(folder / "expression.h5ad", expression)
+    if alleles := sample.alleles:
+        if as_table(alleles.depth):
+            names = alleles.cells, alleles.variants
+            inputs.alt = _write_table(folder / "alt.tsv.gz", _alt_reads(alleles), *names)
+            inputs.depth = _write_table(folder / "depth.tsv.gz", alleles.depth, *names)
+        else:
+            inputs.variants = _write_cellsnp(folder / "cellsnp", alleles)
+    return inputs
+
+
+def _lines(rows: Iterable[Iterable[object]]) -> bytes:
+    return "".join("\t".join(map(str, row)) + "\n" for row in rows).encode()
+
+
+def _write_rows(path: Path, rows: Iterable[Iterable[object]]) -> Path:
+    path.write_bytes(_lines(rows))
+    return path
+
+
+def _write_gene_order(path: Path, expression: Expression) -> Path:
+    loci = expression.loci
+    chromosomes = (loci.chromosomes[chrom] for chrom in loci.chrom)
+    return _write_rows(path, zip(expression.genes, chromosomes, loci.start, loci.end, strict=True))
+
+
+def _write_table(path: Path, counts: csr_array, cells: list[str], features: list[str]) -> Path:
+    import pyarrow as pa
+    from pyarrow import csv
+
+    table = pa.table([features, *counts.astype(np.int32).toarray()], names=["feature", *cells])
+    options = csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
+    # With no time in its header, the same sample always has the same checksum.
+    with igzip.IGzipFile(path, "wb", mtime=0) as file:
+        file.write(_lines([table.column_names]))
+        csv.write_csv(table, file, options)
+    return path
+
+
+def _write_h5ad(path: Path, expression: Expression) -> Path:
+    from anndata import AnnData
+
+    data = AnnData(expression.counts)
+    data.obs_names, data.var_names = expression.cells, expression.genes
+    data.write_h5ad(path)
+    return path
+
+
+def _alt_reads(alleles: AlleleCounts) -> csr_array:
+    depth = alleles.depth
+    alt = csr_array((alleles.alt, depth.indices, depth.indptr), depth.shape, copy=True)
+    alt.eliminate_zeros()
+    return alt
+
+
+def _write_cellsnp(folder: Path, alleles: AlleleCounts) -> Path:
+    from scipy.io import mmwrite
+
+    folder.mkdir(exist_ok=True)
+    header = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO")
+    sites = (variant.split(":") for variant in alleles.variants)
+    records = ((chrom, at, ".", ref, alt, ".", "PASS", ".") for chrom, at, ref, alt in sites)
+    _write_rows(folder / "cellSNP.base.vcf", [("##fileformat=VCFv4.2",), header, *records])
+    _write_rows(folder / "cellSNP.samples.tsv", zip(alleles.cells, strict=True))
+    for tag, reads in (("AD", _alt_reads(alleles)), ("DP", alleles.depth)):
+        mmwrite(folder / f"cellSNP.tag.{tag}.mtx", reads.T, field="integer", symmetry="general")
+    return folder

@@ -1,0 +1,68 @@
+"""A single-cell RNA sample of a tumour whose clones are known."""
+
+from dataclasses import dataclass
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+
+from caisc_engine.inputs import Inputs
+from caisc_engine.sample import Sample
+from caisc_engine.simulate.alleles import draw_alleles
+from caisc_engine.simulate.design import Design
+from caisc_engine.simulate.expression import draw_expression
+from caisc_engine.simulate.features import draw_genes, draw_variants
+from caisc_engine.simulate.files import write_sample
+from caisc_engine.simulate.truth import NORMAL, Truth
+from caisc_engine.simulate.tumour import grow_tumour
+from caisc_engine.simulate.wells import fill_wells
+
+
+@dataclass(frozen=True)
+class Simulation:
+    sample: Sample
+    labels: dict[str, str]
+    """Each cell's clone, or `normal`. Empty wells are absent."""
+    truth: Truth
+
+    @property
+    def reference_groups(self) -> list[str]:
+        """The parameter of that name for a job on the written files."""
+        return [NORMAL] if self.sample.references else []
+
+    def write(self, folder: Path, *, sparse: bool | None = None) -> Inputs:
+        """Write a job's input files, and `truth.json`.
+
+        `sparse` asks for an .h5ad and a cellsnp-lite folder in place of gzip tables. Unset, it
+        follows the size of each matrix.
+        """
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "truth.json").write_text(self.truth.model_dump_json(indent=2))
+        return write_sample(self.sample, self.labels, folder, sparse)
+
+
+def simulate_rna(design: Design) -> Simulation:
+    # A stream for each part, so that changing how one layer is measured leaves the other as it is.
+    streams = np.random.default_rng(design.seed).spawn(5)
+    for_features, for_tumour, for_wells, for_expression, for_alleles = streams
+    genes, loci = draw_genes(design.genes, for_features)
+    variants = draw_variants(design.variants, loci, for_features)
+    truth = grow_tumour(design, loci, variants, for_tumour)
+    wells = fill_wells(truth, for_wells)
+    truth.empty_wells = list(compress(wells.names, wells.empty))
+    populations = [*(clone.name for clone in truth.clones), NORMAL]
+    contents = zip(wells.names, wells.population, wells.empty, strict=True)
+    labels = {cell: populations[index] for cell, index, empty in contents if not empty}
+    normals = {cell: label for cell, label in labels.items() if label == NORMAL}
+    sample = Sample(
+        cells=wells.names,
+        alleles=draw_alleles(truth, wells, variants, for_alleles) if variants else None,
+        expression=(
+            draw_expression(truth, wells, genes, loci, for_expression)
+            if design.expression
+            else None
+        ),
+        references=normals if design.references else {},
+        genome="hg38",
+    )
+    return Simulation(sample, labels, truth)

@@ -1,0 +1,50 @@
+"""What a simulated sample really holds."""
+
+from typing import Literal
+
+from caisc_engine.model import Model
+from caisc_engine.simulate.design import Design
+
+NORMAL = "normal"
+
+BranchKind = Literal["snv", "cnv", "both"]
+
+
+class TrueEvent(Model):
+    chrom: str
+    start: int
+    end: int
+    ratio: float
+    """Expression after the event over expression before it: 0.5, 1.5 or 2."""
+
+
+class TrueClone(Model):
+    name: str
+    parent: str | None
+    """None for the root, whose events and variants are the truncal ones."""
+    size: int
+    events: list[TrueEvent]
+    """Those gained on the branch from the parent."""
+    variants: list[str]
+    """Those gained on the branch from the parent."""
+
+
+class Truth(Model):
+    design: Design
+    clones: list[TrueClone]
+    """Parents come before their children."""
+    germline_variants: list[str]
+    empty_wells: list[str]
+
+    def lineage(self, name: str) -> list[TrueClone]:
+        """The clones from the root down to this one."""
+        clone = next(clone for clone in self.clones if clone.name == name)
+        return [*(self.lineage(clone.parent) if clone.parent else []), clone]
+
+    def events_of(self, name: str) -> list[TrueEvent]:
+        """Every event that a clone has, inherited or its own."""
+        return [event for clone in self.lineage(name) for event in clone.events]
+
+    def variants_of(self, name: str) -> list[str]:
+        """Every somatic variant that a clone has, inherited or its own."""
+        return [variant for clone in self.lineage(name) for variant in clone.variants]

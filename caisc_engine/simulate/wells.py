@@ -1,0 +1,41 @@
+"""What sits in each well, and the state that all its layers share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.simulate.truth import Truth
+
+_EMPTY_DEPTH = (0.002, 0.015)  # of a typical cell's
+_SWITCHED_ON = (0.15, 0.4)  # the share of cells that run an on/off programme
+
+
+@dataclass(frozen=True)
+class Wells:
+    names: list[str]
+    population: Ints
+    """(cells,) index of the clone; normal cells follow the last clone."""
+    empty: Bools
+    """(cells,) true where the well has only stray molecules, which come from the root clone."""
+    depth: Floats
+    """(cells,) 1 for a typical cell."""
+    activity: Floats
+    """(cells, programmes) float32."""
+
+
+def fill_wells(truth: Truth, rng: np.random.Generator) -> Wells:
+    """Put the cells in wells in random order, under names that tell nothing."""
+    design = truth.design
+    sizes = [*(clone.size for clone in truth.clones), design.normal_cells, design.empty_wells]
+    content = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    empty = content == len(sizes) - 1
+    depth = rng.lognormal(0, design.depth_spread, design.cells)
+    depth[empty] = rng.uniform(*_EMPTY_DEPTH, design.empty_wells)
+    activity = rng.standard_normal((design.cells, design.programmes), np.float32)
+    for switch in activity.T[1::2]:
+        # Two units apart, so that a switch moves its genes about as much as a graded programme.
+        switch[:] = 2 * (rng.random(design.cells) < rng.uniform(*_SWITCHED_ON))
+    width = len(str(design.cells))
+    names = [f"cell{number:0{width}}" for number in range(1, design.cells + 1)]
+    return Wells(names, np.where(empty, 0, content), empty, depth, activity)
