@@ -1,7 +1,6 @@
 """The weight of each bin: its width and mappability, and the bias that all cells share."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from caisc_engine.arrays import Bools, Floats, Ints
 from caisc_engine.dna.exposure import Exposure
@@ -10,7 +9,7 @@ from caisc_engine.errors import InputError
 from caisc_engine.journal import Journal
 from caisc_engine.loci import MITOCHONDRION, SEX_CHROMOSOMES, Loci
 from caisc_engine.sample import BinCounts
-from caisc_engine.segmentation.segments import segment
+from caisc_engine.segmentation.segments import Segments, segment
 
 _LOWEST_MAPPABILITY = 0.1
 # A bin with less than this share of the usual reads, in all cells together, is empty.
@@ -19,9 +18,14 @@ _EMPTY = 0.05
 _READS_TO_TELL_EMPTY = 10
 # A bin whose bias is beyond this factor, either way, cannot be trusted after correction.
 _WILDEST_BIAS = 4.0
-# One copy changes a diploid level by far more than this, in log units.
-_WAVE = 0.15
-_SPIKE_WINDOW = 11
+# A cell looks normal if it strays less from its mean than one copy in five would make it.
+_FLAT = 0.2
+# Departures from 1 that are too small to be a copy in diploid cells: anywhere, and when short.
+_RIPPLE, _SHORT_RIPPLE = 0.15, 0.4
+_SHORT_SHARE = 0.006
+_SPIKE_BINS = 2
+_STRONGEST_WAVES = 0.08
+_CELLS_FOR_WAVES = 200
 
 
 def bin_weights(bins: BinCounts, journal: Journal) -> Floats:
@@ -46,25 +50,44 @@ def bin_weights(bins: BinCounts, journal: Journal) -> Floats:
     return (weight / weight[weight > 0].mean()).astype(np.float32)
 
 
-def shared_bias(exposure: Exposure, usable: Bools, reference: Bools, flat: Bools) -> Floats:
+def gc_waves(exposure: Exposure, rows: Ints) -> float:
+    """The relative size of the waves that uncorrected GC bias leaves in these cells' reads.
+
+    Unlike noise, GC is alike in neighbouring bins, so it shows in their residuals' covariance.
+    """
+    if len(exposure.basis):
+        return 0.0
+    totals = exposure.totals(rows[:: len(rows) // _CELLS_FOR_WAVES + 1])
+    segments = _segment(totals, exposure.boundaries)
+    expected = totals[1] * segments.expand(segments.level)[0]
+    informative = expected > 0.25 * totals[1]
+    if informative.sum() < 3:
+        return 0.0
+    residual = totals[0, informative] / expected[informative] - 1
+    products = residual[1:] * residual[:-1]
+    covariance = products.mean() - 2 * products.std() / np.sqrt(len(products))
+    return float(min(2 * np.sqrt(max(covariance, 0)), _STRONGEST_WAVES))
+
+
+def shared_bias(
+    exposure: Exposure, usable: Bools, reference: Bools, unevenness: Floats, waves: float
+) -> Floats:
     """(bins,) the factor by which all cells' reads miss their exposure; 0 to mask a bin.
 
-    The masks are (cells,). `reference` cells are normal on the user's word, so all that they show
-    is bias. `flat` cells only look normal: what they show is bias if it is too small to be a
-    copy, or if it is a spike that the other cells have too. What remains is bias only if it is
-    too fine to make a segment.
+    The arrays are (cells,). `reference` cells are normal on the user's word, so all that they
+    show is bias. Failing those, cells of low `unevenness` stand in, with more caution. What then
+    remains in all cells is bias only if it is too fine to make a segment.
     """
-    normal = usable & (reference if (usable & reference).any() else flat)
+    named = (usable & reference).any()
+    normal = usable & (reference if named else unevenness < _FLAT + 2 * waves)
     normals, others = (_halves(exposure, cells) for cells in (normal, usable & ~normal))
-    loci, bias = exposure.bins.loci, np.ones(len(exposure.weight))
+    bias = np.ones(len(exposure.weight))
     if normal.any():
-        level, bias = _decompose(normals, exposure.boundaries)
-        level = _over_normal_copies(level, loci)
-        if (normal & reference).any():
-            bias *= level
-        else:
-            bias *= np.where(np.abs(np.log(level + 1e-9)) < _WAVE, level, 1)
-            bias *= _common_spikes(normals, others, bias)
+        segments, bias = _decompose(normals, exposure.boundaries)
+        level = _over_normal_copies(segments, exposure.bins.loci)
+        if not named:
+            level = np.where(_is_bias(segments, level, others.sum(axis=0), waves), level, 1)
+        bias *= segments.expand(level)[0]
     everyone = normals + others
     everyone[:, 1] *= bias
     bias *= _decompose(everyone, exposure.boundaries)[1]
@@ -115,51 +138,59 @@ def _halves(exposure: Exposure, cells: Bools) -> Floats:
     return np.stack([exposure.totals(rows[half::2]) for half in range(2)])
 
 
-def _decompose(halves: Floats, boundaries: Ints) -> tuple[Floats, Floats]:
-    """Pooled reads as (bins,) segment levels, and (bins,) bias around those levels.
+def _segment(totals: Floats, boundaries: Ints) -> Segments:
+    counts, exposure = totals[:, None]
+    return segment(counts, exposure, boundaries, wave_dispersion(counts, exposure), drift=0.01)
+
+
+def _decompose(halves: Floats, boundaries: Ints) -> tuple[Segments, Floats]:
+    """Pooled reads as segments, and (bins,) bias around the segments' levels.
 
     The bias is shrunk by how well two halves of the cells agree on it, so noise is not copied.
     """
-    counts, exposure = halves.sum(axis=0)[:, None]
-    segments = segment(counts, exposure, boundaries, wave_dispersion(counts, exposure), drift=0.01)
-    level = np.where(exposure > 0, segments.expand(segments.level), 1)[0]
+    totals = halves.sum(axis=0)
+    segments = _segment(totals, boundaries)
+    level = segments.expand(np.nan_to_num(segments.level))[0]
     expected = halves[:, 1] * level
     informative = (halves[:, 1] > 0).all(axis=0) & (level > 0.25)
     if not informative.any():
-        return level, np.ones(len(level))
+        return segments, np.ones(len(level))
     expected_halves = expected[:, informative]
     first, second = halves[:, 0, informative] / expected_halves - 1
     shared_variance = np.mean(first * second)
     noise = np.mean((first - second) ** 2 / (1 / expected_halves).sum(axis=0))
     prior_reads = max(noise, 1) / max(shared_variance, 1e-12)
-    bias = (counts[0] + prior_reads) / (expected.sum(axis=0) + prior_reads)
-    return level, np.where(level > 0.1, bias, 1)
+    bias = (totals[0] + prior_reads) / (expected.sum(axis=0) + prior_reads)
+    return segments, np.where(level > 0.1, bias, 1)
 
 
-def _over_normal_copies(level: Floats, loci: Loci) -> Floats:
-    """Normal cells' levels, less what their sex explains."""
-    level = level.copy()
-    for chrom, name in enumerate(loci.chromosomes):
-        if name in SEX_CHROMOSOMES and (bins := loci.chrom == chrom).any():
-            copies = np.round(2 * np.median(level[bins]))
-            level[bins] = level[bins] * 2 / copies if copies else 1
+def _over_normal_copies(segments: Segments, loci: Loci) -> Floats:
+    """(segments,) normal cells' levels, less what their sex explains."""
+    level, chrom = np.nan_to_num(segments.level, nan=1), loci.chrom[segments.start]
+    for index, name in enumerate(loci.chromosomes):
+        if name in SEX_CHROMOSOMES and (inside := chrom == index).any():
+            copies = np.round(2 * np.median(np.repeat(level[inside], segments.length[inside])))
+            level[inside] = level[inside] * 2 / copies if copies else 1
     return level
 
 
-def _common_spikes(normals: Floats, others: Floats, bias: Floats) -> Floats:
-    """(bins,) the normal cells' short peaks and troughs, where the other cells share them."""
-    spikes = []
-    for halves in (normals, others):
-        counts, exposure = halves.sum(axis=0)
-        seen = exposure > 0
-        if not seen.any():
-            return np.ones(len(bias))
-        reads = counts[seen] + 1
-        ratio = np.log(reads / (exposure[seen] * bias[seen] + 1))
-        around = sliding_window_view(np.pad(ratio, _SPIKE_WINDOW // 2, "reflect"), _SPIKE_WINDOW)
-        height = ratio - np.median(around, axis=1)
-        usual_reads = reads * np.exp(-np.maximum(height, 0) / 2 - np.minimum(height, 0))
-        spike = np.zeros(len(bias))
-        spike[seen] = np.where(np.abs(height) > _WAVE + 3 / np.sqrt(usual_reads), height, 0)
-        spikes.append(spike)
-    return np.exp(np.where(spikes[0] * spikes[1] > 0, spikes[0], 0))
+def _is_bias(segments: Segments, level: Floats, others: Floats, waves: float) -> Bools:
+    """(segments,) which levels of cells that only look normal may be put down to bias.
+
+    These cells may be a tumour with few events. So a level must be too near 1 to be a copy, or
+    short and shared by the other cells, whose counts and exposure are the (2, bins) `others`.
+    """
+    before = np.pad(others.cumsum(axis=1), ((0, 0), (1, 0)))
+
+    def ratio(start: Ints, stop: Ints) -> Floats:
+        counts, exposure = before.take(stop, 1, mode="clip") - before.take(start, 1, mode="clip")
+        return np.log(counts + 1) - np.log(exposure + 1)
+
+    start, stop, flank = segments.start, segments.stop, np.maximum(segments.length, 5)
+    rise = ratio(start, stop) - [ratio(start - flank, start), ratio(stop, stop + flank)]
+    height = np.log(np.maximum(level, 1 / _WILDEST_BIAS))
+    shared = (rise * height > 0.4 * height**2).any(axis=0)
+    departure = np.abs(level - 1) - 2 * waves
+    short = segments.length <= _SHORT_SHARE * segments.shape[1]
+    spike = (segments.length <= _SPIKE_BINS) | (short & (departure < _SHORT_RIPPLE))
+    return (departure < _RIPPLE) | (spike & shared)

@@ -6,7 +6,7 @@ import numpy as np
 
 from caisc_engine.arrays import Floats, Ints
 from caisc_engine.dna import figures, ploidy, pools, states
-from caisc_engine.dna.fits import CELL_DRIFT, MASKED, CellFits, CopyNumber
+from caisc_engine.dna.fits import MASKED, CellFits, CopyNumber
 from caisc_engine.journal import Journal
 from caisc_engine.params.dna import DnaParams
 from caisc_engine.segmentation.segments import Segments
@@ -81,10 +81,10 @@ def _own_evidence(fits: CellFits, rows: Ints, windows: Ints) -> tuple[Floats, Fl
     dispersion = fits.dispersion[rows]
     segments = Segments.from_starts(fits.unpack(fits.starts[rows]), counts, exposure)
     level = segments.level
-    variance = pools.level_variance(level, segments.exposure, dispersion[segments.row], CELL_DRIFT)
+    variance = pools.level_variance(level, segments.exposure, dispersion[segments.row], fits.drift)
     scores = ploidy.log_likelihoods(level, variance, _share(fits, segments), segments.row_offsets())
     y, e = (np.add.reduceat(each, windows, axis=1) + 1e-6 for each in (counts, exposure))
-    noise = pools.level_variance(np.ones(1), e, dispersion[:, None], CELL_DRIFT)
+    noise = pools.level_variance(np.ones(1), e, dispersion[:, None], fits.drift)
     return y / e, noise.astype(np.float32), scores
 
 
@@ -121,8 +121,11 @@ def _call_block(
     intervals = Segments.from_starts(starts, *reads)
     segment = np.searchsorted(pooled, intervals.edges[:-1], side="right") - 1
     expected_copies = np.concatenate(list(map(_expected_copies, priors, scale)))
-    template = states.Template(expected_copies[segment], pooled[segment] == intervals.edges[:-1])
-    copies, scale = states.decode(intervals, template, boundaries, scale, dispersion)
+    alone = np.isnan([prior.ploidy for prior in priors])
+    template = states.Template(
+        expected_copies[segment], pooled[segment] == intervals.edges[:-1], alone
+    )
+    copies, scale = states.decode(intervals, template, boundaries, scale, dispersion, fits.drift)
     segments, copies = states.final_segments(
         intervals, copies, template.opens, boundaries, reads, scale, dispersion
     )

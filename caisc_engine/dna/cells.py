@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from caisc_engine.arrays import Bools, Floats, Ints
-from caisc_engine.dna.bias import bin_weights, shared_bias
+from caisc_engine.dna.bias import bin_weights, gc_waves, shared_bias
 from caisc_engine.dna.exposure import Exposure, gc_basis, gc_step, term_products
-from caisc_engine.dna.fits import CELL_DRIFT, CellFits
+from caisc_engine.dna.fits import CellFits
 from caisc_engine.dna.quality import low_quality, wave_dispersion
 from caisc_engine.journal import Journal
 from caisc_engine.params.dna import DnaParams
@@ -18,9 +18,10 @@ from caisc_engine.segmentation.segments import Segments, noise_penalty, refine, 
 _GC_WINDOWS = 150
 _FEWEST_BINS_PER_GC_WINDOW = 10
 _GC_STEPS = 3
-# A cell looks normal if few windows are further from its mean than a copy in five would put them.
-_FLAT_TOLERANCE = 0.2
-_MOST_WINDOWS_OFF_FLAT = 0.03
+# The drift of levels once GC is corrected.
+_DRIFT = 0.025
+# A cell's unevenness is how far from its mean this share of its windows reach.
+_MOST_WINDOWS = 0.97
 
 
 def fit_cells(
@@ -28,16 +29,18 @@ def fit_cells(
 ) -> CellFits:
     """Fit every cell. `is_reference` is (cells,), true for the named normal cells."""
     cells, size = bins.counts.shape
-    expected, dispersion, flat, unusable = _survey(bins, journal)
+    expected, dispersion, unevenness, unusable = _survey(bins, journal)
     usable = np.ones(cells, bool)
     usable[list(unusable)] = False
-    bias = shared_bias(expected, usable, is_reference, flat)
+    waves = gc_waves(expected, np.flatnonzero(usable))
+    bias = shared_bias(expected, usable, is_reference, unevenness, waves)
     expected = replace(expected, weight=(expected.weight * bias).astype(np.float32))
     fits = CellFits(
         bins,
         ratio=np.full((cells, size), np.nan, np.float32),
         dispersion=dispersion,
         low_quality=unusable,
+        drift=float(np.hypot(_DRIFT, waves / 2 if is_reference.any() else waves)),
         expected=expected,
         starts=np.zeros((cells, -(-size // 8)), np.uint8),
         candidates=np.zeros((cells, -(-size // 8)), np.uint8),
@@ -50,8 +53,8 @@ def fit_cells(
     return fits
 
 
-def _survey(bins: BinCounts, journal: Journal) -> tuple[Exposure, Floats, Bools, dict[int, str]]:
-    """A first look: exposure, dispersion, which cells look normal, and which are unusable.
+def _survey(bins: BinCounts, journal: Journal) -> tuple[Exposure, Floats, Floats, dict[int, str]]:
+    """A first look: exposure, each cell's dispersion and unevenness, and which cells are unusable.
 
     Copy number is taken as constant in short windows, so that it is not mistaken for GC bias.
     """
@@ -74,11 +77,11 @@ def _survey(bins: BinCounts, journal: Journal) -> tuple[Exposure, Floats, Bools,
             curve[rows] += gc_step(counts, exposure * mean, ratio, local_basis, products)
         return _describe(expected, rows, windows)
 
-    reads, seen, dispersion, empty, off_flat = np.hstack(
+    reads, seen, dispersion, empty, unevenness = np.hstack(
         expected.in_blocks(survey, np.arange(cells))
     )
     unusable = low_quality(reads, seen, dispersion, empty)
-    return expected, dispersion, off_flat <= _MOST_WINDOWS_OFF_FLAT, unusable
+    return expected, dispersion, unevenness, unusable
 
 
 def _centre_in_windows(basis: Floats, weight: Floats, windows: Ints, lengths: Ints) -> Floats:
@@ -92,18 +95,18 @@ def _mean_ratio(counts: Floats, exposure: Floats) -> Floats:
 
 
 def _describe(expected: Exposure, rows: Ints, windows: Ints) -> Floats:
-    """Set these cells' depth. Give (5, rows): reads, bins, dispersion, shares empty and not flat."""
+    """Set these cells' depth. Give (5, rows): reads, bins, dispersion, empty share, unevenness."""
     counts, exposure = expected.reads(rows)
     core = np.logical_or.reduceat(expected.core, windows)
     y, e = (np.add.reduceat(each, windows, axis=1)[:, core] for each in (counts, exposure))
     mean = _mean_ratio(y, e)[:, None]
     expected.depth[rows] *= mean[:, 0]
     dispersion = wave_dispersion(counts, exposure * mean)
-    e = e * mean
-    off_flat = np.abs(y - e) > np.maximum(_FLAT_TOLERANCE * e, 3 * np.sqrt(dispersion[:, None] * e))
-    shares = [windows.mean(axis=1) for windows in (y <= 0.1 * e, off_flat)]
+    y, e = y + 1e-9, e * mean + 1e-9
+    beyond_noise = np.abs(y - e) > 3 * np.sqrt(dispersion[:, None] * e)
+    unevenness = np.quantile(np.abs(y / e - 1) * beyond_noise, _MOST_WINDOWS, axis=1)
     totals = [counts.sum(axis=1, dtype=float), np.count_nonzero(exposure, axis=1)]
-    return np.stack([*totals, dispersion, *shares])
+    return np.stack([*totals, dispersion, (y < 0.1 * e).mean(axis=1), unevenness])
 
 
 def _fit_block(fits: CellFits, rows: Ints, products: Floats, params: DnaParams) -> None:
@@ -117,7 +120,7 @@ def _fit_block(fits: CellFits, rows: Ints, products: Floats, params: DnaParams) 
     solution = _solve(fits, rows, counts, exposure, penalty, params)
     candidates = steps(solution, boundaries)
     segments = Segments.from_starts(candidates, counts, exposure)
-    segments = refine(segments, counts, exposure, boundaries, dispersion, CELL_DRIFT)
+    segments = refine(segments, counts, exposure, boundaries, dispersion, fits.drift)
     starts = segments.starts()
     if len(expected.basis):
         ratio = segments.expand(np.nan_to_num(segments.level).astype(np.float32))

@@ -10,8 +10,6 @@ from caisc_engine.results.dna import DnaReport
 from caisc_engine.sample import BinCounts
 
 MASKED = -1
-# The relative error of a cell's level that no depth averages away.
-CELL_DRIFT = 0.025
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,8 @@ class CellFits:
     """(cells,) the variance of a count over its mean, waves included; 1 is Poisson."""
     low_quality: dict[int, str]
     """Why a cell is unusable, by row."""
+    drift: float
+    """The relative error of a cell's level that no depth averages away."""
     expected: Exposure
     starts: Ints
     """(cells, bins / 8) packed bits: where the segments of `ratio` start."""

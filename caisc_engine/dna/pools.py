@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from caisc_engine.arrays import Bools, Floats, Ints
-from caisc_engine.dna.fits import CELL_DRIFT, CellFits
+from caisc_engine.dna.fits import CellFits
 from caisc_engine.dna.quality import wave_dispersion
 from caisc_engine.segmentation.segments import Segments, level_dispersion, segment
 
@@ -21,7 +21,8 @@ _MANY_DIFFERENCES = 0.08
 _AMPLE_CELLS = 8
 _AMPLE_PRECISION = 0.03**-2
 _POWER_ITERATIONS = 12
-_POOL_DRIFT = 0.015
+# The part of a cell's drift that pooling does not average away.
+_SHARED_DRIFT = 0.6
 _CELLS_FOR_SPREAD = 64
 
 
@@ -60,15 +61,15 @@ def find_pools(ratio: Floats, variance: Floats, rows: Ints, clone: Ints) -> list
 
 def pooled_profile(fits: CellFits, rows: Ints) -> Profile:
     counts, exposure = fits.expected.totals(rows)[:, None]
-    dispersion = wave_dispersion(counts, exposure)
-    segments = segment(counts, exposure, fits.expected.boundaries, dispersion, _POOL_DRIFT)
+    dispersion, drift = wave_dispersion(counts, exposure), _SHARED_DRIFT * fits.drift
+    segments = segment(counts, exposure, fits.expected.boundaries, dispersion, drift)
     level = np.nan_to_num(segments.level)
-    error = np.sqrt(level_variance(level, segments.exposure, dispersion, _POOL_DRIFT))
+    error = np.sqrt(level_variance(level, segments.exposure, dispersion, drift))
     some = rows[:: len(rows) // _CELLS_FOR_SPREAD + 1]
 
     def excess(block: Ints) -> Floats:
         y, e = (np.add.reduceat(each, segments.start, 1) for each in fits.expected.reads(block))
-        noise = level_variance(level, e, fits.dispersion[block, None], CELL_DRIFT)
+        noise = level_variance(level, e, fits.dispersion[block, None], fits.drift)
         return np.where(e > 0, (y / np.maximum(e, 1e-9) - level) ** 2 - noise, 0)
 
     spread = np.vstack(fits.expected.in_blocks(excess, some)).mean(axis=0)
@@ -110,7 +111,10 @@ def _split(residual: Floats, noise: Floats) -> Bools:
     error = np.sqrt(sum(1 / weights.sum(axis=0) for _, weights in groups))
     differs = np.abs(first - second) > np.maximum(_SMALLEST_DIFFERENCE, 3 * error)
     # A pool's prior allows for a few differences, so those are not worth a shallow pool.
-    deep = all(weights.mean(axis=1).sum() > _AMPLE_PRECISION and len(weights) >= _AMPLE_CELLS for _, weights in groups)
+    deep = all(
+        weights.mean(axis=1).sum() > _AMPLE_PRECISION and len(weights) >= _AMPLE_CELLS
+        for _, weights in groups
+    )
     return side if differs.mean() > (0 if deep else _MANY_DIFFERENCES) else no_split
 
 
