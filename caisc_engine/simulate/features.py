@@ -1,5 +1,6 @@
 """The genes and the sites of a simulated sample, at real hg38 positions."""
 
+from functools import cache
 from itertools import permutations
 
 import numpy as np
@@ -11,10 +12,17 @@ from caisc_engine.loci import Loci
 _SUBSTITUTIONS = [f"{ref}:{alt}" for ref, alt in permutations("ACGT", 2)]
 
 
+@cache
+def _named_genes() -> tuple[list[str], Loci]:
+    """The genes that their symbol alone identifies, as a reader of the written files needs."""
+    table = gene_table("hg38")
+    rows = [row for row, symbol in enumerate(table.symbols) if table.rows.get(symbol) == row]
+    return [table.symbols[row] for row in rows], table.loci.take(np.array(rows))
+
+
 def draw_genes(count: int, rng: np.random.Generator) -> tuple[list[str], Loci]:
     """Symbols and positions, in genome order."""
-    table = gene_table("hg38")
-    symbols, loci = table.symbols, table.loci
+    symbols, loci = _named_genes()
     if count > len(symbols):
         raise LimitError("too_many_genes", f"Set `genes` to {len(symbols):,} or fewer.")
     chosen = np.sort(rng.choice(len(symbols), count, replace=False))

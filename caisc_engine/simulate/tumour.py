@@ -6,7 +6,7 @@ from string import ascii_uppercase
 import numpy as np
 
 from caisc_engine.arrays import Ints
-from caisc_engine.genome import arms
+from caisc_engine.genome import chromosome_lengths
 from caisc_engine.loci import Loci
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.truth import BranchKind, TrueClone, TrueEvent, Truth
@@ -104,7 +104,7 @@ def _draw_events(
     Lengths and ratios are spread over their ranges, so that no branch has only faint events.
     """
     count = len(chromosomes)
-    lengths = {arm.chrom: arm.end for arm in arms("hg38")}
+    lengths = chromosome_lengths("hg38")
     quantiles = 1 - (np.arange(count) + rng.random(count)) / max(1, count)
     shares = np.interp(quantiles, (0, 1), (design.min_event_length, design.max_event_length))
     ratios = np.resize(rng.permutation(_RATIOS), count)

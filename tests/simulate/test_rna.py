@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from scipy.stats import nbinom
 
 from caisc_engine.errors import LimitError
-from caisc_engine.genome import arms
+from caisc_engine.genome import chromosome_lengths
 from caisc_engine.simulate import molecules
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.expression import dosage
@@ -76,7 +76,7 @@ def test_truth_describes_the_sample(**fields):
     assert kinds <= {
         kind for name, kind in allowed.items() if fields["branches"] in (name, "mixed")
     }
-    lengths = {arm.chrom: arm.end for arm in arms("hg38")}
+    lengths = chromosome_lengths("hg38")
     for event in (event for clone in truth.clones for event in clone.events):
         assert 1 <= event.start < event.end <= lengths[event.chrom]
         assert 0.249 < (event.end - event.start) / lengths[event.chrom] < 0.901
