@@ -23,7 +23,8 @@ _FLAT = 0.2
 # Departures from 1 that are too small to be a copy in diploid cells: anywhere, and when short.
 _RIPPLE, _SHORT_RIPPLE = 0.15, 0.4
 _SHORT_SHARE = 0.006
-_SPIKE_BINS = 2
+# A spike may be as wide as the first number of bins, and a single copy as the second.
+_SPIKE_BINS, _ONE_COPY_BINS = 2, 4
 _STRONGEST_WAVES = 0.08
 _CELLS_FOR_WAVES = 200
 
@@ -64,8 +65,8 @@ def gc_waves(exposure: Exposure, rows: Ints) -> float:
     if informative.sum() < 3:
         return 0.0
     residual = totals[0, informative] / expected[informative] - 1
-    products = residual[1:] * residual[:-1]
-    covariance = products.mean() - 2 * products.std() / np.sqrt(len(products))
+    # Chance, and events too weak to be found, give a little covariance as well.
+    covariance = np.mean(residual[1:] * residual[:-1]) - 0.1 * np.mean(residual**2)
     return float(min(2 * np.sqrt(max(covariance, 0)), _STRONGEST_WAVES))
 
 
@@ -193,4 +194,5 @@ def _is_bias(segments: Segments, level: Floats, others: Floats, waves: float) ->
     departure = np.abs(level - 1) - 2 * waves
     short = segments.length <= _SHORT_SHARE * segments.shape[1]
     spike = (segments.length <= _SPIKE_BINS) | (short & (departure < _SHORT_RIPPLE))
+    spike |= (segments.length <= _ONE_COPY_BINS) & (departure < 0.75)
     return (departure < _RIPPLE) | (spike & shared)

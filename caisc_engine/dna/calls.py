@@ -42,7 +42,11 @@ def call_copy_number(
 
     def call(rows: Ints) -> None:
         reads = fits.expected.reads(rows)
-        called, scale = _call_block(fits, rows, reads, [priors[r] for r in rows], choice[0, rows])
+        segments, numbers, scale = _call_block(
+            fits, rows, reads, [priors[r] for r in rows], choice[0, rows]
+        )
+        table["breakpoints"][rows] = figures.breakpoints(segments, numbers, fits.bins.loci.chrom)
+        called = segments.expand(numbers)
         np.copyto(called, MASKED, where=reads[1] == 0)
         copies[rows] = called
         for name, values in figures.of_calls(fits, rows, reads, called, scale).items():
@@ -112,15 +116,16 @@ def _prior(profile: pools.Profile, typical_ploidy: float) -> _Prior:
 
 def _call_block(
     fits: CellFits, rows: Ints, reads: tuple[Floats, Floats], priors: list[_Prior], scale: Floats
-) -> tuple[Ints, Floats]:
-    """(rows, bins) copy numbers, and (rows,) the copies that a ratio of 1 stands for."""
+) -> tuple[Segments, Ints, Floats]:
+    """Segments, their copy numbers, and (rows,) the copies that a ratio of 1 stands for."""
     boundaries, dispersion = fits.expected.boundaries, fits.dispersion[rows]
+    reads = (reads[0].astype(float), reads[1].astype(float))
     starts = fits.unpack(fits.candidates[rows])
     pooled = np.concatenate([i * starts.shape[1] + prior.start for i, prior in enumerate(priors)])
     starts.ravel()[pooled] = True
     intervals = Segments.from_starts(starts, *reads)
     segment = np.searchsorted(pooled, intervals.edges[:-1], side="right") - 1
-    expected_copies = np.concatenate(list(map(_expected_copies, priors, scale)))
+    expected_copies = _expected_copies(priors, scale)
     alone = np.isnan([prior.ploidy for prior in priors])
     template = states.Template(
         expected_copies[segment], pooled[segment] == intervals.edges[:-1], alone
@@ -129,13 +134,15 @@ def _call_block(
     segments, copies = states.final_segments(
         intervals, copies, template.opens, boundaries, reads, scale, dispersion
     )
-    return segments.expand(copies), scale
+    return segments, copies, scale
 
 
-def _expected_copies(prior: _Prior, cell_ploidy: float) -> Floats:
-    """(segments,) the pool's copies, moved to a whole number as far as their error allows."""
-    alike = abs(np.log(cell_ploidy / prior.ploidy)) < ploidy.SAME_PLOIDY
-    scale = prior.ploidy if alike else cell_ploidy
-    copies = prior.level * scale
-    fraction, slack = copies - np.round(copies), 2 * prior.error * scale
-    return np.round(copies) + np.sign(fraction) * np.maximum(np.abs(fraction) - slack, 0)
+def _expected_copies(priors: list[_Prior], cell_ploidy: Floats) -> Floats:
+    """Each cell's pool's copies in turn, moved to whole numbers as far as their error allows."""
+    pool_ploidy = np.array([prior.ploidy for prior in priors])
+    alike = np.abs(np.log(cell_ploidy / pool_ploidy)) < ploidy.SAME_PLOIDY
+    scale = np.repeat(np.where(alike, pool_ploidy, cell_ploidy), [len(p.start) for p in priors])
+    copies = scale * np.concatenate([prior.level for prior in priors])
+    slack = 2 * scale * np.concatenate([prior.error for prior in priors])
+    fraction = copies - np.round(copies)
+    return copies - np.clip(fraction, -slack, slack)

@@ -110,31 +110,42 @@ def _describe(expected: Exposure, rows: Ints, windows: Ints) -> Floats:
 
 
 def _fit_block(fits: CellFits, rows: Ints, products: Floats, params: DnaParams) -> None:
-    """Fill in these rows: fit, improve the GC curve, and fit again with the adapted penalty."""
+    """Fill in these rows: fit, fit again with the adapted penalty, and keep the strong steps."""
     expected, boundaries = fits.expected, fits.expected.boundaries
-    counts, exposure = expected.reads(rows)
+    counts, exposure = (each.astype(float) for each in expected.reads(rows))
     dispersion = wave_dispersion(counts, exposure)
     penalty = params.tv_scale * noise_penalty(exposure, dispersion)
     solution = _solve(fits, rows, counts, exposure, penalty, params)
-    penalty = poisson_tv.adapt_penalty(penalty, solution, params.tv_shape)
-    solution = _solve(fits, rows, counts, exposure, penalty, params)
+    if params.tv_shape:
+        penalty = poisson_tv.adapt_penalty(penalty, solution, params.tv_shape)
+        solution = _solve(fits, rows, counts, exposure, penalty, params)
     candidates = steps(solution, boundaries)
     segments = Segments.from_starts(candidates, counts, exposure)
     segments = refine(segments, counts, exposure, boundaries, dispersion, fits.drift)
     starts = segments.starts()
+    fits.starts[rows] = np.packbits(starts, axis=1)
+    fits.candidates[rows] = np.packbits(candidates | starts, axis=1)
+    fits.dispersion[rows] = dispersion
+    fits.ratio[rows] = _refit(expected, rows, segments, products)
+
+
+def _refit(expected: Exposure, rows: Ints, segments: Segments, products: Floats) -> Floats:
+    """(rows, bins) ratios with a mean of 1, after fitting GC again within the segments."""
+    counts, exposure = expected.reads(rows)
     if len(expected.basis):
         ratio = segments.expand(np.nan_to_num(segments.level).astype(np.float32))
         expected.curve[rows] += gc_step(counts, exposure, ratio, expected.basis, products)
-        counts, exposure = expected.reads(rows)
-        segments = Segments.from_starts(starts, counts, exposure)
-    ratio = segments.expand(segments.level.astype(np.float32))
-    np.copyto(ratio, np.nan, where=exposure == 0)
-    mean = np.mean(ratio, axis=1, where=expected.core & (exposure > 0), dtype=float)
+        exposure = expected.reads(rows)[1]
+        segments = replace(
+            segments, exposure=np.add.reduceat(exposure.ravel(), segments.edges[:-1])
+        )
+    ratio = segments.expand(np.nan_to_num(segments.level).astype(np.float32))
+    core = expected.core & (exposure > 0)
+    mean = _mean_ratio(ratio * core, core).astype(np.float32)
     expected.depth[rows] *= mean
-    fits.ratio[rows] = ratio / mean[:, None].astype(np.float32)
-    fits.dispersion[rows] = dispersion
-    fits.starts[rows] = np.packbits(starts, axis=1)
-    fits.candidates[rows] = np.packbits(candidates | starts, axis=1)
+    ratio /= mean[:, None]
+    np.copyto(ratio, np.nan, where=exposure == 0)
+    return ratio
 
 
 def _solve(

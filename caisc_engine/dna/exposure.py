@@ -19,6 +19,7 @@ Answer = TypeVar("Answer")
 
 # The arrays of a block of cells should stay in the processor's cache.
 _VALUES_PER_BLOCK = 128_000
+_MOST_PARTIAL_SUMS = 16
 _FEWEST_BINS_FOR_GC = 50
 _GC_DEGREE = 4
 
@@ -46,6 +47,10 @@ class Exposure:
         autosomal = usable & self.bins.loci.autosomal()
         return autosomal if autosomal.any() else usable
 
+    @property
+    def _block_rows(self) -> int:
+        return max(1, _VALUES_PER_BLOCK // len(self.weight))
+
     def reads(self, rows: Ints) -> tuple[Floats, Floats]:
         """(rows, bins) float32 counts and exposure, both 0 where masked."""
         counts = self.bins.counts[rows]
@@ -60,15 +65,21 @@ class Exposure:
 
     def in_blocks(self, work: Callable[[Ints], Answer], rows: Ints) -> list[Answer]:
         """Call `work` on blocks of these rows, on all threads."""
-        size = max(1, _VALUES_PER_BLOCK // len(self.weight))
-        return in_blocks(lambda start, stop: work(rows[start:stop]), len(rows), size)
+        return in_blocks(lambda start, stop: work(rows[start:stop]), len(rows), self._block_rows)
 
     def totals(self, rows: Ints) -> Floats:
         """(2, bins) the counts and the exposure of these cells together."""
-        sums = self.in_blocks(
-            lambda block: np.stack([each.sum(axis=0) for each in self.reads(block)]), rows
-        )
-        return sum(sums, np.zeros((2, len(self.weight))))
+        size, shape = self._block_rows, (2, len(self.weight))
+
+        def add_up(start: int, stop: int) -> Floats:
+            total = np.zeros(shape)
+            for first in range(start, stop, size):
+                total += [each.sum(axis=0) for each in self.reads(rows[first : first + size])]
+            return total
+
+        # A sum per block would take as much memory as the counts when a block is one long row.
+        share = size * (len(rows) // (size * _MOST_PARTIAL_SUMS) + 1)
+        return sum(in_blocks(add_up, len(rows), share), np.zeros(shape))
 
     def windows(self, count: int) -> Ints:
         """Where each of about `count` windows starts. None crosses a chromosome's end."""

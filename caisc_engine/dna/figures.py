@@ -8,6 +8,7 @@ from caisc_engine.dna.fits import MASKED, CellFits, CopyNumber
 from caisc_engine.journal import Journal
 from caisc_engine.params.dna import DnaParams
 from caisc_engine.results.dna import DnaCell, DnaReport
+from caisc_engine.segmentation.segments import Segments
 
 _FIGURES = [name for name in DnaCell.model_fields if name != "id"]
 # Beside other layers' columns in `cells.tsv`, these names would not say whose they are.
@@ -38,7 +39,6 @@ def of_calls(
         "reads": counts.sum(axis=1, dtype=float),
         "mapd": _mapd(counts, exposure),
         "mean_copies": mean_copies,
-        "breakpoints": _breakpoints(copies, fits.bins.loci.chrom),
         "gained": np.count_nonzero(core & (copies > neutral), axis=1) / bins,
         "lost": np.count_nonzero(core & (copies < neutral), axis=1) / bins,
         "fit_distance": np.sqrt(np.vecdot(residual, residual) / np.count_nonzero(seen, axis=1)),
@@ -86,13 +86,12 @@ def _mapd(counts: Floats, exposure: Floats) -> Floats:
     return padded[np.arange(len(padded)), middle]
 
 
-def _breakpoints(copies: Ints, chrom: Ints) -> Ints:
-    """(rows,) changes within a chromosome, also across masked bins."""
-    totals = []
-    for row in copies:
-        seen = row != MASKED
-        totals.append(np.count_nonzero((np.diff(row[seen]) != 0) & (np.diff(chrom[seen]) == 0)))
-    return np.array(totals)
+def breakpoints(segments: Segments, copies: Ints, chrom: Ints) -> Ints:
+    """(rows,) changes within a chromosome, passing over segments that are wholly masked."""
+    seen = segments.exposure > 0
+    row, copies, chrom = segments.row[seen], copies[seen], chrom[segments.start[seen]]
+    changes = (np.diff(copies) != 0) & (np.diff(chrom) == 0) & (np.diff(row) == 0)
+    return np.bincount(row[1:][changes], minlength=segments.shape[0])
 
 
 def _complete(fits: CellFits, table: dict[str, Floats], journal: Journal) -> dict[str, Floats]:

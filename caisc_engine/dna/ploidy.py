@@ -12,8 +12,8 @@ from caisc_engine.kernels import vector_kernel
 GRID = np.geomspace(1.0, 8.0, 140)
 # Two ploidies closer than this, in log units, are the same answer.
 SAME_PLOIDY = float(np.log(1.15))
-# Tumours below 1.2 are all but unknown, and each doubling above 2 is some 15 times rarer.
-LOG_PRIOR = np.interp(np.log(GRID), np.log([1, 1.2, 1.5, 2, 8]), [-12, -1.5, -0.5, 0, -5.5])
+# Tumours below 1.2 are all but unknown, and those above 6 are rare.
+LOG_PRIOR = np.interp(np.log(GRID), np.log([1, 1.2, 1.5, 2, 4, 8]), [-12, -1.5, -0.5, 0, -2.5, -10])
 
 # Even a long segment may lie between whole numbers; a short one often is an artefact.
 _STRAY_LONG, _STRAY_SHORT, _SHORT_SHARE = 0.004, 0.5, 0.002

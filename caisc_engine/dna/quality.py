@@ -22,6 +22,7 @@ def wave_dispersion(counts: Floats, exposure: Floats) -> Floats:
 
     Amplification makes noise in waves, which neighbouring bins alone would not show.
     """
+    counts, exposure = np.asarray(counts, float), np.asarray(exposure, float)
     single = dispersion(counts, exposure)
     span = max(4, counts.shape[1] // 1250)
     # Where steps are frequent and reads are deep, most long spans hold a step.

@@ -24,7 +24,7 @@ _JUMP = np.array([0.0, 0.4, 0.08, 0.005])
 _RETURN = 0.7
 _NEGLIGIBLE = 1e-8
 # A step that costs L in log-likelihood for each bin that it is moved has about this / L places.
-_BLUR = 3.0
+_BLUR = 5.0
 # Before a cell's own are counted: how many private events it has in a pool and on its own, how
 # much of the genome each covers, and the share of its pool's segments at which it differs.
 _EVENTS_IN_POOL, _EVENTS_ALONE = 2.0, 15.0
@@ -166,7 +166,10 @@ def _posterior_modes(
     log_mean = np.log(mean)
     path = np.empty(len(counts), np.int64)
     predicted, belief = np.empty((longest, size)), np.empty((longest, size))
-    fit, move = np.empty(size), np.empty(size)
+    fit, move, jump = np.empty(size), np.empty(size), np.empty((size, size))
+    for source in range(size):
+        for s in range(size):
+            jump[source, s] = _JUMP[min(abs(s - source), 3)]
 
     def fill_moves(row: int, i: int, source: int) -> None:
         """Set `move` to the chance of each state in interval i, after `source` in the one before."""
@@ -178,7 +181,7 @@ def _posterior_modes(
             stays = not opens_chain[i] and source != usual[i]
             for s in range(size):
                 share = max(1 - abs(states[s] - template[i]), 0.5 if s == usual[i] else 0.0)
-                departure = _JUMP[min(abs(s - usual[i]), 3)] + 0.4 * (stays and s == source)
+                departure = jump[usual[i], s] + 0.4 * (stays and s == source)
                 move[s] = (1 - carry) * ((1 - rates[row, 2]) * share + rates[row, 2] * departure)
             if carries:
                 move[carried] += carry
@@ -186,7 +189,7 @@ def _posterior_modes(
             off = source != usual[i]
             step = min(rates[row, 1 if off else 0] * reach[i], 0.5)
             for s in range(size):
-                move[s] = step * (1 - _RETURN * off) * _JUMP[min(abs(s - source), 3)]
+                move[s] = step * (1 - _RETURN * off) * jump[source, s]
             move[usual[i]] += step * _RETURN * off
             move[source] = 1 - step
 
@@ -205,7 +208,7 @@ def _posterior_modes(
                         predicted[t, s] += weight * move[s]
             total = 0.0
             for s in range(size):
-                belief[t, s] = predicted[t, s] * np.exp(fit[s] - top) if fit[s] > top - 40 else 0.0
+                belief[t, s] = predicted[t, s] * np.exp(fit[s] - top) if fit[s] > top - 30 else 0.0
                 total += belief[t, s]
             for s in range(size):
                 belief[t, s] /= total

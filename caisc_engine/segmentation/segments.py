@@ -5,6 +5,7 @@ staircase. In this module `counts` and `exposure` are (rows, positions), both 0 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -35,18 +36,18 @@ class Segments:
     def from_starts(cls, starts: Bools, counts: Floats, exposure: Floats) -> "Segments":
         """`starts` is (rows, positions), true at each segment's first position."""
         first = np.flatnonzero(starts)
-        totals = [np.add.reduceat(a.ravel(), first, dtype=np.float64) for a in (counts, exposure)]
+        totals = [np.add.reduceat(np.asarray(a, float).ravel(), first) for a in (counts, exposure)]
         return cls((len(starts), starts.shape[1]), np.append(first, starts.size), *totals)
 
-    @property
+    @cached_property
     def row(self) -> Ints:
         return self.edges[:-1] // self.shape[1]
 
-    @property
+    @cached_property
     def start(self) -> Ints:
-        return self.edges[:-1] % self.shape[1]
+        return self.edges[:-1] - self.row * self.shape[1]
 
-    @property
+    @cached_property
     def length(self) -> Ints:
         return np.diff(self.edges)
 
@@ -167,31 +168,50 @@ def place_steps(
 def _merge(
     segments: Segments, boundaries: Ints, dispersion: Floats, drift: float, evidence: float
 ) -> Segments:
-    """Remove weak steps in rounds, in each those that are weaker than both their neighbours."""
-    opens, noise = segments.opens_chain(boundaries), dispersion[segments.row]
-    while True:
-        gain = np.append(np.inf, _step_gain(segments.counts, segments.exposure, noise, drift))
-        gain[opens] = np.inf
-        # Ties go by parity, so that a run of equal gains halves in each round.
-        gain[1::2] += 1e-9
-        weakest = (gain < evidence) & (gain < np.roll(gain, 1)) & (gain <= np.roll(gain, -1))
-        if not weakest.any():
-            return segments
-        segments, opens, noise = segments.joined(~weakest), opens[~weakest], noise[~weakest]
+    opens, noise = segments.opens_chain(boundaries), np.asarray(dispersion, float)[segments.row]
+    totals = (segments.counts.copy(), segments.exposure.copy())
+    return segments.joined(_strong_steps(*totals, opens, noise, float(drift), float(evidence)))
 
 
-def _step_gain(counts: Floats, exposure: Floats, dispersion: Floats, drift: float) -> Floats:
-    """(segments - 1,) the log-likelihood that two neighbours gain by having a level each."""
+@kernel
+def _strong_steps(
+    y: Floats, e: Floats, opens: Bools, dispersion: Floats, drift: float, evidence: float
+) -> Bools:
+    """Which segments keep their start. Each round removes the weak steps that are weaker than
+    both their neighbours, and adds up `y` and `e` in place."""
+    keep, alive, gain = np.ones(len(y), np.bool_), np.arange(len(y)), np.full(len(y) + 1, np.inf)
+    count, before = len(y), 0
+    while count != before:
+        fit_left = 0.0
+        for k in range(count):
+            left, right = alive[k - 1], alive[k]
+            fit_right = _fit(y[right], e[right])
+            gain[k] = np.inf
+            if not opens[right]:
+                both_y, both_e = y[left] + y[right], e[left] + e[right] + 1e-12
+                level = max(both_y / both_e, 1.0)
+                noise = 1 + (dispersion[right] - 1) * level
+                noise += 2 * drift**2 * level * e[left] * e[right] / both_e
+                # Ties go by parity, so that a run of equal gains halves in each round.
+                gain[k] = (fit_left + fit_right - _fit(both_y, both_e)) / noise + 1e-9 * (k % 2)
+            fit_left = fit_right
+        gain[count] = np.inf
+        before, count = count, 0
+        for k in range(before):
+            if gain[k] < min(evidence, gain[k - 1]) and gain[k] <= gain[k + 1]:
+                keep[alive[k]] = False
+                y[alive[count - 1]] += y[alive[k]]
+                e[alive[count - 1]] += e[alive[k]]
+            else:
+                alive[count] = alive[k]
+                count += 1
+    return keep
 
-    def fit(y: Floats, e: Floats) -> Floats:
-        return y * np.log((y + 1e-12) / (e + 1e-12))
 
-    alone = fit(counts, exposure)
-    both_counts, both_exposure = counts[1:] + counts[:-1], exposure[1:] + exposure[:-1] + 1e-12
-    level = both_counts / both_exposure
-    information = np.maximum(level, 1) * exposure[1:] * exposure[:-1] / both_exposure
-    noise = level_dispersion(level, dispersion[1:]) + 2 * drift**2 * information
-    return (alone[1:] + alone[:-1] - fit(both_counts, both_exposure)) / noise
+@kernel
+def _fit(y: float, e: float) -> float:
+    """The part of a segment's Poisson log-likelihood that depends on where it ends."""
+    return y * np.log((y + 1e-12) / (e + 1e-12))
 
 
 @kernel
@@ -205,12 +225,13 @@ def _place(
     y: Floats,
     e: Floats,
 ) -> None:
-    weight = np.empty(np.diff(edges).max() * 3 + 1)
+    longest = np.diff(edges).max()
+    weight = np.empty(2 * longest + 1)
     for s in range(1, len(level)):
         if not movable[s]:
             continue
         edge = edges[s]
-        lowest = max(edges[s - 1] + 1, edge - len(weight) // 3)
+        lowest = max(edges[s - 1] + 1, edge - longest)
         per_count = np.log(level[s - 1] / level[s]) / noise[s]
         per_exposure = (level[s - 1] - level[s]) / noise[s]
         weight[edge - lowest] = best = 0.0
