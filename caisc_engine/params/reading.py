@@ -1,6 +1,11 @@
 """Parameters that say how to read the input files."""
 
+from typing import Literal
+
 from caisc_engine.model import Genome, Model
+
+ExpressionScale = Literal["counts", "log1p", "log2", "log10"]
+OrientedInput = Literal["alt", "expression", "cnv_profiles"]
 
 
 class ReadingParams(Model):
@@ -9,8 +14,16 @@ class ReadingParams(Model):
     reference_groups: list[str] = []
     """Groups of `annotations` that hold normal cells."""
     annotations_column: str | None = None
-    """The `obs` column of an .h5ad input to use as `annotations`."""
+    """The column that holds the groups: of the `annotations` table, else of an .h5ad's `obs`."""
     labels_column: str | None = None
-    """The `obs` column of an .h5ad input to use as `labels`."""
+    """The column that holds the labels: of the `labels` table, else of an .h5ad's `obs`."""
+    expression_scale: ExpressionScale | None = None
+    """What `expression` holds: counts or TPM, or log(1 + x) to base e, 2 or 10; else inferred."""
+    h5ad_layer: str | None = None
+    """Where an .h5ad keeps its counts: `X`, `raw` or a layer's name; found when unset."""
+    cells_in_rows: dict[OrientedInput, bool] = {}
+    """Whether an input's table has cells in its rows; inferred from the names when unset."""
+    decimal_mark: Literal[".", ","] | None = None
+    """The decimal mark, for tables in which every such mark could also separate thousands."""
     dry_run: bool = False
     """Only read and match the inputs, and report what a run would use."""

@@ -1,0 +1,75 @@
+"""Which assembly a set of gene names, gene positions or bins belongs to."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from caisc_engine.genome import GENOMES, chromosome_lengths, gene_table
+from caisc_engine.loci import Loci
+from caisc_engine.model import Genome
+
+_ENSEMBL_ID = re.compile(r"ENS[A-Z]*G\d{11}")
+_SAMPLED_GENES = 2000
+# Releases of one annotation move a gene's ends a little; a new assembly moves the gene.
+_SAME_PLACE = 5000
+
+
+def ensembl_id(name: str) -> str | None:
+    """The bare id in `ENSG00000141510.17` or `TP53|ENSG00000141510`."""
+    found = _ENSEMBL_ID.search(name)
+    return found[0] if found and "PAR_Y" not in name else None
+
+
+def builtin_row(name: str, genome: Genome) -> int | None:
+    rows = gene_table(genome).rows
+    return rows[name] if name in rows else rows.get(ensembl_id(name) or "")
+
+
+def from_gene_names(names: Sequence[str]) -> Genome | None:
+    """The built-in table that knows these names best; hg38 unless another is clearly better."""
+    sampled = [ensembl_id(name) or name for name in names[:: len(names) // _SAMPLED_GENES + 1]]
+    shares: dict[Genome, float] = {}
+    for genome in GENOMES:
+        table = gene_table(genome)
+        rows = (table.rows.get(name) for name in sampled)
+        current = sum(
+            row is not None and table.aliases[row] != name
+            for row, name in zip(rows, sampled, strict=True)
+        )
+        shares[genome] = current / max(len(sampled), 1)
+        if shares[genome] > 0.98:
+            break
+    best = max(shares, key=lambda genome: shares[genome] + 0.02 * (genome == "hg38"))
+    return best if shares[best] >= 0.1 else None
+
+
+def from_gene_positions(names: Sequence[str], loci: Loci) -> Genome | None:
+    """The assembly in which most of these genes stand where `loci` says."""
+    sampled = range(0, len(names), len(names) // _SAMPLED_GENES + 1)
+    shares: dict[Genome, float] = {}
+    for genome in GENOMES:
+        rows = ((gene, builtin_row(names[gene], genome)) for gene in sampled)
+        pairs = np.array([pair for pair in rows if pair[1] is not None], np.intp).reshape(-1, 2)
+        theirs, ours = loci.take(pairs[:, 0]), gene_table(genome).loci.take(pairs[:, 1])
+        gap = np.minimum(abs(theirs.start - ours.start), abs(theirs.end - ours.end))
+        shares[genome] = np.sum(gap < _SAME_PLACE) / max(len(pairs), len(sampled) / 10, 1)
+        if shares[genome] > 0.9:
+            break
+    best = max(shares, key=shares.__getitem__)
+    return best if shares[best] > 0.5 else None
+
+
+def from_extent(loci: Loci) -> Genome | None:
+    """The assembly whose chromosomes end where these features do, and never before them."""
+    last = loci.boundaries()[1:] - 1
+    names = [loci.chromosomes[code] for code in loci.chrom[last]]
+    gaps: dict[Genome, float] = {}
+    for genome in GENOMES:
+        lengths = chromosome_lengths(genome)
+        length = np.array([lengths.get(name, 0) for name in names])
+        known = length > 0
+        if known.sum() >= max(len(names) - 1, 3) and all(loci.start[last][known] <= length[known]):
+            gaps[genome] = float(np.median(abs(loci.end[last][known] / length[known] - 1)))
+    best = min(gaps, key=gaps.__getitem__, default=None)
+    return best if best and gaps[best] < 0.02 else None

@@ -1,0 +1,65 @@
+"""Chromosome names as users write them, and their order."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from caisc_engine.arrays import Ints
+from caisc_engine.loci import MITOCHONDRION, SEX_CHROMOSOMES, Loci
+
+_SCAFFOLD = re.compile(r"_|^chr(Un|EBV|ERCC|GL\d|KI\d|JH\d|MU\d|H[GS]|NA$|NAN$|$)", re.IGNORECASE)
+
+
+@lru_cache(maxsize=4096)
+def ucsc_name(name: str) -> str:
+    """`1`, `Chr1` and `chr01` are chr1; `MT` is chrM."""
+    bare = re.sub(r"^chr|\.0$", "", name.strip(), flags=re.IGNORECASE)
+    if bare.upper() in ("X", "Y", "M", "MT"):
+        return f"chr{bare[0].upper()}"
+    return f"chr{bare.lstrip('0') or bare}"
+
+
+@dataclass(frozen=True)
+class Positions:
+    """Features in any order, on chromosomes in any spelling; 1-based and inclusive."""
+
+    chrom: Sequence[str]
+    start: Ints
+    end: Ints
+
+    def sorted(self) -> tuple[Ints, Loci]:
+        """The features that lie on a chromosome, in genome order, and their loci.
+
+        Ties keep their order. Scaffolds, and features with a negative start, are left out.
+        """
+        spelling = _spellings(set(self.chrom))
+        chromosomes = tuple(sorted(set(spelling.values()), key=_rank))
+        ranks = {name: rank for rank, name in enumerate(chromosomes)}
+        codes = {written: ranks[name] for written, name in spelling.items()}
+        chrom = np.array([codes.get(name, -1) for name in self.chrom], np.int32)
+        order = np.lexsort((self.end, self.start, chrom))
+        order = order[(chrom[order] >= 0) & (self.start[order] >= 0)]
+        return order, Loci(chromosomes, chrom[order], self.start[order], self.end[order])
+
+
+def _spellings(written: set[str]) -> dict[str, str]:
+    names = {name: ucsc_name(name) for name in written}
+    # An assembly that has nothing but scaffolds keeps them.
+    names = {key: name for key, name in names.items() if not _SCAFFOLD.search(name)} or {
+        key: name for key, name in names.items() if "_" in name
+    }
+    if not {"chrX", "chr25"} & set(names.values()):
+        numbered = {"chr23": "chrX", "chr24": "chrY"}
+        names = {key: numbered.get(name, name) for key, name in names.items()}
+    return names
+
+
+def _rank(name: str) -> tuple[int, int, str]:
+    last = (*SEX_CHROMOSOMES, MITOCHONDRION)
+    if name in last:
+        return 2, last.index(name), name
+    number = re.match(r"chr(\d{1,9})", name)
+    return (0, int(number[1]), name) if number else (1, 0, name)

@@ -1,0 +1,30 @@
+"""From the user's files to a `Sample`. Importing this package loads no numerical library."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from caisc_engine.inputs import Inputs
+    from caisc_engine.journal import Journal
+    from caisc_engine.params import Params
+    from caisc_engine.results.inputs import InputReport
+    from caisc_engine.sample import Sample
+
+
+@dataclass(frozen=True)
+class Reading:
+    sample: Sample | None
+    """None for a dry run."""
+    labels: dict[str, str] | None
+    """The known group of each labelled cell, under the spelling of `sample.cells`."""
+    report: InputReport
+    sha256: dict[str, str]
+
+
+def read_inputs(inputs: Inputs, params: Params, journal: Journal) -> Reading:
+    """Read every input and match the cells. A dry run lists faults; a real one raises the first."""
+    from caisc_engine.io.reading import read
+
+    return read(inputs, params, journal)

@@ -1,0 +1,124 @@
+"""From matrices of alternative, reference or total reads to checked `AlleleCounts`."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from caisc_engine.genome.chromosomes import ucsc_name
+from caisc_engine.io.cell_names import repeated
+from caisc_engine.io.matrix import Matrix
+from caisc_engine.io.roster import matched, no_common_cells
+from caisc_engine.io.source import examples
+from caisc_engine.sample import AlleleCounts
+
+CONSENSUS_ADVICE = (
+    "VarTrix's consensus codes (0 to 3) are not read counts. Run VarTrix with "
+    "`--scoring-method coverage`, and give its two matrices as `alt` and `ref`."
+)
+_MOST_READS = 10**9
+
+
+def site_name(chrom: str, *rest: object) -> str:
+    """chr1:567242:G:A"""
+    return ":".join([ucsc_name(chrom), *map(str, rest)])
+
+
+def allele_counts(
+    alt: Matrix, other: Matrix, genotype: Matrix | None = None, *, other_is_ref: bool = False
+) -> AlleleCounts:
+    """Join `alt` with the depth (or the reference reads) and the calls, by name."""
+    alt_reads = _reads(alt)
+    depth = _reads(other := _aligned(other, alt))
+    if other_is_ref:
+        depth = depth + alt_reads
+    if not depth.nnz:
+        raise other.source.error("empty_file", "No cell has a read at any variant.")
+    # Adding the pattern of the depth gives each of its entries an alt count, 0 included.
+    covered = csr_array((np.ones_like(depth.data), depth.indices, depth.indptr), depth.shape)
+    padded = covered + alt_reads
+    if padded.nnz > depth.nnz or np.any(padded.data - 1 > depth.data):
+        raise _alt_above_depth(alt, alt_reads, depth)
+    called = None if genotype is None else _calls(_aligned(genotype, alt))
+    return AlleleCounts(alt.cells, alt.features, depth, padded.data - 1, called)
+
+
+def _reads(matrix: Matrix) -> csr_array:
+    values = matrix.values
+    if len(wrong := np.flatnonzero(values.data < 0)):
+        problem = "is negative. Give read counts, with NA or 0 where there are none."
+        raise matrix.fault("negative_count", wrong[0], problem)
+    if len(wrong := np.flatnonzero(~(values.data < _MOST_READS) | (values.data % 1 != 0))):
+        problem = "is not a whole number of reads. Give read counts, not allele fractions."
+        raise matrix.fault("bad_value", wrong[0], problem)
+    reads = values.astype(np.int32)
+    reads.eliminate_zeros()
+    return reads
+
+
+def _calls(genotype: Matrix) -> csr_array:
+    data = genotype.values.data
+    if len(wrong := np.flatnonzero(~np.isin(data, (-1, 0, 1, 2)))):
+        advice = f" {CONSENSUS_ADVICE}" if data[wrong[0]] == 3 else ""
+        problem = f"is not a call. Use 0 for reference, 1 or 2 for the variant, or NA.{advice}"
+        raise genotype.fault("bad_value", wrong[0], problem)
+    return genotype.values > 0
+
+
+def _alt_above_depth(alt: Matrix, alt_reads: csr_array, depth: csr_array) -> Exception:
+    excess = (alt_reads > depth).tocoo()
+    cell, variant = int(excess.row[0]), int(excess.col[0])
+    start, stop = alt.values.indptr[cell : cell + 2]
+    entry = start + np.searchsorted(alt.values.indices[start:stop], variant)
+    return alt.fault(
+        "alt_above_depth",
+        entry,
+        f"is above its depth, {depth[cell, variant]} ({excess.nnz:,} values are). Check that "
+        "`alt` and `depth` are not swapped; give reference reads as `ref`, not as `depth`.",
+    )
+
+
+def _aligned(matrix: Matrix, alt: Matrix) -> Matrix:
+    """The matrix with the cells and variants of `alt`, in its order."""
+    if matrix.cells == alt.cells and matrix.features == alt.features:
+        return matrix
+    pairs = matched(matrix.source, matrix.cells, alt.cells)
+    if not pairs:
+        raise no_common_cells(matrix.source, matrix.cells, "`alt`", alt.cells)
+    rows = _order(matrix, [pairs.get(cell, cell) for cell in matrix.cells], alt.cells, "cells")
+    theirs, ours = matrix.features, alt.features
+    if set(theirs) != set(ours):
+        theirs, ours = list(map(_variant_key, theirs)), list(map(_variant_key, ours))
+    columns = _order(matrix, theirs, ours, "variants")
+    values = matrix.values[rows][:, columns]
+    values.sort_indices()
+    lines = matrix.lines
+    if lines is not None:
+        lines = lines[rows if matrix.cells_in_rows else columns]
+    return replace(matrix, cells=alt.cells, features=alt.features, values=values, lines=lines)
+
+
+def _variant_key(name: str) -> str:
+    """The same with or without `chr`, and after R has rewritten it as a column name."""
+    return re.sub(r"[\W_]", ":", re.sub(r"^(chr|X(?=\d))", "", name))
+
+
+def _order(matrix: Matrix, theirs: list[str], ours: list[str], what: str) -> list[int]:
+    """Where each of `alt`'s names stands among those of `matrix`."""
+    if theirs == ours:
+        return list(range(len(ours)))
+    source = matrix.source
+    if twice := repeated(theirs) or repeated(ours):
+        message = f"Variants occur twice, so they cannot be matched to `alt`: {examples(twice)}."
+        raise source.error("duplicate_variant", f"{message} Give each its own name.")
+    places, wanted = {name: place for place, name in enumerate(theirs)}, set(ours)
+    only = {
+        "alt": [name for name in ours if name not in places],
+        source.name: [name for name in theirs if name not in wanted],
+    }
+    if any(only.values()):
+        lists = [f"{len(n):,} only in `{side}` ({examples(n)})" for side, n in only.items() if n]
+        message = f"The {what} differ from those of `alt`: {'; '.join(lists)}. "
+        raise source.error("shape_mismatch", f"{message}Give tables of the same {what}.")
+    return [places[name] for name in ours]

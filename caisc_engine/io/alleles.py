@@ -1,0 +1,78 @@
+"""The inputs of the `snv` layer: tables or VarTrix matrices, or one `variants` file."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from caisc_engine.io.allele_counts import CONSENSUS_ADVICE, allele_counts, site_name
+from caisc_engine.io.archive import opened
+from caisc_engine.io.cell_tables import CellNames
+from caisc_engine.io.cellsnp import read_allele_folder
+from caisc_engine.io.dialect import heading
+from caisc_engine.io.layout import CHROM_TITLES
+from caisc_engine.io.matrix import Matrix, from_table, has_cells_in_rows
+from caisc_engine.io.rda import read_rda
+from caisc_engine.io.source import Source
+from caisc_engine.io.table import Table, read_table
+from caisc_engine.io.vartrix import read_vartrix, refuse_consensus
+from caisc_engine.io.vcf import read_vcf
+from caisc_engine.sample import AlleleCounts
+
+ALLELE_INPUTS = ("alt", "depth", "ref", "genotype")
+
+_VARIANT_NAME = re.compile(
+    r"(chr|X)?(\d\d?|[XYM]|MT)[:_.\- ]\d{3}|(rs|v|var|variant|sn[pv]|mut|site|locus)_?\d", re.I
+)
+
+
+def read_variants(source: Source, cell_names: CellNames) -> AlleleCounts:
+    files = opened(source)
+    if isinstance(files, list):
+        return read_allele_folder(source, files, cell_names)
+    if files.kind in ("vcf", "bcf"):
+        return read_vcf(files)
+    if files.kind == "rda":
+        return read_rda(files, cell_names)
+    wanted = "a VCF, a BCF, a cellsnp-lite folder or a DENDRO .rda, or tables as `alt` and `depth`"
+    raise files.wrong_format(
+        f"{wanted}. {CONSENSUS_ADVICE[:-1]}" if files.kind == "mtx" else wanted
+    )
+
+
+def read_allele_matrix(
+    source: Source, known_cells: Collection[str], cell_names: CellNames
+) -> Matrix:
+    """One of `ALLELE_INPUTS`."""
+    files = opened(source)
+    if isinstance(files, list) or files.kind == "mtx":
+        return read_vartrix(source, files if isinstance(files, list) else [files], cell_names)
+    if files.kind in ("vcf", "bcf", "rda"):
+        raise files.wrong_format("it as `variants`")
+    table = read_table(files)
+    turned = has_cells_in_rows(table, known_cells, _VARIANT_NAME.match)
+    return from_table(table, turned, None if turned else _variant_names(table))
+
+
+def join_allele_matrices(matrices: Mapping[str, Matrix]) -> AlleleCounts:
+    alt, *others = (_named_like(matrix, matrices) for matrix in matrices.values())
+    other, genotype = others[0], others[1] if len(others) > 1 else None
+    refuse_consensus(alt, other)
+    return allele_counts(alt, other, genotype, other_is_ref="ref" in matrices)
+
+
+def _named_like(matrix: Matrix, matrices: Mapping[str, Matrix]) -> Matrix:
+    """A bare Matrix Market file takes the names that came with another of the same shape."""
+    for other in matrices.values():
+        if matrix.nameless and not other.nameless and other.values.shape == matrix.values.shape:
+            return replace(matrix, cells=other.cells, features=other.features)
+    return matrix
+
+
+def _variant_names(table: Table) -> list[str]:
+    """The first column, or all the leading ones where they are `chrom pos ref alt`."""
+    first = table.names[0]
+    if len(table.names) > 1 and heading(table.titles[0]) in CHROM_TITLES:
+        return [site_name(*fields) for fields in zip(*table.names, strict=True)]
+    if len(table.names) > 1 and len(set(first)) < len(first):
+        return list(map(":".join, zip(*table.names, strict=True)))
+    return first

@@ -1,0 +1,137 @@
+"""DNA read counts in bins: a table, bedtools multicov, Ginkgo's files or an .h5ad."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from caisc_engine.arrays import Floats, Ints
+from caisc_engine.genome.chromosomes import Positions
+from caisc_engine.io.archive import listing, opened
+from caisc_engine.io.cell_tables import CellNames
+from caisc_engine.io.gc import read_gc, read_ginkgo_bins
+from caisc_engine.io.positions import positions_of, regions, titled_columns
+from caisc_engine.io.roster import check_cells
+from caisc_engine.io.side_table import SideTable, read_side_table
+from caisc_engine.io.source import Source, shown
+from caisc_engine.io.table import Table, read_table
+from caisc_engine.loci import Loci
+from caisc_engine.sample import BinCounts
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Bins in the order and the coordinates of their file."""
+
+    cells: list[str]
+    positions: Positions
+    counts: Floats
+    """(cells, bins) float32."""
+    is_bed: bool = False
+    lines: Ints | None = None
+    groups: dict[str, list[str]] = field(default_factory=dict)
+
+
+def read_bins(source: Source, gc: SideTable | None, cell_names: CellNames) -> Bins:
+    files = opened(source)
+    if isinstance(files, list):
+        if len(files) != 2:
+            message = f"Give Ginkgo's count file and its bin file; this holds {listing(files)}."
+            raise source.error("ambiguous_archive", message)
+        is_bin_file = [b"CHR" in file.head[:100].upper().split(None, 1)[:1] for file in files]
+        is_bin_file = is_bin_file if any(is_bin_file) else [b"\nchr" in f.head for f in files]
+        bin_file, files = files if is_bin_file[0] else files[::-1]
+        gc = read_side_table(bin_file)
+    if files.kind == "hdf5":
+        return _from_h5ad(files)
+    return _from_table(read_table(files, keep_missing=True, positions=True), gc, cell_names)
+
+
+def _from_h5ad(source: Source) -> Bins:
+    from caisc_engine.io.h5ad import read_h5ad
+    from caisc_engine.io.hdf5 import open_hdf5
+
+    with open_hdf5(source) as file:
+        matrix = read_h5ad(source, file)
+    positions = matrix.positions or regions(matrix.features)
+    if positions is None:
+        message = "`var` needs the columns chrom, start and end, or names such as chr1:1-500000."
+        raise source.error("bad_table", message)
+    source.check_limit("max_values", len(matrix.cells) * len(matrix.features), "values")
+    return Bins(matrix.cells, positions, matrix.values.toarray(), groups=matrix.groups)
+
+
+def _from_table(table: Table, bin_file: SideTable | None, cell_names: CellNames) -> Bins:
+    source, is_bed = table.source, table.columns is None
+    if table.names and (positions := regions(table.columns or [])):
+        source.note("Cells are in rows.")
+        return Bins(table.names[0], positions, table.entries.dense(table.shape, False, np.float32))
+    if len(table.names) >= 3:
+        chrom, start, end = (table.names[c] for c in titled_columns(table.titles) or range(3))
+        positions = positions_of(source, chrom, start, end, table.lines)
+    elif table.names:
+        positions = regions(table.names[0])
+    elif bin_file is not None:
+        source.report.format = "Ginkgo"
+        positions = read_ginkgo_bins(bin_file, table.shape[0])
+    if positions is None:
+        raise source.error(
+            "bad_table",
+            "The bins have no positions. Begin each row with chrom, start and end, or give "
+            "Ginkgo's count file and its bin file together in one folder or archive.",
+        )
+    if is_bed:
+        source.report.format = "bedtools multicov"
+    cells = table.columns or cell_names.for_columns(source, table.shape[1])
+    return Bins(
+        cells, positions, table.entries.dense(table.shape, True, np.float32), is_bed, table.lines
+    )
+
+
+def as_bin_counts(source: Source, bins: Bins, gc: SideTable | None) -> BinCounts:
+    """Checked, in genome order, 1-based, with NaN for -1, and with their GC shares."""
+    check_cells(source, bins.cells)
+    source.report.cells, source.report.features = bins.counts.shape
+    _mask_missing(source, bins)
+    order, loci = bins.positions.sorted()
+    if not len(order):
+        raise source.error("bad_table", "No bin has a chromosome, a start and an end.")
+    if left_out := len(bins.positions.chrom) - len(order):
+        source.warn(
+            "bins_skipped", f"{left_out:,} bins on scaffolds or with no position were left out."
+        )
+    for at in np.flatnonzero((np.diff(loci.chrom) == 0) & (np.diff(loci.start) == 0))[:1]:
+        name = f"{loci.chromosomes[loci.chrom[at]]}:{loci.start[at]}"
+        line = None if bins.lines is None else int(bins.lines[order[at + 1]])
+        raise source.error("duplicate_bin", f"Two bins start at {shown(name)}. Keep one.", line)
+    in_order = np.array_equal(order, np.arange(bins.counts.shape[1]))
+    counts = bins.counts if in_order else bins.counts.take(order, axis=1)
+    loci = _one_based(source, loci, bins.is_bed)
+    shares = (None, None) if gc is None else read_gc(gc, loci, order, bins.counts.shape[1])
+    return BinCounts(bins.cells, loci, counts, *shares)
+
+
+def _mask_missing(source: Source, bins: Bins) -> None:
+    for cell, counts in enumerate(bins.counts):
+        counts[counts == -1] = np.nan
+        for at in np.flatnonzero((counts < 0) | np.isinf(counts))[:1]:
+            raise source.error(
+                "negative_count",
+                f"Cell {shown(bins.cells[cell])} has {counts[at]:g} reads in the bin "
+                f"{shown(f'{bins.positions.chrom[at]}:{bins.positions.start[at]}')}. Give read "
+                "counts, with NA or -1 for a missing one; give log ratios as `cnv_profiles`.",
+                None if bins.lines is None else int(bins.lines[at]),
+            )
+
+
+def _one_based(source: Source, loci: Loci, is_bed: bool) -> Loci:
+    """Neighbours tell the convention: in BED a bin starts at the number where the last ends."""
+    steps = (loci.start[1:] - loci.end[:-1])[np.diff(loci.chrom) == 0]
+    touching, following = np.sum(steps == 0), np.sum(steps == 1)
+    from_zero = loci.start.min() == 0
+    if touching > following or (touching == following and (is_bed or from_zero)):
+        source.note("Coordinates are 0-based and half-open, as in BED.")
+        return Loci(loci.chromosomes, loci.chrom, loci.start + 1, loci.end)
+    both_from_zero = int(from_zero and np.sum(loci.start % 10 == 0) > len(loci) / 2)
+    source.note(f"Coordinates are {1 - both_from_zero}-based and inclusive.")
+    start = np.maximum(loci.start + both_from_zero, 1)
+    return Loci(loci.chromosomes, loci.chrom, start, loci.end + both_from_zero)

@@ -1,0 +1,195 @@
+"""Side files with a row for each cell: `labels`, `annotations`, `ploidy` and `cell_names`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from caisc_engine.arrays import Floats
+from caisc_engine.io import dialect
+from caisc_engine.io.cell_names import match
+from caisc_engine.io.dialect import as_number, counts_rows, heading
+from caisc_engine.io.layout import CELL_TITLES
+from caisc_engine.io.roster import Roster, check_cells, matched, no_common_cells
+from caisc_engine.io.side_table import SideTable
+from caisc_engine.io.source import Source, examples, shown
+
+_NO_GROUP = {"", "NA", "NaN", "nan", "N/A", "#N/A", "<NA>"}
+_LABEL_TITLES = [{"label", "labels", "truth"}, {"clone", "subclone", "group", "cluster"}]
+_GROUP_TITLES = [{"annotation", "annotations", "group"}, {"celltype", "type"}]
+_RENAME_TITLES = CELL_TITLES | {"x", "0", "name", "sample", "v1"}
+
+
+@dataclass(frozen=True)
+class CellTable:
+    header: list[str]
+    body: SideTable
+    cells: list[str | None]
+    """The sample's name for the cell of each row, if it has that cell."""
+    columns: list[int]
+    """Those that are neither the cell's name nor the row's number."""
+
+    def choose(self, tests: Sequence[Callable[[int], bool]], fix: str) -> int:
+        """The only column, or the only one that passes the first test that any passes."""
+        source = self.body.source
+        if not self.columns:
+            message = "The table has only cell names. Add a second column with each cell's value."
+            raise source.error("bad_table", message)
+        passing = ([column for column in self.columns if test(column)] for test in tests)
+        found = next(filter(None, passing), self.columns)
+        if len(found) > 1:
+            message = f"Several columns could be meant: {self.titles(found)}. {fix}"
+            raise source.error("ambiguous_column", message)
+        if len(self.columns) > 1:
+            source.note(f"Took the column {self.titles(found)}.")
+        return found[0]
+
+    def titles(self, columns: list[int]) -> str:
+        return examples((self.header[c] or f"column {c + 1}" for c in columns), 12)
+
+    def titled(self, titles: set[str]) -> Callable[[int], bool]:
+        return lambda column: heading(self.header[column]) in titles
+
+
+def read_groups(table: SideTable, roster: Roster) -> dict[str, str]:
+    """The group of each cell of the sample that `labels` or `annotations` gives one."""
+    source, params = table.source, table.source.context.params
+    cells = _cell_table(_spaced_names_joined(table), roster)
+    wanted = params.labels_column if source.name == "labels" else params.annotations_column
+    titles = _LABEL_TITLES if source.name == "labels" else _GROUP_TITLES
+    tests = [cells.titled(group) for group in titles]
+    if wanted:
+        if wanted not in cells.header:
+            message = f"There is no column {shown(wanted)}, only {cells.titles(cells.columns)}."
+            raise source.error("unknown_column", message)
+        tests = [lambda column: cells.header[column] == wanted]
+    elif source.name == "annotations" and (references := set(params.reference_groups)):
+        tests.insert(0, lambda column: references <= set(cells.body.column(column)))
+    column = cells.choose(tests, f"Name one in `{source.name}_column`, or keep only two columns.")
+    return with_groups(cells.cells, cells.body.column(column))
+
+
+def with_groups(cells: Sequence[str | None], groups: Sequence[str]) -> dict[str, str]:
+    pairs = zip(cells, groups, strict=True)
+    return {cell: group for cell, group in pairs if cell and group not in _NO_GROUP}
+
+
+def references_among(source: Source, groups: dict[str, str]) -> dict[str, str]:
+    """The cells whose group `reference_groups` names."""
+    wanted = source.context.params.reference_groups
+    known = dict.fromkeys(groups.values())
+    # pandas writes the group 1 as 1.0 once a column has a blank.
+    found = {name: name if name in known else f"{name}.0" for name in wanted}
+    if unknown := [name for name in wanted if found[name] not in known]:
+        raise source.error(
+            "unknown_reference_group",
+            f"`reference_groups` names {examples(unknown)}, which no cell of the sample is in. "
+            f"The groups are {examples(sorted(known), 50)}.",
+        )
+    names = {written: name for name, written in found.items()}
+    return {cell: names[group] for cell, group in groups.items() if group in names}
+
+
+def read_ploidy(table: SideTable, roster: Roster, cells: list[str]) -> Floats:
+    """(cells,) measured ploidy; NaN where the table has none."""
+    found = _cell_table(table, roster)
+    tests: list[Callable[[int], bool]] = [
+        found.titled({"ploidy"}),
+        lambda column: "ploidy" in heading(found.header[column]),
+        lambda column: not np.isnan(list(map(as_number, found.body.column(column)))).all(),
+    ]
+    column = found.choose(tests, "Give the right one the title `ploidy`.")
+    values = found.body.numbers(column, "ploidy")
+    for row in np.flatnonzero((values < 0.5) | (values > 16)):
+        message = f"A ploidy of {values[row]:g} is outside 0.5 to 16. Write NA where it is unknown."
+        raise table.source.error("bad_value", message, found.body.lines[row])
+    by_cell = dict(zip(found.cells, values, strict=True))
+    return np.array([by_cell.get(cell, np.nan) for cell in cells])
+
+
+@dataclass(frozen=True)
+class CellNames:
+    renames: dict[str, str] = field(default_factory=dict)
+    in_order: list[str] = field(default_factory=list)
+    """Names for the columns of a matrix that has none."""
+
+    def for_columns(self, source: Source, count: int) -> list[str]:
+        if not self.in_order:
+            source.note("The file names no cells, so they are cell1, cell2 and so on.")
+            return [f"cell{number}" for number in range(1, count + 1)]
+        if len(self.in_order) != count:
+            message = f"It has {count:,} cells, and `cell_names` lists {len(self.in_order):,}."
+            raise source.error("shape_mismatch", message)
+        return self.in_order
+
+
+def read_cell_names(table: SideTable) -> CellNames:
+    """Two columns rename cells. One column names the cells of a matrix that has no names."""
+    if table.width() == 1:
+        names = table.column(0)[heading(table.rows[0][0]) in _RENAME_TITLES :]
+        check_cells(table.source, names)
+        return CellNames(in_order=names)
+    width = dialect.usual_width(table.rows)
+    _, body = table.body(next(n for n, row in enumerate(table.rows) if len(row) == width))
+    if width != 2 and not (width == 3 and counts_rows(body.column(0)[1:])):
+        message = f"The table has {width} columns. Keep two: the old name, then the new one."
+        raise table.source.error("ambiguous_column", message)
+    old, new = body.column(width - 2), body.column(width - 1)
+    check_cells(table.source, old[not old[0] :])
+    return CellNames({name: other for name, other in zip(old, new, strict=True) if other})
+
+
+def _spaced_names_joined(table: SideTable) -> SideTable:
+    """Between spaces, `cell1 T cell` is a cell and a group if other rows have just two words."""
+    if table.delimiter != dialect.SPACES or sum(len(row) == 2 for row in table.rows[1:]) < 2:
+        return table
+    rows = [[row[0], " ".join(row[1:])] for row in table.rows]
+    return SideTable(table.source, rows, table.lines, table.delimiter)
+
+
+def _cell_table(table: SideTable, roster: Roster) -> CellTable:
+    source, known = table.source, roster.cells
+    column, names = _cell_column(table, roster)
+    found = match(names, known).pairs
+    if not found:
+        raise no_common_cells(source, names[len(names) > 1 :], "the layers", known)
+    first = _first_row(table, column, next(n for n, name in enumerate(names) if name in found))
+    header, body = table.body(first)
+    names = names[first:]
+    check_cells(source, [name for name in names if name])
+    pairs = matched(source, names, known)
+    source.report.cells, source.report.cells_matched = len(names), len(pairs)
+    others = [
+        other
+        for other in range(len(header))
+        if body.column(other) != body.column(column)
+        and not (other == 0 and len(header) > 2 and counts_rows(body.column(0)))
+    ]
+    return CellTable(header, body, [pairs.get(name) for name in names], others)
+
+
+def _first_row(table: SideTable, column: int, first_known: int) -> int:
+    """Rows above the first known cell are titles, a header, or cells that the sample lacks."""
+    width = dialect.usual_width(table.rows[first_known:])
+    for number, row in enumerate(table.rows[:first_known]):
+        short_header = len(row) == width - 1 and number + 1 == first_known
+        if len(row) >= width or short_header or (len(row) == width - 1 and width > 2):
+            return number + 1
+    return first_known
+
+
+def _cell_column(table: SideTable, roster: Roster) -> tuple[int, list[str]]:
+    """The column with the most known cells, and its names, renamed if more match that way."""
+    columns = [table.column(column) for column in range(min(table.width(), 50))]
+    options = list(enumerate(columns))
+    if renames := roster.renames:
+        options += [(n, [renames.get(name, name) for name in names]) for n, names in options]
+    known = set(roster.cells)
+
+    def score(option: tuple[int, list[str]], repair: bool) -> tuple[bool, int]:
+        names = option[1]
+        count = len(match(names, known).pairs if repair else known.intersection(names))
+        return count > 0 and any(heading(name) in CELL_TITLES for name in names[:3]), count
+
+    best = max(options, key=lambda option: score(option, repair=False))
+    return best if score(best, False)[1] else max(options, key=lambda option: score(option, True))

@@ -1,0 +1,54 @@
+"""Folders of allele counts: cellsnp-lite's output, or VarTrix's two matrices and barcodes."""
+
+from caisc_engine.io.allele_counts import CONSENSUS_ADVICE, allele_counts, site_name
+from caisc_engine.io.archive import find, listing
+from caisc_engine.io.cell_tables import CellNames
+from caisc_engine.io.matrix import Matrix
+from caisc_engine.io.mtx import check_names, read_mtx
+from caisc_engine.io.side_table import read_lines, read_names
+from caisc_engine.io.source import Source
+from caisc_engine.io.vartrix import read_vartrix, refuse_consensus
+from caisc_engine.io.vcf import read_vcf
+from caisc_engine.sample import AlleleCounts
+
+
+def read_allele_folder(source: Source, files: list[Source], cell_names: CellNames) -> AlleleCounts:
+    if alt := find(files, r"\bAD\.mtx"):
+        return _read_cellsnp(source, files, alt)
+    matrices = [file for file in files if file.kind == "mtx"]
+    if len(matrices) == 2 and (ref := find(matrices, r"ref[^/]*")):
+        others = [file for file in files if file is not ref]
+        lists = [file for file in others if file.kind != "mtx"]
+        pair = [read_vartrix(source, group, cell_names) for group in (others, [*lists, ref])]
+        refuse_consensus(*pair)
+        return allele_counts(*pair, other_is_ref=True)
+    if not matrices and (vcf := find(files, r"\.[vb]cf")):
+        return read_vcf(vcf)
+    advice = f" {CONSENSUS_ADVICE}" if len(matrices) == 1 else ""
+    message = f"Found no cellSNP.tag.AD.mtx among {listing(files)}. Give cellsnp-lite's folder."
+    raise source.error("missing_member", message + advice)
+
+
+def _read_cellsnp(source: Source, files: list[Source], alt: Source) -> AlleleCounts:
+    def needed(pattern: str, name: str) -> Source:
+        if found := find(files, pattern):
+            return found
+        message = f"The folder lacks cellSNP.{name}; it holds {listing(files)}."
+        raise source.error("missing_member", message)
+
+    source.report.format = "cellsnp-lite folder"
+    depth = needed(r"\bDP\.mtx", "tag.DP.mtx")
+    samples, base = needed(r"samples\.tsv", "samples.tsv"), needed(r"base\.vcf", "base.vcf")
+    cells, variants = read_names(samples), _sites(base)
+    matrices = []
+    for file in (alt, depth):
+        values = read_mtx(file)
+        check_names(samples, cells, values.shape[0], "cells")
+        check_names(base, variants, values.shape[1], "variants")
+        matrices.append(Matrix(file, cells, variants, values))
+    return allele_counts(*matrices)
+
+
+def _sites(base: Source) -> list[str]:
+    rows = (line.split("\t", 5) for line in read_lines(base) if line and line[0] != "#")
+    return [site_name(row[0], *row[1:2], *row[3:5]) for row in rows]

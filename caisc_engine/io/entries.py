@@ -1,0 +1,196 @@
+"""The non-zeros of a matrix as they are read, to be assembled either way round.
+
+Large collections wait in a temporary file, so that turning a matrix never holds it twice.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from tempfile import TemporaryFile
+from typing import IO
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy.sparse import csr_array
+
+from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.io.limits import MIB
+from caisc_engine.io.source import Source
+from caisc_engine.kernels import in_blocks, kernel
+
+HELD_BYTES = 256 * MIB
+_SORTED, _UNSORTED, _OUT_OF_RANGE = range(3)
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Entries in runs that each lie in one row."""
+
+    rows: Ints
+    """(runs,) int32."""
+    lengths: Ints
+    """(runs,) int32."""
+    columns: Ints
+    """(entries,) int32."""
+    values: Floats
+    """(entries,) float32, or float64 if only a dense matrix will be asked for."""
+
+    def arrays(self) -> tuple[Ints, Ints, Ints, Floats]:
+        return self.rows, self.lengths, self.columns, self.values
+
+
+class Entries:
+    def __init__(self, source: Source) -> None:
+        self.count = 0
+        self._source = source
+        self._held: list[Runs] = []
+        self._held_bytes = 0
+        self._file: IO[bytes] | None = None
+        self._filed = 0
+
+    def add(self, runs: Runs) -> None:
+        self.count += len(runs.values)
+        self._source.check_limit("max_values", self.count, "values")
+        self._held.append(runs)
+        self._held_bytes += sum(array.nbytes for array in runs.arrays())
+        if self._held_bytes > HELD_BYTES:
+            self._file = self._file or TemporaryFile(dir=self._source.context.scratch)  # noqa: SIM115
+            for held in self._held:
+                for array in held.arrays():
+                    np.save(self._file, array)
+            self._filed += len(self._held)
+            self._held.clear()
+
+    def __iter__(self) -> Iterator[Runs]:
+        if self._file:
+            self._file.seek(0)
+            for _ in range(self._filed):
+                yield Runs(*(np.load(self._file) for _ in range(4)))
+        yield from self._held
+
+    def sparse(self, shape: tuple[int, int], transpose: bool) -> csr_array:
+        """The float32 matrix of this shape, or its transpose. Repeated entries are summed."""
+        shape = (shape[1], shape[0]) if transpose else shape
+        indptr = np.zeros(shape[0] + 1, np.int64)
+        for runs in self:
+            _count(runs.rows, runs.lengths, runs.columns, transpose, indptr[1:])
+        np.cumsum(indptr, out=indptr)
+        indices, data = np.empty(self.count, np.int32), np.empty(self.count, np.float32)
+        cursors = indptr[:-1].copy()
+        for runs in self:
+            _scatter(*runs.arrays(), transpose, cursors, indices, data)
+        self._release()
+        return compressed(self._source, data, indices, indptr, shape)
+
+    def dense(self, shape: tuple[int, int], transpose: bool, dtype: DTypeLike) -> Floats:
+        """The same as an array, where each row was added whole and in order."""
+        self._source.check_limit("max_values", shape[0] * shape[1], "values")
+        matrix = np.zeros(shape[::-1] if transpose else shape, dtype)
+        as_read = matrix.T if transpose else matrix
+        for runs in self:
+            if len(runs.rows):
+                indptr = np.append(0, np.cumsum(runs.lengths)).astype(np.int32)
+                block = csr_array((runs.values, runs.columns, indptr), (len(runs.rows), shape[1]))
+                as_read[runs.rows[0] : runs.rows[-1] + 1] = block.toarray()
+        self._release()
+        return matrix
+
+    def _release(self) -> None:
+        self._held.clear()
+        if self._file:
+            self._file.close()
+
+
+def compressed(
+    source: Source, data: Floats, indices: Ints, indptr: Ints, shape: tuple[int, int]
+) -> csr_array:
+    """A checked CSR matrix on these very arrays, with sorted int32 indices and no repeats."""
+    indptr = indptr.astype(np.int64)
+    consistent = len(indptr) == shape[0] + 1 and indptr[-1] == len(indices) == len(data)
+    if not consistent or indptr[0] or np.any(np.diff(indptr) < 0):
+        raise source.damaged("the parts of its sparse matrix do not fit together")
+
+    def tidy(start: int, stop: int) -> int:
+        return _tidy_rows(indptr[start : stop + 1], indices, data, shape[1])
+
+    state = max(in_blocks(tidy, shape[0], 2048), default=_SORTED)
+    if state == _OUT_OF_RANGE:
+        raise source.damaged("its sparse matrix has an entry outside its shape")
+    matrix = csr_array((data, indices, indptr.astype(np.int32)), shape=shape)
+    matrix.has_canonical_format = state == _SORTED
+    matrix.sum_duplicates()
+    return matrix
+
+
+def keep_columns(matrix: csr_array, keep: Bools) -> csr_array:
+    """Some columns of a matrix, moved up within its own arrays, which spoils the original."""
+    places = np.where(keep, np.cumsum(keep) - 1, -1).astype(np.int32)
+    indptr, count = np.zeros_like(matrix.indptr), 0
+    for first in range(0, matrix.shape[0], 1024):
+        bounds = matrix.indptr[first : first + 1025]
+        columns = places[matrix.indices[bounds[0] : bounds[-1]]]
+        kept = np.flatnonzero(columns >= 0)
+        matrix.data[count : count + len(kept)] = matrix.data[bounds[0] : bounds[-1]][kept]
+        matrix.indices[count : count + len(kept)] = columns[kept]
+        indptr[first : first + 1025] = count + np.searchsorted(kept, bounds - bounds[0])
+        count += len(kept)
+    arrays = matrix.data[:count], matrix.indices[:count], indptr
+    return csr_array(arrays, shape=(matrix.shape[0], int(keep.sum())))
+
+
+@kernel
+def _tidy_rows(indptr: Ints, indices: Ints, data: Floats, width: int) -> int:
+    """Reverse the rows that run backwards, as Cell Ranger's do, and report the worst row."""
+    state = _SORTED
+    for row in range(len(indptr) - 1):
+        columns = indices[indptr[row] : indptr[row + 1]]
+        values = data[indptr[row] : indptr[row + 1]]
+        last = len(columns) - 1
+        if last < 0:
+            continue
+        if columns[0] > columns[last]:
+            for at in range(len(columns) // 2):
+                columns[at], columns[last - at] = columns[last - at], columns[at]
+                values[at], values[last - at] = values[last - at], values[at]
+        descents = 0
+        for at in range(last):
+            descents += columns[at] >= columns[at + 1]
+        if descents:
+            state = _UNSORTED
+            for column in columns:
+                if not 0 <= column < width:
+                    return _OUT_OF_RANGE
+        elif columns[0] < 0 or columns[last] >= width:
+            return _OUT_OF_RANGE
+    return state
+
+
+@kernel
+def _count(rows: Ints, lengths: Ints, columns: Ints, transpose: bool, counts: Ints) -> None:
+    if transpose:
+        for column in columns:
+            counts[column] += 1
+    else:
+        for run in range(len(rows)):
+            counts[rows[run]] += lengths[run]
+
+
+@kernel
+def _scatter(
+    rows: Ints,
+    lengths: Ints,
+    columns: Ints,
+    values: Floats,
+    transpose: bool,
+    cursors: Ints,
+    indices: Ints,
+    data: Floats,
+) -> None:
+    start = 0
+    for run in range(len(rows)):
+        for entry in range(start, start + lengths[run]):
+            major, minor = (columns[entry], rows[run]) if transpose else (rows[run], columns[entry])
+            place = cursors[major]
+            cursors[major] = place + 1
+            indices[place] = minor
+            data[place] = values[entry]
+        start += lengths[run]

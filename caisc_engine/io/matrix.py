@@ -1,0 +1,118 @@
+"""Named matrices with cells in rows: what every format's reader hands on."""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from itertools import compress
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from caisc_engine.arrays import Ints
+from caisc_engine.genome.chromosomes import Positions
+from caisc_engine.io.cell_names import r_name
+from caisc_engine.io.dialect import heading
+from caisc_engine.io.entries import keep_columns
+from caisc_engine.io.layout import CELL_TITLES
+from caisc_engine.io.roster import check_cells
+from caisc_engine.io.source import Source, shown
+from caisc_engine.io.table import Table
+
+_CELL_NAME = re.compile(r"[ACGT]{12}|^cell|^[SED]RR\d{6}", re.IGNORECASE)
+_SAMPLED_NAMES = 200
+_GENE_EXPRESSION = "Gene Expression"
+_OTHER_10X_FEATURES = {"Antibody Capture", "CRISPR Guide Capture", "Multiplexing Capture", "Peaks"}
+
+
+@dataclass(frozen=True)
+class Matrix:
+    source: Source
+    cells: list[str]
+    features: list[str]
+    values: csr_array
+    """(cells, features) float32, with sorted indices."""
+    other_names: list[str] | None = None
+    """A second name for each feature: its symbol beside an id, or the reverse."""
+    positions: Positions | None = None
+    groups: dict[str, list[str]] = field(default_factory=dict)
+    """`labels` and `annotations` of each cell, where the file holds them."""
+    lines: Ints | None = None
+    """The line of each feature, or of each cell if `cells_in_rows`."""
+    cells_in_rows: bool = False
+    nameless: bool = False
+    """True if the file gave no names."""
+
+    def __post_init__(self) -> None:
+        check_cells(self.source, self.cells)
+        self.source.check_shape(len(self.cells), len(self.features))
+        report = self.source.report
+        report.cells, report.features = self.values.shape
+        report.non_zeros = self.values.nnz
+
+    def only_gene_expression(self, kinds: list[str] | None) -> "Matrix":
+        """Without the antibodies, guides and peaks that 10x lists beside the genes."""
+        if not kinds or _GENE_EXPRESSION not in kinds or len(set(kinds)) == 1:
+            if kinds and set(kinds) <= _OTHER_10X_FEATURES:
+                raise self.source.error("empty_file", "No feature is of the type Gene Expression.")
+            return self
+        keep = np.array(kinds) == _GENE_EXPRESSION
+        self.source.note(f"Left out {np.sum(~keep):,} features that are not Gene Expression.")
+        names, at = self.other_names, self.positions
+        return replace(
+            self,
+            features=list(compress(self.features, keep)),
+            values=keep_columns(self.values, keep),
+            other_names=names and list(compress(names, keep)),
+            positions=at
+            and Positions(list(compress(at.chrom, keep)), at.start[keep], at.end[keep]),
+        )
+
+    def fault(self, code: str, entry: int, problem: str) -> Exception:
+        """An error about one entry of `values.data`, which names its cell, feature and line."""
+        cell = int(np.searchsorted(self.values.indptr, entry, side="right")) - 1
+        feature = int(self.values.indices[entry])
+        row = cell if self.cells_in_rows else feature
+        return self.source.error(
+            code,
+            f"The value {self.values.data[entry]:g} of {shown(self.features[feature])} in cell "
+            f"{shown(self.cells[cell])} {problem}",
+            None if self.lines is None else int(self.lines[row]),
+        )
+
+
+def has_cells_in_rows(
+    table: Table, known_cells: Collection[str], is_feature: Callable[[str], object]
+) -> bool:
+    """Which way round a table is: by the parameter, by its names, or else by its corner."""
+    chosen: dict[str, bool] = {**table.source.context.params.cells_in_rows}  # type: ignore[dict-item]
+    known = set(map(r_name, known_cells))
+
+    def cell_likeness(names: list[str]) -> float:
+        sampled = names[:: len(names) // _SAMPLED_NAMES + 1]
+        # Row numbers say nothing: either side may have them.
+        shared = sum(r_name(name) in known and not name.isdecimal() for name in sampled)
+        looks = sum(bool(_CELL_NAME.search(name)) - bool(is_feature(name)) for name in sampled)
+        return (4 * shared + looks) / len(sampled)
+
+    turned = chosen.get(table.source.name)
+    if turned is None:
+        lead = cell_likeness(table.names[0]) - cell_likeness(table.columns or [""])
+        turned = lead > 0 if abs(lead) > 0.2 else heading(table.titles[0]) in CELL_TITLES
+    table.source.note(f"Cells are in {'rows' if turned else 'columns'}.")
+    return turned
+
+
+def from_table(table: Table, cells_in_rows: bool, row_names: list[str] | None = None) -> Matrix:
+    rows, columns = row_names or table.names[0], table.columns or []
+    cells, features = (rows, columns) if cells_in_rows else (columns, rows)
+    values = table.entries.sparse(table.shape, transpose=not cells_in_rows)
+    second = table.names[1] if len(table.names) > 1 and not cells_in_rows else None
+    return Matrix(
+        table.source,
+        cells,
+        features,
+        values,
+        second,
+        lines=table.lines,
+        cells_in_rows=cells_in_rows,
+    )

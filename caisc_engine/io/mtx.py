@@ -1,0 +1,124 @@
+"""Matrix Market files with features in rows and cells in columns.
+
+They are parsed in blocks because `scipy.io.mmread` needs twice the memory of the finished matrix.
+"""
+
+from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from caisc_engine.arrays import Floats, Ints
+from caisc_engine.io.entries import Entries, Runs
+from caisc_engine.io.numbers import CR, LARGE_WHOLE, LF, NINE, SPACE, TAB, ZERO, parse_field
+from caisc_engine.io.source import Source, shown
+from caisc_engine.io.table import in_order
+from caisc_engine.kernels import kernel
+
+_HEADER_LINES = 10_000
+
+
+def read_mtx(source: Source) -> csr_array:
+    """(cells, features) float32."""
+    if source.kind != "mtx":
+        raise source.wrong_format("a Matrix Market file")
+    blocks = source.line_blocks()
+    (features, cells, declared), line, rest = _header(source, blocks)
+    source.check_shape(cells, features, declared)
+    entries = Entries(source)
+    for runs, lines, sound in in_order(lambda t: _block(t, cells, features), chain([rest], blocks)):
+        line += lines
+        if not sound:
+            message = f"Expected a row up to {features:,}, a column up to {cells:,} and a value."
+            raise source.error("damaged_file", f"{message} Save or copy the file again.", line + 1)
+        entries.add(runs)
+        if entries.count > declared:
+            raise source.damaged(f"it has more than the {declared:,} entries of its header")
+    if entries.count < declared:
+        raise source.damaged(f"it has {entries.count:,} of the {declared:,} entries of its header")
+    return entries.sparse((cells, features), transpose=False)
+
+
+def check_names(source: Source, names: list[str], count: int, what: str) -> None:
+    if len(names) != count:
+        message = f"It lists {len(names):,} {what}, and the matrix has {count:,}. "
+        raise source.error("shape_mismatch", f"{message}Give files from the same run.")
+
+
+def _header(source: Source, blocks: Iterator[bytes]) -> tuple[list[int], int, bytes]:
+    """The rows, columns and entries that are declared, the lines taken, and the text left."""
+    text = next(blocks)
+    banner, *lines = text.split(b"\n", _HEADER_LINES)
+    words = banner.lower().split()
+    if words[2:3] != [b"coordinate"] or words[4:] != [b"general"] or words[3] == b"pattern":
+        message = f"Cannot read {shown(source.decode(banner))}. Save a general coordinate matrix."
+        raise source.error("unsupported_format", message, 1)
+    taken = len(banner) + 1
+    for number, line in enumerate(lines[:-1], 2):
+        taken += len(line) + 1
+        if line.strip() and not line.startswith(b"%"):
+            sizes = line.split()
+            if len(sizes) == 3 and all(size.isdigit() and len(size) < 19 for size in sizes):
+                return list(map(int, sizes)), number, text[taken:]
+            break
+    raise source.damaged("its line of sizes is missing")
+
+
+def _block(text: bytes, cells: int, features: int) -> tuple[Runs, int, bool]:
+    room = len(text) // 6 + 1
+    rows, lengths, columns = np.empty((3, room), np.int32)
+    values = np.empty(room, np.float32)
+    characters, tally = np.frombuffer(text, np.uint8), np.zeros(LARGE_WHOLE + 1, np.int64)
+    runs, count, lines, sound = _parse(
+        characters, cells, features, tally, rows, lengths, columns, values
+    )
+    parts = rows[:runs], lengths[:runs], columns[:count], values[:count]
+    return Runs(*(part.copy() for part in parts)), lines, sound
+
+
+@kernel
+def _parse(
+    text: Ints,
+    cells: int,
+    features: int,
+    tally: Ints,
+    rows: Ints,
+    lengths: Ints,
+    columns: Ints,
+    values: Floats,
+) -> tuple[int, int, int, bool]:
+    """Fill the arrays of a `Runs`; return how many runs, entries and good lines there are."""
+    at = runs = count = lines = 0
+    while at < len(text):
+        if text[at] != LF and text[at] != CR:
+            feature, _, at = _whole_number(text, at)
+            cell, _, at = _whole_number(text, at)
+            whole, start, at = _whole_number(text, at)
+            value = float(whole)
+            if text[np.uint64(at)] != LF or not 0 < at - start < 18:
+                value, at = parse_field(text, start, TAB, tally)
+            ended = text[at] == LF or text[at] == CR
+            if not (ended and 0 < feature <= features and 0 < cell <= cells and abs(value) < 1e38):
+                return runs, count, lines, False
+            if runs == 0 or rows[runs - 1] != cell - 1:
+                rows[runs], lengths[runs] = cell - 1, 0
+                runs += 1
+            lengths[runs - 1] += 1
+            columns[count], values[count] = feature - 1, value
+            count += 1
+        lines += text[at] == LF
+        at += 1
+    return runs, count, lines, True
+
+
+@kernel
+def _whole_number(text: Ints, at: int) -> tuple[int, int, int]:
+    """The digits after any blanks: their value, their start and their end."""
+    while text[np.uint64(at)] == SPACE or text[np.uint64(at)] == TAB:
+        at += 1
+    start, number = at, 0
+    while ZERO <= text[np.uint64(at)] <= NINE:
+        number = number * 10 + (text[np.uint64(at)] - ZERO)
+        at += 1
+    return number, start, at

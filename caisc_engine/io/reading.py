@@ -1,0 +1,208 @@
+"""The order in which the inputs are read, and how they become one sample."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+
+from caisc_engine.errors import CaiscError, InputError
+from caisc_engine.genome import assembly
+from caisc_engine.inputs import LAYER_SOURCES, Inputs, check_input_set
+from caisc_engine.io import Reading, alleles, cell_tables
+from caisc_engine.io.bins import as_bin_counts, read_bins
+from caisc_engine.io.cell_tables import CellNames
+from caisc_engine.io.digests import digest
+from caisc_engine.io.expression import as_expression, read_expression_matrix
+from caisc_engine.io.gene_order import read_gene_order
+from caisc_engine.io.gmt import read_gene_sets
+from caisc_engine.io.memory import estimate_mib
+from caisc_engine.io.profiles import read_distances, read_profiles
+from caisc_engine.io.roster import Roster, no_common_cells
+from caisc_engine.io.side_table import SideTable, read_side_table
+from caisc_engine.io.source import Context, Source, shown
+from caisc_engine.journal import Journal
+from caisc_engine.model import LayerName
+from caisc_engine.params import Params
+from caisc_engine.results.inputs import InputProblem
+from caisc_engine.sample import AlleleCounts, BinCounts, Distances, Expression, Profiles, Sample
+
+Answer = TypeVar("Answer")
+Part = AlleleCounts | Expression | Profiles | BinCounts | Distances
+
+_SIDE_TABLES = ("cell_names", "annotations", "labels", "ploidy", "gc")
+
+
+def read(inputs: Inputs, params: Params, journal: Journal) -> Reading:
+    check_input_set(inputs.given(), params)
+    with TemporaryDirectory(prefix="caisc-read-") as scratch, ThreadPoolExecutor(1) as hasher:
+        context = Context(params, journal, Path(scratch))
+        sources = {name: Source(name, path, context) for name, path in inputs.given().items()}
+        digests = {
+            name: hasher.submit(digest, source)
+            for name, source in sources.items()
+            if source.path.is_file() or source.path.is_dir()
+        }
+        sample, labels = _Reader(sources, context).read()
+    context.report.memory_mib = estimate_mib(sample, params)
+    sha256 = {name: job.result() for name, job in digests.items() if not job.exception()}
+    return Reading(None if params.dry_run else sample, labels, context.report, sha256)
+
+
+class _Reader:
+    """Side files come first, since their names show which way round a matrix is."""
+
+    def __init__(self, sources: dict[str, Source], context: Context) -> None:
+        self.sources, self.context = sources, context
+        self.genome = context.params.genome
+        self.parts: dict[LayerName, Part] = {}
+        self.part_sources: dict[LayerName, Source] = {}
+        self.obs_groups: dict[str, tuple[LayerName, list[str]]] = {}
+        self.tables: dict[str, SideTable] = {}
+        for name in _SIDE_TABLES:
+            if table := self._input(name, read_side_table):
+                self.tables[name] = table
+        self.gene_order = self._input("gene_order", read_gene_order)
+        self.cell_names = self._table("cell_names", cell_tables.read_cell_names) or CellNames()
+        self.roster = Roster(self.cell_names.renames)
+
+    def read(self) -> tuple[Sample, dict[str, str] | None]:
+        gene_sets = self._input("gene_sets", read_gene_sets) or {}
+        self._read_layers()
+        self._match_layers()
+        labels = references = None
+        if self.parts:
+            labels = self._attempt(self._groups, "labels")
+            references = self._attempt(self._references)
+            self._table("ploidy", self._add_ploidy)
+        self.context.report.genome = self.genome
+        parts: dict[type, Any] = {type(part): part for part in self.parts.values()}
+        sample = Sample(
+            cells=self.roster.cells,
+            alleles=parts.get(AlleleCounts),
+            expression=parts.get(Expression),
+            profiles=parts.get(Profiles),
+            bins=parts.get(BinCounts),
+            distances={k: part for k, part in self.parts.items() if isinstance(part, Distances)},
+            references=references or {},
+            genome=self.genome,
+            gene_sets=gene_sets,
+        )
+        return sample, labels
+
+    def _attempt(self, step: Callable[..., Answer], *arguments: Any) -> Answer | None:
+        """Run a step. In a dry run its fault is recorded, and the other steps go on."""
+        try:
+            return step(*arguments)
+        except CaiscError as fault:
+            if not self.context.params.dry_run:
+                raise
+            self.context.report.problems.append(InputProblem(**fault.as_dict()))
+            return None
+
+    def _input(self, name: str, step: Callable[..., Answer], *arguments: Any) -> Answer | None:
+        return self._attempt(step, self.sources[name], *arguments) if name in self.sources else None
+
+    def _table(self, name: str, step: Callable[[SideTable], Answer]) -> Answer | None:
+        return self._attempt(step, self.tables[name]) if name in self.tables else None
+
+    def _read_layers(self) -> None:
+        readers: dict[str, Callable[[Source], Part | None]] = {
+            "snv_distance": read_distances,
+            "cnv_distance": read_distances,
+            "dna_distance": read_distances,
+            "bins": self._bins,
+            "variants": lambda source: alleles.read_variants(source, self.cell_names),
+            "expression": self._expression,
+            "cnv_profiles": self._profiles,
+            "alt": self._allele_tables,
+        }
+        for name, reader in readers.items():
+            if part := self._input(name, reader):
+                layer = next(layer for layer, names in LAYER_SOURCES.items() if name in names)
+                self.parts[layer], self.part_sources[layer] = part, self.sources[name]
+
+    def _known_cells(self) -> set[str]:
+        known = {cell for part in self.parts.values() for cell in part.cells}
+        for name in self.tables.keys() - {"gc"}:
+            known.update(field for row in self.tables[name].rows for field in row[:2])
+        return known
+
+    def _bins(self, source: Source) -> BinCounts:
+        bins = read_bins(source, self.tables.get("gc"), self.cell_names)
+        self.obs_groups.update({use: ("dna", groups) for use, groups in bins.groups.items()})
+        counts = as_bin_counts(source, bins, self.tables.get("gc"))
+        self.genome = self.genome or assembly.from_extent(counts.loci)
+        return counts
+
+    def _expression(self, source: Source) -> Expression:
+        matrix = read_expression_matrix(source, self._known_cells(), self.gene_order)
+        self.obs_groups.update({use: ("cnv", groups) for use, groups in matrix.groups.items()})
+        expression, self.genome = as_expression(matrix, self.gene_order, self.genome)
+        return expression
+
+    def _profiles(self, source: Source) -> Profiles:
+        profiles, self.genome = read_profiles(
+            source, self._known_cells(), self.gene_order, self.genome
+        )
+        return profiles
+
+    def _allele_tables(self, _: Source) -> AlleleCounts | None:
+        known, matrices = self._known_cells(), {}
+        for name in alleles.ALLELE_INPUTS:
+            if matrix := self._input(name, alleles.read_allele_matrix, known, self.cell_names):
+                matrices[name] = matrix
+                known = set(matrix.cells)
+        complete = all(name in matrices for name in alleles.ALLELE_INPUTS if name in self.sources)
+        return alleles.join_allele_matrices(matrices) if complete else None
+
+    def _match_layers(self) -> None:
+        roster, report = self.roster, self.context.report
+        for layer in LAYER_SOURCES:
+            if layer in self.parts:
+                self._attempt(self._enrol, layer)
+        self.parts = {
+            layer: replace(part, cells=roster.cells_of(layer)) for layer, part in self.parts.items()
+        }
+        report.cells, report.shared_cells = len(roster.cells), roster.shared()
+        report.overlaps = roster.overlaps()
+        self._attempt(self._check_renames)
+        self._attempt(roster.check_overlap)
+
+    def _enrol(self, layer: LayerName) -> None:
+        part = self.parts.pop(layer)
+        self.roster.add(layer, self.part_sources[layer], part.cells)
+        self.parts[layer] = part
+
+    def _check_renames(self) -> None:
+        if self.parts and self.roster.renames and not self.roster.renamed:
+            source, cells = self.sources["cell_names"], self.roster.cells
+            raise no_common_cells(source, self.roster.renames, "the layers", cells)
+
+    def _groups(self, name: str) -> dict[str, str] | None:
+        """`labels` or `annotations`, from the side file or else from an .h5ad."""
+        if name in self.sources:
+            return self._table(name, lambda table: cell_tables.read_groups(table, self.roster))
+        if name in self.obs_groups:
+            layer, groups = self.obs_groups[name]
+            part = self.parts.get(layer)
+            return cell_tables.with_groups(part.cells, groups) if part else None
+        if column := getattr(self.context.params, f"{name}_column"):
+            notes = (note for file in self.context.report.files.values() for note in file.notes)
+            known = next((note for note in notes if note.startswith("`obs`")), "There is no .h5ad.")
+            message = f"`{name}_column` names {shown(column)}, which was not found. {known}"
+            raise InputError("unknown_column", message)
+        return None
+
+    def _references(self) -> dict[str, str]:
+        if (groups := self._groups("annotations")) is None:
+            return {}
+        source = self.sources.get("annotations")
+        source = source or self.part_sources[self.obs_groups["annotations"][0]]
+        return cell_tables.references_among(source, groups)
+
+    def _add_ploidy(self, table: SideTable) -> None:
+        if isinstance(bins := self.parts.get("dna"), BinCounts):
+            ploidy = cell_tables.read_ploidy(table, self.roster, bins.cells)
+            self.parts["dna"] = replace(bins, ploidy=ploidy)

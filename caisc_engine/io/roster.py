@@ -1,0 +1,112 @@
+"""The cells of a sample, gathered from its layers under one spelling each."""
+
+from collections.abc import Iterable, Sequence
+from itertools import combinations, islice
+
+from caisc_engine.io.cell_names import Matching, match, r_name, repeated
+from caisc_engine.io.source import Source, examples
+from caisc_engine.model import LayerName
+from caisc_engine.results.inputs import Overlap, Repair
+
+
+def check_cells(source: Source, cells: Sequence[str]) -> None:
+    """Refuse an input whose cells do not each have a name of their own."""
+    if not cells:
+        raise source.error("empty_file", "The file holds no cells.")
+    source.check_limit("max_cells", len(cells), "cells")
+    if "" in cells:
+        message = f"Cell number {cells.index('') + 1} has no name. Name it or remove it."
+        raise source.error("missing_name", message)
+    if len(set(cells)) < len(cells):
+        twice = repeated(cells)
+        numbers = all(name.replace(".", "").isdecimal() or name == "NA" for name in twice)
+        fix = "Is the header of cell names missing?" if numbers else "Give each cell its own name."
+        raise source.error("duplicate_cell", f"Cells occur twice: {examples(twice)}. {fix}")
+
+
+def matched(source: Source, names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
+    """The known name of each of an input's names that has one. Repairs are reported."""
+    return reported(source, match(names, known))
+
+
+def reported(source: Source, matching: Matching) -> dict[str, str]:
+    for kind, pairs in matching.repairs.items():
+        some = dict(islice(pairs.items(), 3))
+        repair = Repair(input=source.name, kind=kind, cells=len(pairs), examples=some)
+        source.context.report.repairs.append(repair)
+        name, other = next(iter(some.items()))
+        source.warn(
+            "cell_names_repaired",
+            f"{len(pairs):,} cell names matched only after allowing for {kind}, such as "
+            f"{examples([name])} for {examples([other])}.",
+        )
+    return matching.pairs
+
+
+def no_common_cells(
+    source: Source, names: Iterable[str], others: str, known: Iterable[str]
+) -> Exception:
+    return source.error(
+        "no_common_cells",
+        f"No cell is in both `{source.name}` ({examples(names)}) and {others} ({examples(known)}). "
+        "Use the same names in both, or give `cell_names`, a table of old and new names.",
+    )
+
+
+class Roster:
+    def __init__(self, renames: dict[str, str]) -> None:
+        self.renames = renames
+        self.renamed = 0
+        self._spelling: dict[str, str] = {}
+        """Each cell's first spelling, and the one to answer in."""
+        self._layers: dict[LayerName, list[str]] = {}
+        self._sources: dict[LayerName, Source] = {}
+
+    @property
+    def cells(self) -> list[str]:
+        return list(self._spelling.values())
+
+    def cells_of(self, layer: LayerName) -> list[str]:
+        return [self._spelling[name] for name in self._layers[layer]]
+
+    def add(self, layer: LayerName, source: Source, cells: list[str]) -> None:
+        names = self._rename(source, cells)
+        pairs = matched(source, names, self._spelling)
+        for name in names:
+            first = pairs.get(name, name)
+            # Of two spellings, the one that R has not rewritten is the user's.
+            if first not in self._spelling or (name != first and first == r_name(name)):
+                self._spelling[first] = name
+        self._layers[layer] = [pairs.get(name, name) for name in names]
+        self._sources[layer] = source
+
+    def _rename(self, source: Source, cells: list[str]) -> list[str]:
+        pairs = matched(source, cells, self.renames)
+        if not pairs:
+            return cells
+        self.renamed += len(pairs)
+        source.note(f"`cell_names` renamed {len(pairs):,} cells.")
+        names = [self.renames[pairs[cell]] if cell in pairs else cell for cell in cells]
+        if twice := repeated(names):
+            message = f"`cell_names` gives several cells the same name: {examples(twice)}."
+            raise source.error("duplicate_cell", message)
+        return names
+
+    def shared(self, *layers: LayerName) -> int:
+        sets = [set(self._layers[layer]) for layer in layers or self._layers]
+        return len(set.intersection(*sets)) if sets else 0
+
+    def overlaps(self) -> list[Overlap]:
+        pairs = combinations(self._layers, 2)
+        return [Overlap(layers=list(pair), cells=self.shared(*pair)) for pair in pairs]
+
+    def check_overlap(self) -> None:
+        for one, other in combinations(self._layers, 2):
+            if not self.shared(one, other):
+                others = f"`{self._sources[one].name}`"
+                raise no_common_cells(
+                    self._sources[other], self._layers[other], others, self._layers[one]
+                )
+        if len(self._layers) > 2 and not self.shared():
+            message = "No cell is in all three layers. Leave one layer out, or check the names."
+            raise self._sources["dna"].error("no_common_cells", message)

@@ -1,0 +1,106 @@
+"""Whether expression values are counts or logarithms, and the way back from logarithms."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from caisc_engine.arrays import Floats
+from caisc_engine.io.matrix import Matrix
+from caisc_engine.params.reading import ExpressionScale
+
+_LOG_OF_BASE: dict[ExpressionScale, float] = {"log1p": 1.0, "log2": np.log(2), "log10": np.log(10)}
+# log2(1 + a million) is 19.9, so no logarithm of TPM is larger.
+_LARGEST_LOG = 21
+_SAMPLED_CELLS = 100
+_BLOCK = 2**22
+
+
+def to_counts(matrix: Matrix) -> None:
+    """Check the values and undo any logarithm, in place."""
+    source, data = matrix.source, matrix.values.data
+    if not len(data) or (largest := _checked_largest(matrix)) == 0:
+        raise source.error("empty_file", "Every value is 0.")
+    scale = source.context.params.expression_scale or _infer(matrix, largest)
+    source.context.report.expression_scale = scale
+    if scale == "counts":
+        source.note("Values are counts or TPM.")
+        return
+    if largest * _LOG_OF_BASE[scale] > 40:
+        problem = f"is too large to be `{scale}`. Leave `expression_scale` unset."
+        raise matrix.fault("bad_value", int(data.argmax()), problem)
+    source.note(f"Values are {scale} of counts or TPM; the logarithm was undone.")
+    was_whole = _are_near_whole(_undone(np.concatenate(_sampled_cells(matrix.values)), scale))
+    for start in range(0, len(data), _BLOCK):
+        counts = _undone(data[start : start + _BLOCK], scale)
+        data[start : start + _BLOCK] = counts.round() if was_whole else counts
+
+
+def _checked_largest(matrix: Matrix) -> float:
+    data = matrix.values.data
+    if np.isnan(smallest := data.min()):
+        missing = np.isnan(data)
+        matrix.source.warn("missing_values", f"{missing.sum():,} missing values were read as 0.")
+        data[missing] = 0
+        smallest = data.min()
+    if smallest < 0:
+        raise matrix.fault(
+            "negative_count",
+            int(np.argmax(data < 0)),
+            "is negative, as scaled or centred values are. Give counts, TPM or their log(1 + x); "
+            "give copy-number profiles as `cnv_profiles`.",
+        )
+    if np.isinf(largest := data.max()):
+        raise matrix.fault("bad_value", int(data.argmax()), "is not finite.")
+    if smallest == 0:
+        matrix.values.eliminate_zeros()
+    return float(largest)
+
+
+def _infer(matrix: Matrix, largest: float) -> ExpressionScale:
+    """Counts are whole multiples of a cell's smallest; normalised cells have equal totals."""
+    cells = _sampled_cells(matrix.values)
+    if largest > _LARGEST_LOG or all(np.all(cell % 1 == 0) for cell in cells):
+        return "counts"
+    scales: list[ExpressionScale] = ["counts", *_LOG_OF_BASE]
+    undone = {scale: [_undone(cell, scale) for cell in cells] for scale in scales}
+    for misfit, tolerance in ((_distance_from_multiples, 0.05), (_spread_of_totals, 0.02)):
+        misfits = {scale: misfit(values) for scale, values in undone.items()}
+        if misfits[best := min(scales, key=misfits.__getitem__)] < tolerance:
+            return best
+    # With genes left out, only this much is known: no cell has more than a million per million.
+    totals = [cell.sum() for cell in undone["log1p"]]
+    guess: ExpressionScale = "log2" if np.quantile(totals, 0.9) > 1.05e6 else "log1p"
+    matrix.source.warn(
+        "expression_scale_assumed",
+        f"Values are decimals up to {largest:.3g}, so they were taken for logarithms (`{guess}`). "
+        "If they are counts, or have another base, set `expression_scale`.",
+    )
+    return guess
+
+
+def _sampled_cells(values: csr_array) -> list[Floats]:
+    filled = np.flatnonzero(np.diff(values.indptr))
+    rows = filled[:: len(filled) // _SAMPLED_CELLS + 1]
+    return [values.data[values.indptr[row] : values.indptr[row + 1]] for row in rows]
+
+
+def _undone(values: Floats, scale: ExpressionScale) -> Floats:
+    exact = values.astype(np.float64)
+    return exact if scale == "counts" else np.expm1(exact * _LOG_OF_BASE[scale])
+
+
+def _are_near_whole(values: Floats) -> bool:
+    small = values[values < 10]
+    return len(small) > 0 and bool(np.all(abs(small - small.round()) < 0.02 * small))
+
+
+def _distance_from_multiples(cells: list[Floats]) -> float:
+    """How far a cell's next few values are from multiples of its smallest: 0.25 by chance."""
+    distinct = (np.unique(cell)[:6] for cell in cells)
+    ratios = np.concatenate([values[1:] / values[0] for values in distinct])
+    ratios = ratios[ratios < 50]
+    return float(np.mean(abs(ratios - ratios.round().clip(2)))) if len(ratios) >= 5 else np.inf
+
+
+def _spread_of_totals(cells: list[Floats]) -> float:
+    totals = np.array([cell.sum() for cell in cells])
+    return float(np.median(abs(totals / np.median(totals) - 1))) if len(cells) > 2 else np.inf

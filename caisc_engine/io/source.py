@@ -1,0 +1,234 @@
+"""One input file: what it is, its bytes within the limits, and what is said about it."""
+
+import bz2
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any, Literal
+
+from isal import igzip, isal_zlib
+
+from caisc_engine.errors import InputError, LimitError
+from caisc_engine.io.limits import MIB, ReadLimits
+from caisc_engine.journal import Journal
+from caisc_engine.params.reading import ReadingParams
+from caisc_engine.results.inputs import FileReport, InputReport
+
+Kind = Literal["folder", "zip", "tar", "xlsx", "hdf5", "rda", "vcf", "bcf", "mtx", "text", "binary"]
+
+BLOCK_BYTES = 2 * MIB
+BOM = b"\xef\xbb\xbf"
+
+_DECOMPRESSORS: dict[bytes, Any] = {
+    b"\x1f\x8b": igzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+_SIGNATURES: dict[Kind, tuple[bytes, ...]] = {
+    "zip": (b"PK\x03\x04", b"PK\x05\x06"),
+    "hdf5": (b"\x89HDF\r\n",),
+    "rda": (b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"X\n\0\0"),
+    "vcf": (b"##fileformat=VCF", b"#CHROM\tPOS\tID\tREF"),
+    "bcf": (b"BCF\x02",),
+    "mtx": (b"%%MatrixMarket",),
+}
+_DESCRIPTIONS: dict[Kind, str] = {
+    "folder": "a folder",
+    "zip": "a zip archive",
+    "tar": "a tar archive",
+    "xlsx": "a workbook",
+    "hdf5": "an HDF5 file",
+    "rda": "an R data file",
+    "vcf": "a VCF",
+    "bcf": "a BCF",
+    "mtx": "a Matrix Market file with no names",
+    "text": "plain text",
+    "binary": "not UTF-8 text, nor any format that is known here",
+}
+_BGZIP_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+_STREAM_FAULTS = (OSError, EOFError, zlib.error, isal_zlib.error, lzma.LZMAError)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What all the readers of one job share."""
+
+    params: ReadingParams
+    journal: Journal
+    scratch: Path
+    """A folder for unpacked files, erased when reading ends."""
+    limits: ReadLimits = field(default_factory=ReadLimits)
+    report: InputReport = field(default_factory=InputReport)
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    """The input's name, such as `expression`."""
+    path: Path
+    context: Context
+    member: str | None = None
+    """The file's name inside its archive or folder."""
+
+    @property
+    def limits(self) -> ReadLimits:
+        return self.context.limits
+
+    @property
+    def report(self) -> FileReport:
+        return self.context.report.files.setdefault(self.name, FileReport())
+
+    def at(self, path: Path, member: str | None) -> "Source":
+        """Another file of the same input."""
+        return replace(self, path=path, member=member)
+
+    def note(self, message: str) -> None:
+        self.report.notes.append(message)
+
+    def warn(self, code: str, message: str) -> None:
+        self.note(message)
+        self.context.journal.warn(code, f"{self.name}: {message}")
+
+    def error(self, code: str, message: str, line: int | None = None) -> InputError:
+        where = f"In {shown(self.member)}: " if self.member else ""
+        return InputError(code, where + message, input=self.name, line=line)
+
+    def damaged(self, reason: object) -> InputError:
+        detail = str(reason).replace(str(self.path), "the file").rstrip(".")[:200]
+        return self.error(
+            "damaged_file", f"The file is cut off or corrupt ({detail}). Save or copy it again."
+        )
+
+    def wrong_format(self, wanted: str) -> InputError:
+        message = f"This is {_DESCRIPTIONS[self.kind]}. Give {wanted}."
+        return self.error("unsupported_format", message)
+
+    def check_limit(self, limit: str, amount: int, what: str) -> None:
+        """Refuse an amount that is past the field of `ReadLimits` named `limit`."""
+        if amount > (most := getattr(self.limits, limit)):
+            message = f"More than {most:,} {what}. Use a smaller input, or raise "
+            raise LimitError("limit_exceeded", f"{message}CAISC_{limit.upper()}.", input=self.name)
+
+    def check_shape(self, cells: int, features: int, values: int = 0) -> None:
+        self.check_limit("max_cells", cells, "cells")
+        self.check_limit("max_features", features, "features")
+        self.check_limit("max_values", values, "values")
+
+    def check_unpacked(self, size: int) -> None:
+        self.check_limit("max_unpacked_bytes", size, "bytes once unpacked")
+        expansion = (size - 64 * MIB) // max(self._size, 1)
+        self.check_limit("max_expansion", expansion, "bytes unpacked for each byte of the file")
+
+    @cached_property
+    def _size(self) -> int:
+        return self.path.stat().st_size
+
+    @cached_property
+    def decompressor(self) -> Any:
+        """The `open` function of the file's compression, or None."""
+        with self.path.open("rb") as file:
+            start = file.read(8)
+        return next((o for magic, o in _DECOMPRESSORS.items() if start.startswith(magic)), None)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The decompressed bytes, with no limit on how many."""
+        try:
+            with (self.decompressor or open)(self.path, "rb") as stream:
+                yield stream
+        except _STREAM_FAULTS as fault:
+            raise self.damaged(fault) from fault
+
+    @cached_property
+    def head(self) -> bytes:
+        with self.open() as stream:
+            return stream.read(4096).removeprefix(BOM)
+
+    @cached_property
+    def kind(self) -> Kind:
+        if self.path.is_dir():
+            return "folder"
+        if not self.path.is_file():
+            raise self.error("missing_file", f"There is no file {shown(str(self.path))}.")
+        for kind, signatures in _SIGNATURES.items():
+            if self.head.startswith(signatures):
+                return "xlsx" if kind == "zip" and self._is_workbook() else kind
+        if self.head[257:262] == b"ustar":
+            return "tar"
+        return "binary" if b"\0" in self.head else "text"
+
+    def _is_workbook(self) -> bool:
+        with self.parsing(), zipfile.ZipFile(self.path) as archive:
+            return "xl/workbook.xml" in archive.namelist()
+
+    @contextmanager
+    def parsing(self) -> Iterator[None]:
+        """Around a library's parser, which may raise anything at all on a damaged file."""
+        try:
+            yield
+        except (InputError, LimitError, MemoryError):
+            raise
+        except Exception as fault:
+            raise self.damaged(fault) from fault
+
+    def chunks(self) -> Iterator[bytes]:
+        """The decompressed bytes, piece by piece, within the limits."""
+        size = 0
+        self._check_bgzip_end()
+        with self.open() as stream:
+            while chunk := stream.read(BLOCK_BYTES):
+                size += len(chunk)
+                self.check_unpacked(size)
+                yield chunk
+
+    def _check_bgzip_end(self) -> None:
+        """A bgzip file cut between two blocks is valid gzip: only its end marker tells."""
+        with self.path.open("rb") as file:
+            start = file.read(14)
+            file.seek(max(self._size - len(_BGZIP_END), 0))
+            if start[:4] + start[12:] == b"\x1f\x8b\x08\x04BC" and file.read() != _BGZIP_END:
+                raise self.damaged("bgzip's end marker is missing")
+
+    def line_blocks(self) -> Iterator[bytes]:
+        """The text in blocks of whole lines; each block ends with a line end."""
+        pending: list[bytes | memoryview] = []
+        for number, chunk in enumerate(self.chunks()):
+            chunk = chunk if number else chunk.removeprefix(BOM)
+            # A carriage return in the last place may be half of a Windows line end.
+            cut = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
+            self._check_line_lengths(sum(map(len, pending)), chunk)
+            if cut:
+                yield b"".join([*pending, memoryview(chunk)[:cut]])
+                pending = []
+            pending.append(chunk[cut:])
+        if any(pending):
+            yield b"".join([*pending, b"\n"])
+
+    def _check_line_lengths(self, carried: int, chunk: bytes) -> None:
+        if carried + len(chunk) > self.limits.max_line_bytes:
+            first, *others = map(len, chunk.splitlines() or [b""])
+            self.check_limit("max_line_bytes", max([carried + first, *others]), "bytes in a line")
+
+    def decode(self, text: bytes) -> str:
+        try:
+            return text.decode()
+        except UnicodeDecodeError as fault:
+            near = text[max(fault.start - 20, 0) : fault.end + 10].decode(errors="replace")
+            message = f"The text near {shown(near)} is not UTF-8. Save the file as UTF-8."
+            raise self.error("bad_encoding", message) from fault
+
+
+def shown(name: str) -> str:
+    """A piece of the user's text, short and quoted, for a message."""
+    return repr(name if len(name) <= 80 else name[:77] + "...")
+
+
+def examples(names: Iterable[str], most: int = 3) -> str:
+    first = list(islice(names, most + 1))
+    return ", ".join(map(shown, first[:most])) + (", ..." if len(first) > most else "")

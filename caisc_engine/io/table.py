@@ -1,0 +1,178 @@
+"""Matrices saved as delimited text, read in blocks on all threads."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import chain
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from caisc_engine.arrays import Ints
+from caisc_engine.errors import InputError
+from caisc_engine.io import dialect, numbers
+from caisc_engine.io.entries import Entries, Runs
+from caisc_engine.io.layout import Layout, find_layout, without_row_numbers
+from caisc_engine.io.source import Source, shown
+from caisc_engine.io.xlsx import as_text
+from caisc_engine.kernels import thread_count
+
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class Table:
+    """A matrix as it stands in its file, before it is known which side holds the cells."""
+
+    source: Source
+    titles: list[str]
+    names: list[list[str]]
+    """For each of `titles`, its field in every row."""
+    columns: list[str] | None
+    """None if there is no header."""
+    shape: tuple[int, int]
+    lines: Ints
+    """(rows,) each row's line in the file."""
+    entries: Entries
+    blanks: int
+    """The number of missing values."""
+
+
+def read_table(
+    source: Source,
+    *,
+    keep_missing: bool = False,
+    dtype: DTypeLike = np.float32,
+    positions: bool = False,
+) -> Table:
+    """Read a matrix. Missing values are NaN if kept, else 0. See `find_layout` for `positions`."""
+    source = as_text(source)
+    blocks = source.line_blocks()
+    layout, start = find_layout(source, blocks, positions)
+    source.note(f"Separated by {dialect.DELIMITERS[layout.delimiter]}.")
+    rows = _Rows(source, layout, keep_missing, dtype)
+    for text, parsed in in_order(rows.parse, chain([start], blocks)):
+        rows.add(text, parsed)
+    return rows.table()
+
+
+def in_order(work: Callable[[bytes], Answer], blocks: Iterable[bytes]) -> Iterator[Answer]:
+    """Map `work` on all threads, reading only a little ahead of the answers."""
+    if (threads := thread_count()) == 1:
+        yield from map(work, blocks)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        waiting: deque[Future[Answer]] = deque()
+        for block in blocks:
+            waiting.append(pool.submit(work, block))
+            if len(waiting) > threads:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)
+
+
+class _Rows:
+    """The rows read so far."""
+
+    def __init__(self, source: Source, layout: Layout, keep_missing: bool, dtype: DTypeLike):
+        self.source, self.layout = source, layout
+        self.keep_missing, self.dtype = keep_missing, dtype
+        self.lead = len(layout.titles)
+        self.entries = Entries(source)
+        self.names: list[list[str]] = []
+        self.lines: list[Ints] = []
+        self.lines_read = layout.skipped_lines
+        self.blanks = 0
+        self.seen: dict[int, int] = {}
+        """A line that has each kind of number in `numbers.Parsed.tally`."""
+
+    def parse(self, text: bytes) -> tuple[bytes, numbers.Parsed]:
+        layout = self.layout
+        parsed = numbers.parse_block(
+            text, layout.delimiter, self.lead, layout.width, self.keep_missing
+        )
+        with np.errstate(over="ignore"):
+            values = parsed.values.astype(self.dtype)
+        return text, numbers.Parsed(parsed.tally, parsed.rows, parsed.columns.copy(), values)
+
+    def add(self, text: bytes, parsed: numbers.Parsed) -> None:
+        if parsed.tally[numbers.FAULT]:
+            raise self._fault(text, parsed.tally)
+        first, count = len(self.names), len(self.names) + len(parsed.rows)
+        self.source.check_shape(min(count, self.layout.width), count)
+        spans = (text[start:end] for start, end in parsed.rows[:, :2].tolist())
+        self.names += [
+            dialect.split(self.source.decode(span), self.layout.delimiter) or [""] for span in spans
+        ]
+        rows, lengths = np.arange(first, count, dtype=np.int32), parsed.rows[:, 3].astype(np.int32)
+        self.entries.add(Runs(rows, lengths, parsed.columns, parsed.values))
+        self.lines.append(parsed.rows[:, 2] + self.lines_read + 1)
+        for kind in range(numbers.SURE_DOT, len(parsed.tally)):
+            if parsed.tally[kind]:
+                self.seen.setdefault(kind, self.lines_read + int(parsed.tally[kind]))
+        self.lines_read += int(parsed.tally[numbers.LINES])
+        self.blanks += int(parsed.tally[numbers.BLANKS])
+
+    def table(self) -> Table:
+        if not self.names:
+            raise self.source.error("empty_file", "The table has a header and no rows.")
+        self._check_decimal_marks()
+        names = [
+            [row[column] if column < len(row) else "" for row in self.names]
+            for column in range(self.lead)
+        ]
+        skip = without_row_numbers(self.layout.titles, names) if self.layout.columns else 0
+        return Table(
+            self.source,
+            self.layout.titles[skip:],
+            names[skip:],
+            self.layout.columns,
+            (len(self.names), self.layout.width),
+            np.concatenate(self.lines),
+            self.entries,
+            self.blanks,
+        )
+
+    def _check_decimal_marks(self) -> None:
+        """Both marks were read as decimal marks: refuse a table where one may mark thousands."""
+        seen = self.seen
+        commas = seen.get(numbers.DOUBTFUL_COMMA) or seen.get(numbers.SURE_COMMA)
+        dots = seen.get(numbers.DOUBTFUL_DOT) or seen.get(numbers.SURE_DOT)
+        fix = "Save the table without thousands separators"
+        if commas and dots:
+            message = f"This line has a number with a comma, and line {dots} one with a point. "
+            raise self.source.error("ambiguous_number", f"{message}{fix}.", commas)
+        if commas:
+            mark, doubtful = ",", numbers.SURE_COMMA not in seen
+            self.source.note("Decimal commas.")
+        else:
+            small_counts = numbers.WHOLE in seen and numbers.LARGE_WHOLE not in seen
+            mark, doubtful = ".", bool(dots) and numbers.SURE_DOT not in seen and small_counts
+        if doubtful and self.source.context.params.decimal_mark != mark:
+            raise self.source.error(
+                "ambiguous_number",
+                f"Numbers such as 1{mark}234 could be thousands or decimals. {fix}, or set "
+                f'`decimal_mark` to "{mark}" if they are decimals.',
+                commas or dots,
+            )
+
+    def _fault(self, text: bytes, tally: Ints) -> InputError:
+        line = self.lines_read + int(tally[numbers.LINES]) + 1
+        column, layout = int(tally[numbers.FAULT_COLUMN]), self.layout
+        written = text[tally[numbers.FAULT_LINE_START] :].splitlines()[0].decode(errors="replace")
+        fields = dialect.split(written, layout.delimiter) or [""]
+        if tally[numbers.FAULT] == numbers.WRONG_WIDTH or column >= layout.width:
+            found = max(len(fields) - self.lead, 0)
+            message = (
+                f"The row {shown(fields[0])} has {found:,} values where {layout.width:,} are "
+                "expected. Mend or remove the line, or copy the file again if it was cut off."
+            )
+            return self.source.error("ragged_table", message, line)
+        value = fields[min(self.lead + column, len(fields) - 1)]
+        name = shown(layout.columns[column]) if layout.columns else self.lead + column + 1
+        message = (
+            f"{shown(value)} in row {shown(fields[0])}, column {name}, is not a number. Write "
+            "plain numbers with no thousands separators, and NA for a missing value."
+        )
+        return self.source.error("not_a_number", message, line)

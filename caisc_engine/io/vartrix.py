@@ -1,0 +1,42 @@
+"""VarTrix's coverage matrices: variants x cells, with the names in files of their own."""
+
+import numpy as np
+
+from caisc_engine.io.allele_counts import CONSENSUS_ADVICE
+from caisc_engine.io.archive import find, listing
+from caisc_engine.io.cell_tables import CellNames
+from caisc_engine.io.matrix import Matrix
+from caisc_engine.io.mtx import check_names, read_mtx
+from caisc_engine.io.side_table import read_names
+from caisc_engine.io.source import Source
+
+# Below this many entries, low counts can look like codes by chance.
+_ENOUGH_ENTRIES = 20
+
+
+def read_vartrix(source: Source, files: list[Source], cell_names: CellNames) -> Matrix:
+    """One matrix, alone or with the lists of barcodes and variants."""
+    matrices = [file for file in files if file.kind == "mtx"]
+    if len(matrices) != 1:
+        message = f"Give one matrix and its barcodes; this holds {listing(files)}."
+        raise source.error("ambiguous_archive", message)
+    source.report.format = "Matrix Market"
+    values = read_mtx(matrices[0])
+    lists = [file for file in files if file.kind == "text"]
+    barcodes, sites = find(lists, r"barcodes[^/]*"), find(lists, r"(variants|snvs?|loci)[^/]*")
+    cells = read_names(barcodes) if barcodes else cell_names.for_columns(source, values.shape[0])
+    variants = read_names(sites) if sites else [f"v{n + 1}" for n in range(values.shape[1])]
+    check_names(barcodes or source, cells, values.shape[0], "cells")
+    check_names(sites or source, variants, values.shape[1], "variants")
+    return Matrix(source, cells, variants, values, nameless=barcodes is None)
+
+
+def refuse_consensus(alt: Matrix, other: Matrix) -> None:
+    """Codes are 1 to 3 wherever a cell has reads; counts of alt reads are often 0 there."""
+    codes, reads = alt.values, other.values
+    if alt.lines is not None or codes.shape != reads.shape or codes.nnz < _ENOUGH_ENTRIES:
+        return
+    if np.isin(codes.data, (0, 1, 2, 3)).all() and codes.data.max() > 1:
+        covered = reads != 0
+        if covered.multiply(codes != 0).nnz == covered.nnz:
+            raise alt.source.error("vartrix_consensus", CONSENSUS_ADVICE)

@@ -1,0 +1,193 @@
+"""Multi-sample VCF and BCF: one variant for each site, one cell for each sample.
+
+Text goes through our own kernel, which reads only four keys and needs no header lines for them;
+BCF goes through cyvcf2. Both end in `vcf_fields.count_reads`.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csc_array, csr_array
+
+from caisc_engine.arrays import Ints
+from caisc_engine.io import vcf_fields as fields
+from caisc_engine.io.allele_counts import site_name
+from caisc_engine.io.archive import decompressed
+from caisc_engine.io.roster import check_cells
+from caisc_engine.io.source import Source, shown
+from caisc_engine.sample import AlleleCounts
+
+_FIXED_COLUMNS = 9
+
+
+def read_vcf(source: Source) -> AlleleCounts:
+    source.report.format = source.kind.upper()
+    return (_read_bcf(source) if source.kind == "bcf" else _read_text(source)).counts()
+
+
+def _read_text(source: Source) -> "_Sites":
+    lines = enumerate(_lines(source), 1)
+    header = next((line for _, line in lines if line.strip() and line[:2] != b"##"), b"")
+    if not header.startswith(b"#CHROM"):
+        raise source.damaged("its #CHROM line is missing")
+    sites = _Sites(source, source.decode(header).rstrip().split("\t")[_FIXED_COLUMNS:])
+    for number, line in lines:
+        if line := line.rstrip():
+            sites.add_line(line, number)
+    return sites
+
+
+def _lines(source: Source) -> Iterator[bytes]:
+    for block in source.line_blocks():
+        yield from block.splitlines() if b"\r" in block else block.split(b"\n")[:-1]
+
+
+def _read_bcf(source: Source) -> "_Sites":
+    from cyvcf2 import VCF
+
+    path = decompressed(source).path
+    with source.parsing():
+        reader = VCF(str(path))
+        sites = _Sites(source, reader.samples)
+        for record in reader:
+            sites.add_record(record)
+        reader.close()
+    return sites
+
+
+@lru_cache(maxsize=256)
+def _roles(keys: bytes) -> Ints:
+    return np.array([fields.ROLES.get(key, fields.UNUSED) for key in keys.split(b":")])
+
+
+@lru_cache(maxsize=4096)
+def _real_alleles(alts: str) -> int:
+    """A bit for each alternative allele that is a sequence, unlike `*` and `<NON_REF>`."""
+    return sum(1 << number for number, alt in enumerate(alts.split(","), 1) if alt.isalpha())
+
+
+class _Sites:
+    """The sites read so far."""
+
+    def __init__(self, source: Source, cells: list[str]) -> None:
+        if len(cells) < 2:
+            raise source.error(
+                "too_few_cells",
+                f"The VCF has {'one sample' if cells else 'no samples'}, so there are no cells to "
+                "compare. Give a VCF with a column for each cell: merge per-cell files with "
+                "`bcftools merge`, or count these sites in each cell with cellsnp-lite.",
+            )
+        check_cells(source, cells)
+        self.source, self.cells = source, cells
+        self.variants: dict[str, None] = {}
+        self.rows: list[Ints] = []
+        self.entries = 0
+        self.skipped: Counter[str] = Counter()
+        self.is_pileup = False
+        self._gt = np.empty((len(cells), fields.MOST_PLOIDY), np.int32)
+        self._dp, self._rd, self._absent = np.full((3, len(cells), 1), -1, np.int32)
+        self._out = np.empty((len(cells), 4), np.int32)
+
+    def add_line(self, line: bytes, number: int | None) -> None:
+        columns = line.split(b"\t", _FIXED_COLUMNS)
+        if len(columns) <= _FIXED_COLUMNS:
+            raise self._wrong_width(0, number)
+        chrom, pos, _, ref, alts, _, verdict = self.source.decode(b"\t".join(columns[:7])).split(
+            "\t"
+        )
+        ad = np.empty((len(self.cells), min(alts.count(",") + 2, fields.MOST_ALLELES)), np.int32)
+        keys = columns[8]
+        roles = _roles(keys if alts.count(",") + 2 <= fields.MOST_ALLELES else b"")
+        arrays = self._gt, ad, self._dp, self._rd
+        found = fields.parse_samples(np.frombuffer(columns[9], np.uint8), roles, *arrays)
+        if found < 0:
+            text = columns[9].split(b"\t")[-found - 1].decode(errors="replace")
+            message = f"Cannot read {shown(text)} of cell {shown(self.cells[-found - 1])} as "
+            message += f"{shown(keys.decode(errors='replace'))} with whole counts for each allele."
+            raise self.source.error("bad_value", message, number)
+        if found != len(self.cells):
+            raise self._wrong_width(found, number)
+        name = site_name(chrom, pos, ref, alts)
+        if self._is_wanted(name, alts, verdict, b"AD" in keys.split(b":")):
+            self.is_pileup |= b"OTH" in keys
+            self._add(name, alts, arrays, number)
+
+    def add_record(self, record: Any) -> None:
+        keys, alts = record.FORMAT, ",".join(record.ALT)
+        ad, dp, rd = (record.format(k) if k in keys else self._absent for k in ("AD", "DP", "RD"))
+        if not ad.dtype == dp.dtype == rd.dtype == np.int32:  # cellSNP declares counts as text.
+            self.add_line(str(record).rstrip().encode(), None)
+            return
+        name = site_name(record.CHROM, record.POS, record.REF, alts)
+        if self._is_wanted(name, alts, record.FILTER or "PASS", "AD" in keys):
+            self.is_pileup |= "OTH" in keys
+            # The last column of cyvcf2's genotypes is the phase.
+            gt = record.genotype.array()[:, :-1].astype(np.int32) if "GT" in keys else self._absent
+            self._add(name, alts, (gt, ad, dp, rd), None)
+
+    def _is_wanted(self, name: str, alts: str, verdict: str, has_counts: bool) -> bool:
+        if verdict not in ("PASS", "."):
+            reason = "filtered"
+        elif alts.count(",") + 2 > fields.MOST_ALLELES:
+            reason = "too_many_alleles"
+        elif not _real_alleles(alts):
+            reason = "no_alternative_allele"
+        elif not has_counts:
+            reason = "no_allele_counts"
+        elif name in self.variants:
+            reason = "duplicate"
+        else:
+            return True
+        self.skipped[reason] += 1
+        return False
+
+    def _add(self, name: str, alts: str, arrays: tuple[Ints, ...], line: int | None) -> None:
+        gt, ad, dp, rd = arrays
+        alleles = alts.count(",") + 2
+        count = fields.count_reads(gt, ad, dp, rd, alleles, _real_alleles(alts), self._out)
+        if count < 0:
+            message = (
+                f"At {shown(name)}, cell {shown(self.cells[-count - 1])} has more alt reads (AD) "
+                "than depth (DP). Write AD as `ref,alt`, or as `alt` with the depth in DP."
+            )
+            raise self.source.error("alt_above_depth", message, line)
+        self.variants[name] = None
+        self.rows.append(self._out[:count].copy())
+        self.entries += count
+        self.source.check_shape(len(self.cells), len(self.rows), self.entries)
+
+    def _wrong_width(self, found: int, line: int | None) -> Exception:
+        message = f"The line has {found:,} samples, and the header {len(self.cells):,}. "
+        return self.source.error("damaged_file", f"{message}Is the file cut off?", line)
+
+    def counts(self) -> AlleleCounts:
+        source, shape = self.source, (len(self.cells), len(self.rows))
+        source.context.report.skipped_sites = dict(self.skipped)
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.skipped.items())
+        if not self.entries:
+            message = f"No site has reads in its AD field (skipped: {reasons or 'none'}). "
+            raise source.error("empty_file", f"{message}Give a VCF with allele counts.")
+        if reasons:
+            source.warn("sites_skipped", f"Sites were left out: {reasons}.")
+        source.report.cells, source.report.features = shape
+        source.report.non_zeros = self.entries
+        starts = np.cumsum([0, *map(len, self.rows)], dtype=np.int32)
+        rows = np.concatenate(self.rows)
+        self.rows.clear()
+        by_cell = csc_array(
+            (np.arange(len(rows), dtype=np.int32), rows[:, fields.CELL], starts), shape
+        ).tocsr()
+        depth, alt, call = (
+            rows[:, k][by_cell.data] for k in (fields.DEPTH, fields.ALT, fields.CALL)
+        )
+        pattern = by_cell.indices, by_cell.indptr
+        # cellSNP's genotypes only restate its counts, and its folder has none: leave them out.
+        called = None
+        if call.any() and not self.is_pileup:
+            called = csr_array((call, *pattern), shape) == fields.VARIANT
+        return AlleleCounts(
+            self.cells, list(self.variants), csr_array((depth, *pattern), shape), alt, called
+        )

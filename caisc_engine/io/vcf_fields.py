@@ -1,0 +1,101 @@
+"""Kernels for the sample columns of one VCF record."""
+
+import numpy as np
+
+from caisc_engine.arrays import Ints
+from caisc_engine.io.numbers import DOT, NINE, TAB, ZERO
+from caisc_engine.kernels import kernel
+
+GT, AD, DP, RD, UNUSED = range(5)
+ROLES = {b"GT": GT, b"AD": AD, b"DP": DP, b"RD": RD}
+CELL, DEPTH, ALT, CALL = range(4)
+NO_CALL, REFERENCE, VARIANT = range(3)
+MOST_PLOIDY = 4
+MOST_ALLELES = 62
+
+_COLON, _COMMA, _SLASH, _BAR = b":,/|"
+
+
+@kernel
+def parse_samples(text: Ints, roles: Ints, gt: Ints, ad: Ints, dp: Ints, rd: Ints) -> int:
+    """Fill four (cells, values) arrays, with -1 for missing, from tab-separated sample columns.
+
+    `roles` says what each FORMAT key is. Returns the number of columns, or minus the number of
+    the first one that cannot be read.
+    """
+    cell = field = slot = at = 0
+    for array in (gt, ad, dp, rd):
+        array.fill(-1)
+    while at < len(text):
+        character = text[np.uint64(at)]
+        role = roles[field] if field < len(roles) and cell < len(gt) else UNUSED
+        at += 1
+        if character == TAB:
+            cell, field, slot = cell + 1, 0, 0
+        elif character == _COLON:
+            field, slot = field + 1, 0
+        elif role == UNUSED or character == DOT:
+            continue
+        elif ZERO <= character <= NINE:
+            number = np.int64(character - ZERO)
+            while at < len(text) and ZERO <= text[np.uint64(at)] <= NINE and number < 10**8:
+                number = number * 10 + (text[np.uint64(at)] - ZERO)
+                at += 1
+            if at < len(text) and (text[at] == DOT or ZERO <= text[at] <= NINE):
+                return -cell - 1
+            if role == GT and slot < gt.shape[1]:
+                gt[cell, slot] = number
+            elif role == AD and slot < ad.shape[1]:
+                ad[cell, slot] = number
+            elif role == DP and slot == 0:
+                dp[cell, 0] = number
+            elif role == RD and slot == 0:
+                rd[cell, 0] = number
+            elif role != GT:
+                return -cell - 1
+        elif character in (_COMMA, _SLASH, _BAR):
+            slot += 1
+        else:
+            return -cell - 1
+    return cell + 1
+
+
+@kernel
+def count_reads(gt: Ints, ad: Ints, dp: Ints, rd: Ints, alleles: int, real: int, out: Ints) -> int:
+    """Write a row of CELL, DEPTH, ALT and CALL for each cell that has reads.
+
+    `alleles` counts the reference too; bit i of `real` is set if allele i is a true alternative.
+    Returns the number of rows, or minus the number of a cell whose alt reads exceed its depth.
+    """
+    with_ref = False
+    if ad.shape[1] >= alleles:
+        for cell in range(len(ad)):
+            with_ref |= ad[cell, alleles - 1] >= 0
+    count = 0
+    for cell in range(len(ad)):
+        if ad[cell, 0] < 0 and dp[cell, 0] <= 0:
+            continue
+        called = 0
+        for slot in range(gt.shape[1]):
+            if 0 <= gt[cell, slot] < alleles:
+                called |= 1 << gt[cell, slot]
+        total = own = largest = 0
+        for slot in range(min(ad.shape[1], alleles)):
+            allele, reads = slot + (not with_ref), max(ad[cell, slot], 0)
+            total += reads
+            own += reads * ((called & real) >> allele & 1)
+            largest = max(largest, reads * (real >> allele & 1))
+        if ad[cell, 0] < 0:
+            depth = dp[cell, 0] if called == 1 else 0  # Only a reference call explains bare depth.
+        elif with_ref:
+            depth = total
+        else:
+            depth = total + rd[cell, 0] if rd[cell, 0] >= 0 else dp[cell, 0]
+        alt = own if called & real else largest
+        if alt > max(depth, 0):
+            return -cell - 1
+        if depth > 0:
+            out[count, CELL], out[count, DEPTH], out[count, ALT] = cell, depth, alt
+            out[count, CALL] = VARIANT if called & real else min(called, REFERENCE)
+            count += 1
+    return count
