@@ -1,0 +1,1 @@
+"""What the API and the workers share: the job table, the jobs' files and the queue."""

@@ -1,0 +1,3 @@
+from caisc_cli.main import main
+
+main()

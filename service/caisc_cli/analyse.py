@@ -1,0 +1,122 @@
+"""`caisc run` and `caisc submit`: the same job, in this process or through a service."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from caisc_cli.flags import Flags, Given, build, with_flags
+from caisc_cli.output import RESULT_FILE, staged
+from caisc_cli.serve import DataDir
+from caisc_cli.summary import show_result
+from caisc_cli.terminal import BAD_INPUT, ProgressBars, say
+from caisc_engine.artifacts import ARTIFACTS
+from caisc_engine.errors import InputError
+from caisc_engine.inputs import Inputs, check_input_set
+from caisc_engine.params import Params
+from caisc_engine.results import Result
+from caisc_jobs.validation import parse_params
+from caisc_worker.caches import cache_variables
+
+_EXTRAS = ", ".join(f"`{name}`" for name, artifact in ARTIFACTS.items() if not artifact.default)
+
+Out = Annotated[
+    Path,
+    typer.Option(
+        metavar="DIR", help="Where to write. An earlier run's files move to `earlier-N` inside it."
+    ),
+]
+ParamsJson = Annotated[
+    str,
+    typer.Option(
+        "--params", metavar="JSON", help="Parameters as JSON, or a file of it. Flags override it."
+    ),
+]
+Save = Annotated[
+    list[str] | None,
+    typer.Option(metavar="ARTIFACT", help=f"Also write this; repeat the flag for each: {_EXTRAS}."),
+]
+
+job_flags = with_flags(
+    files=Flags("Inputs", {"job": Inputs}), flags=Flags("Parameters", {"job": Params})
+)
+
+
+@job_flags
+def run(files: Given, flags: Given, out: Out, params: ParamsJson = "{}", save: Save = None) -> None:
+    """Analyse files here, with no service."""
+    inputs, chosen = _inputs(files), _params(params, flags, save)
+    check_input_set(inputs.given(), chosen)
+    with (
+        staged(out, files.values()) as folder,
+        tempfile.TemporaryDirectory(prefix="caisc-") as scratch,
+        ProgressBars() as bars,
+    ):
+        os.environ.update(cache_variables(Path(scratch)))
+        bars.show("job", "start", 0)
+        from caisc_engine import pipeline
+
+        result = pipeline.run(
+            inputs, chosen, folder, lambda stage, share: bars.show("job", stage, share)
+        )
+        bars.show("job", "done", 1)
+    report(result, out)
+
+
+@job_flags
+def submit(
+    files: Given,
+    flags: Given,
+    out: Out,
+    params: ParamsJson = "{}",
+    save: Save = None,
+    url: Annotated[
+        str | None, typer.Option(help="The service. Default: `CAISC_URL`, or the local one.")
+    ] = None,
+    token: Annotated[
+        str | None, typer.Option(help="Default: `CAISC_TOKEN`, or the local service's own.")
+    ] = None,
+    data_dir: DataDir = None,
+    inputs_from: Annotated[
+        str | None, typer.Option(metavar="JOB", help="Use the files of this earlier job.")
+    ] = None,
+) -> None:
+    """Analyse files through a running service. Ctrl-C cancels the job."""
+    from caisc_cli.remote import connected, run_remotely
+
+    inputs, chosen = _inputs(files), _params(params, flags, save)
+    if inputs_from is None:
+        check_input_set(inputs.given(), chosen)
+    with staged(out, files.values()) as folder, connected(url, token, data_dir) as client:
+        result = run_remotely(client, inputs, chosen, folder, inputs_from)
+    report(result, out)
+
+
+def report(result: Result, out: Path) -> None:
+    show_result(result)
+    say(f"\nIn {out}: {', '.join([RESULT_FILE, *result.artifacts])}")
+    if result.inputs and result.inputs.problems:
+        raise typer.Exit(BAD_INPUT)
+
+
+def _inputs(files: Given) -> Inputs:
+    for name, path in files.items():
+        if not path.exists():
+            raise InputError("missing_file", f"There is no file or folder {path}.", input=name)
+    return Inputs(**files)
+
+
+def _params(text: str, flags: Given, save: list[str] | None) -> Params:
+    if not text.lstrip().startswith(("{", "[")):
+        try:
+            text = Path(text.removeprefix("@")).read_text("utf-8-sig", errors="replace")
+        except OSError:
+            message = f"""{text} is neither a file nor a JSON object, such as '{{"k": 3}}'."""
+            raise InputError("invalid_params", message, input="params") from None
+    params: Params = build(Params, flags, parse_params(text).model_dump(exclude_unset=True))
+    if not save:
+        return params
+    artifacts = list(dict.fromkeys([*params.wanted_artifacts(), *save]))
+    return build(Params, {"artifacts": artifacts}, params.model_dump(exclude_unset=True))

@@ -1,0 +1,121 @@
+"""Command-line flags made from the fields of pydantic models."""
+
+import inspect
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
+
+import typer
+from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
+
+from caisc_engine.errors import InputError
+from caisc_jobs.validation import explain
+
+Command = Callable[..., None]
+Given = dict[str, Any]
+
+
+class Flags(NamedTuple):
+    """A panel of `--help`, with the model of each kind of thing that its flags may describe."""
+
+    title: str
+    models: dict[str, type[BaseModel]]
+
+    def fields(self) -> dict[str, dict[str, FieldInfo]]:
+        found: dict[str, dict[str, FieldInfo]] = {}
+        for kind, model in self.models.items():
+            for name, field in model.model_fields.items():
+                found.setdefault(name, {})[kind] = field
+        return found
+
+
+def with_flags(**groups: Flags) -> Callable[[Command], Command]:
+    """Replace each named argument of a command by a group's flags. It gets those that are given."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def collect(**values: Any) -> None:
+            for argument, group in groups.items():
+                taken = {name: values.pop(name) for name in group.fields()}
+                values[argument] = {n: v for n, v in taken.items() if v not in (None, [])}
+            command(**values)
+
+        own = [p for name, p in inspect.signature(command).parameters.items() if name not in groups]
+        derived = [
+            _flag(name, fields, group)
+            for group in groups.values()
+            for name, fields in group.fields().items()
+        ]
+        collect.__signature__ = inspect.Signature([*own, *derived])  # type: ignore[attr-defined]
+        collect.__annotations__ = {each.name: each.annotation for each in (*own, *derived)}
+        return collect
+
+    return decorate
+
+
+def build(model: type[BaseModel], given: Given, base: Given | None = None) -> Any:
+    """The model with the values of `base`, overridden by the flags."""
+    values = {name: _from_text(model, name, value) for name, value in given.items()}
+    try:
+        return model.model_validate((base or {}) | values)
+    except ValidationError as error:
+        raise InputError("invalid_params", explain(error.errors(), model.model_fields)) from None
+
+
+def _from_text(model: type[BaseModel], name: str, value: Any) -> Any:
+    """A flag's text if its field takes text, as `--k gap`; otherwise as JSON, as `--k 3`."""
+    if not isinstance(value, str) or name not in model.model_fields:
+        return value
+    with suppress(ValidationError):
+        return TypeAdapter(model.model_fields[name].annotation).validate_python(value)
+    with suppress(ValueError):
+        return json.loads(value)
+    return value
+
+
+def _flag(name: str, fields: dict[str, FieldInfo], group: Flags) -> inspect.Parameter:
+    kinds = _alternatives(next(iter(fields.values())).annotation)
+    flag = name.replace("_", "-")
+    options: dict[str, Any] = {"help": _help(fields, group), "rich_help_panel": group.title}
+    annotation: Any
+    if kinds == [bool]:
+        annotation, option = bool, typer.Option(f"--{flag}/--no-{flag}", **options)
+    elif kinds == [Path]:
+        annotation, option = Path, typer.Option(f"--{flag}", metavar="PATH", **options)
+    elif kinds == [list[str]]:
+        options["help"] += " Repeat the flag for each."
+        annotation, option = list[str], typer.Option(f"--{flag}", metavar="NAME", **options)
+    else:
+        choices = [each for kind in kinds if get_origin(kind) is Literal for each in get_args(kind)]
+        if choices:
+            options["help"] += f" Choices: {', '.join(f'`{choice}`' for choice in choices)}."
+        annotation, option = str, typer.Option(f"--{flag}", metavar="VALUE", **options)
+    option.show_default = False
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None,
+        annotation=Annotated[annotation | None, option],
+    )
+
+
+def _alternatives(annotation: Any) -> list[Any]:
+    is_union = get_origin(annotation) in (Union, UnionType)
+    return [k for k in (get_args(annotation) if is_union else [annotation]) if k is not NoneType]
+
+
+def _help(fields: dict[str, FieldInfo], group: Flags) -> str:
+    texts = {}
+    for kind, field in fields.items():
+        text = " ".join((field.description or "").split())
+        texts[kind] = (
+            text if field.default in (None, [], {}) else f"{text} Default: {field.default}."
+        )
+    if len(texts) == len(group.models) and len(set(texts.values())) == 1:
+        return texts.popitem()[1]
+    return " ".join(f"{kind}: {text}" for kind, text in texts.items())

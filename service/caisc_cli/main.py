@@ -1,0 +1,55 @@
+"""The list of commands, and the one place where errors become exit codes."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated, NoReturn
+
+import typer
+
+from caisc_cli import analyse, demo, serve, simulate, token
+from caisc_cli.terminal import BAD_INPUT, FAILURE, warn
+from caisc_engine.errors import CaiscError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (demo.demo, analyse.run, analyse.submit, simulate.simulate):
+    app.command(rich_help_panel="Analyse")(command)
+for command in (serve.serve, serve.api, serve.worker):
+    app.command(rich_help_panel="Run the service")(command)
+app.add_typer(token.app, name="token", rich_help_panel="Run the service")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(version("caisc"))
+        raise typer.Exit
+
+
+@app.callback()
+def _caisc(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Find tumour subclones in single-cell data. To see it work, run `caisc demo`."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="caisc")
+    except CaiscError as error:
+        _exit(str(error), BAD_INPUT)
+    except MemoryError:
+        _exit("This machine ran out of memory.", FAILURE)
+    except OSError as error:
+        _exit(f"{error.filename}: {error.strerror}." if error.filename else str(error), FAILURE)
+
+
+def _exit(message: str, code: int) -> NoReturn:
+    warn(f"Error: {message}")
+    sys.exit(code)

@@ -1,0 +1,59 @@
+"""A job through a service, as the terminal shows it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import typer
+
+from caisc_cli.output import RESULT_FILE
+from caisc_cli.terminal import BAD_INPUT, FAILURE, ProgressBars, warn
+from caisc_client import Client, ClientError, Job, ServiceError, UnreachableError
+from caisc_engine.inputs import Inputs
+from caisc_engine.params import Params
+from caisc_engine.results import Result
+
+_USER_FAULTS = (400, 401, 404, 413, 422)
+
+
+@contextmanager
+def connected(url: str | None, token: str | None, data_dir: Path | None) -> Iterator[Client]:
+    """A client whose errors end the command with a message."""
+    try:
+        with Client(url, token, data_dir=data_dir) as client:
+            yield client
+    except UnreachableError as error:
+        warn(f"Error: {error} Start `caisc serve`, or name the service with --url.")
+        raise typer.Exit(FAILURE) from None
+    except ServiceError as error:
+        refused = "The service wants a valid token. Set CAISC_TOKEN, or give its --data-dir."
+        warn(f"Error: {refused if error.problem.status == 401 else error}")
+        raise typer.Exit(BAD_INPUT if error.problem.status in _USER_FAULTS else FAILURE) from None
+    except ClientError as error:
+        warn(f"Error: {error}")
+        raise typer.Exit(BAD_INPUT) from None
+
+
+def run_remotely(
+    client: Client, inputs: Inputs, params: Params, folder: Path, inputs_from: str | None = None
+) -> Result:
+    with ProgressBars() as bars:
+
+        def on_upload(sent: int, total: int) -> None:
+            bars.show("upload", f"upload {total / 1e6:,.1f} MB", sent / total)
+
+        def on_progress(job: Job) -> None:
+            step = job.stage if job.status == "running" else None
+            bars.show("job", step or job.status, job.progress)
+
+        job = client.submit(inputs, params, inputs_from=inputs_from, on_upload=on_upload)
+        warn(f"Job {job.id}")
+        try:
+            client.wait(job.id, on_progress=on_progress)
+        except KeyboardInterrupt:
+            with suppress(ClientError):
+                client.cancel(job.id)
+                warn("The job is canceled.")
+            raise
+    client.download(job.id, folder)
+    return Result.model_validate_json((folder / RESULT_FILE).read_bytes(), extra="ignore")

@@ -1,0 +1,88 @@
+"""A result in a few lines for the terminal."""
+
+from collections import Counter
+
+from caisc_cli.terminal import say, show_table, warn
+from caisc_engine.results import Result
+from caisc_engine.results.clones import Clone
+from caisc_engine.results.clustering import AriReport
+from caisc_engine.results.inputs import InputReport
+
+_MOST_EVENTS = 5
+_MOST_LABELS = 15
+_SET_ASIDE = {
+    "reference": "reference",
+    "low_quality": "of low quality",
+    "missing_layer": "missing from a layer",
+}
+
+
+def show_result(result: Result) -> None:
+    if result.k:
+        _show_clones(result)
+    elif result.inputs:
+        _show_inputs(result.inputs)
+    if result.ari:
+        _show_ari(result.ari)
+    if result.warnings:
+        say()
+    for warning in result.warnings:
+        say(f"Warning: {warning.message}")
+
+
+def _show_clones(result: Result) -> None:
+    counts = Counter(cell.status for cell in result.cells)
+    aside = [
+        f"{counts[status]:,} {words}" for status, words in _SET_ASIDE.items() if counts[status]
+    ]
+    say(
+        f"\n{result.k} clone{'s' * (result.k != 1)} among {counts['assigned']:,} cells"
+        + (f" (and {', '.join(aside)})" if aside else "")
+        + f", by the {result.method} method."
+    )
+    weights = ", ".join(f"{layer} {weight:.2f}" for layer, weight in result.weights.items())
+    say(f"Layer weights: {weights}\n")
+    show_table(
+        ["Clone", "Cells", "Call", "Markers", "Events"],
+        ([c.id, c.size, c.call or "", c.marker_count, _events(c)] for c in result.clones),
+    )
+
+
+def _events(clone: Clone) -> str:
+    """Those that set the clone apart come first."""
+    events = sorted(clone.events, key=lambda event: len(event.clones))
+    more = f" and {len(events) - _MOST_EVENTS} more" if len(events) > _MOST_EVENTS else ""
+    return ", ".join(event.label for event in events[:_MOST_EVENTS]) + more
+
+
+def _show_ari(ari: AriReport) -> None:
+    layers = ", ".join(f"{layer} alone {value:.3f}" for layer, value in ari.layers.items())
+    say(f"\nARI {ari.fused:.3f} against the labels of {ari.cells_scored:,} cells ({layers})")
+    table = ari.contingency
+    if max(len(table.labels), len(table.clones)) <= _MOST_LABELS:
+        show_table(
+            ["Label \\ clone", *map(str, table.clones)],
+            ([label, *counts] for label, counts in zip(table.labels, table.counts, strict=True)),
+        )
+
+
+def _show_inputs(report: InputReport) -> None:
+    say(f"\nDry run: {report.cells:,} cells, {report.shared_cells:,} of them in every layer.\n")
+    show_table(
+        ["Input", "Format", "Cells", "Features", "Notes"],
+        (
+            [name, file.format, file.cells or "", file.features or "", " ".join(file.notes)]
+            for name, file in report.files.items()
+        ),
+    )
+    if genes := report.genes:
+        genome = f" on {report.genome}" if report.genome else ""
+        say(f"Genes: {genes.placed:,} placed{genome}, {genes.dropped:,} dropped.")
+    for repair in report.repairs:
+        say(f"Names of {repair.cells:,} cells in {repair.input} were matched: {repair.kind}.")
+    for reason, sites in report.skipped_sites.items():
+        say(f"Sites skipped: {sites:,} ({reason}).")
+    if report.memory_mib:
+        say(f"A run would need about {report.memory_mib:,} MiB.")
+    for problem in report.problems:
+        warn(f"Error: {problem.detail}")

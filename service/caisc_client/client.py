@@ -1,0 +1,222 @@
+"""One method per call. Each is safe to repeat, and is repeated while the service is away."""
+
+import json
+import random
+import tempfile
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, suppress
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+import httpx
+from pydantic import BaseModel
+
+from caisc_client.discovery import find_token, find_url, is_loopback
+from caisc_client.errors import ClientError, JobError, ServiceError, UnreachableError, WaitTimeout
+from caisc_client.upload import Upload, UploadCallback, as_file
+from caisc_engine.inputs import Inputs
+from caisc_engine.params import Params
+from caisc_engine.results import Result
+from caisc_engine.results.clustering import AriReport
+from caisc_jobs.models import ArtifactInfo, ArtifactList, Job, JobPage, ServiceInfo, Status
+from caisc_jobs.settings import Settings
+
+Answer = TypeVar("Answer", bound=BaseModel)
+StrPath = str | PathLike[str]
+
+_TRANSIENT = (408, 429, 502, 503, 504)
+_POLL_SECONDS = 20
+_PROGRESS_SECONDS = 0.3
+_LARGE_UPLOAD_BYTES = 32 * 2**20
+
+
+class Client:
+    """With no arguments it uses `CAISC_URL` and `CAISC_TOKEN`, or else the local service."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        data_dir: StrPath | None = None,
+        retry_seconds: float = 60,
+    ) -> None:
+        settings = Settings(data_dir=Path(data_dir)) if data_dir else Settings()
+        self.url = _checked(url or find_url(settings))
+        token = token or find_token(settings, self.url)
+        if token and not (token.isascii() and token.isprintable()):
+            raise ClientError("The token holds characters that no token has.")
+        self._retry_seconds = retry_seconds
+        self._has_answered = False
+        self._http = httpx.Client(
+            base_url=self.url,
+            headers={"Authorization": f"Bearer {token}"} if token else {},
+            # The answer to a large upload comes only when all of it is on disk.
+            timeout=httpx.Timeout(300, connect=10),
+            trust_env=not is_loopback(self.url),  # no proxy sees a local token
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def submit(
+        self,
+        inputs: Inputs | Mapping[str, StrPath] | None = None,
+        params: Params | Mapping[str, Any] | None = None,
+        *,
+        inputs_from: str | None = None,
+        idempotency_key: str | None = None,
+        on_upload: UploadCallback | None = None,
+    ) -> Job:
+        """Send files or folders as a job. `on_upload` gets the bytes sent and the total."""
+        paths = inputs.given() if isinstance(inputs, Inputs) else inputs or {}
+        if isinstance(params, Params):
+            params = params.model_dump(mode="json", exclude_unset=True)
+        fields = {"params": json.dumps(dict(params or {}))}
+        if inputs_from:
+            fields["inputs_from"] = inputs_from
+        with tempfile.TemporaryDirectory(prefix="caisc-") as scratch:
+            files = {
+                quote(name): as_file(Path(path), Path(scratch, str(number)))
+                for number, (name, path) in enumerate(paths.items())
+            }
+            upload = Upload(fields, files, on_upload)
+            if upload.size > _LARGE_UPLOAD_BYTES:
+                next(self.jobs(), None)  # httpx would hear of a wrong token only after the upload
+            headers = upload.headers | {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
+            return self._call(Job, "POST", "/v1/jobs", content=upload, headers=headers)
+
+    def job(self, job_id: str, wait: float = 0) -> Job:
+        return self._call(Job, "GET", _path(job_id), params={"wait": wait})
+
+    def jobs(self, status: Status | None = None) -> Iterator[Job]:
+        """Every job of this caller, newest first."""
+        query: dict[str, str] = {"status": status} if status else {}
+        while True:
+            page = self._call(JobPage, "GET", "/v1/jobs", params=query)
+            yield from page.jobs
+            if page.next_cursor is None:
+                return
+            query["cursor"] = page.next_cursor
+
+    def wait(
+        self,
+        job_id: str,
+        timeout: float | None = None,
+        on_progress: Callable[[Job], None] | None = None,
+    ) -> Job:
+        """Return the job once it has succeeded; raise `JobError` if it ends otherwise."""
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        step = _PROGRESS_SECONDS if on_progress else _POLL_SECONDS
+        while True:
+            job = self.job(job_id, wait=max(0, min(step, deadline - time.monotonic())))
+            if on_progress:
+                on_progress(job)
+            if job.status == "succeeded":
+                return job
+            if job.finished:
+                raise JobError(job)
+            if time.monotonic() >= deadline:
+                raise WaitTimeout(f"Job {job_id} is still {job.status}.")
+
+    def result(self, job_id: str) -> Result:
+        return self._call(Result, "GET", _path(job_id, "result"))
+
+    def ari(self, job_id: str, labels: Mapping[str, str | int] | None = None) -> AriReport:
+        """Agreement with these labels, or with those that the job was sent with."""
+        if labels is None:
+            return self._call(AriReport, "GET", _path(job_id, "ari"))
+        return self._call(AriReport, "POST", _path(job_id, "ari"), json={"labels": dict(labels)})
+
+    def artifacts(self, job_id: str) -> list[ArtifactInfo]:
+        return self._call(ArtifactList, "GET", _path(job_id, "artifacts")).artifacts
+
+    def download(self, job_id: str, folder: StrPath, names: list[str] | None = None) -> list[Path]:
+        """Save the named artifacts, or else all of them and `result.json`."""
+        if names is None:
+            names = [*(artifact.name for artifact in self.artifacts(job_id)), "result.json"]
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        return [self._save(job_id, name, Path(folder, Path(name).name)) for name in names]
+
+    def cancel(self, job_id: str) -> Job:
+        return self._call(Job, "POST", _path(job_id, "cancel"))
+
+    def delete(self, job_id: str) -> None:
+        self.job(job_id)
+        try:
+            self._send("DELETE", _path(job_id), httpx.Response.read)
+        except ServiceError as error:
+            if error.problem.code != "job_not_found":  # else a try whose answer was lost did it
+                raise
+
+    def service_info(self) -> ServiceInfo:
+        return self._call(ServiceInfo, "GET", "/v1/service-info")
+
+    def _save(self, job_id: str, name: str, target: Path) -> Path:
+        def write(response: httpx.Response) -> bytes:
+            with partial_file.open("wb") as file:
+                file.writelines(response.iter_bytes())
+            return b""
+
+        path = (
+            _path(job_id, "result") if name == "result.json" else _path(job_id, "artifacts", name)
+        )
+        partial_file = target.with_name(f".{target.name}.part")
+        try:
+            self._send("GET", path, write)
+            return partial_file.replace(target)
+        finally:
+            partial_file.unlink(missing_ok=True)
+
+    def _call(self, model: type[Answer], method: str, path: str, **request: Any) -> Answer:
+        body = self._send(method, path, httpx.Response.read, **request)
+        return model.model_validate_json(body, extra="ignore")  # a newer service may say more
+
+    def _send(
+        self, method: str, path: str, read: Callable[[httpx.Response], bytes], **request: Any
+    ) -> bytes:
+        pause, deadline = 0.1, None
+        while True:
+            failure: ClientError
+            try:
+                built = self._http.build_request(method, path, **request)
+                with closing(self._http.send(built, stream=True)) as response:
+                    self._has_answered = True
+                    if response.is_success:
+                        return read(response)
+                    failure = ServiceError.from_response(response)
+                if response.status_code not in _TRANSIENT:
+                    raise failure
+                with suppress(KeyError, ValueError):
+                    pause = max(pause, float(response.headers["Retry-After"]))
+            except httpx.TransportError as error:
+                failure = UnreachableError(f"No answer from {self.url}: {error}.")
+                # A service that has never answered is more likely a wrong address than a restart.
+                if isinstance(error, httpx.ConnectError) and not self._has_answered and pause > 2:
+                    raise failure from error
+            deadline = deadline or time.monotonic() + self._retry_seconds
+            if time.monotonic() + pause > deadline:
+                raise failure
+            time.sleep(pause * random.uniform(1, 1.25))
+            pause = min(2 * pause, 5)
+
+
+def _checked(text: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL):
+        if (url := httpx.URL(text)).scheme in ("http", "https") and url.host:
+            return url
+    raise ClientError(f"{text!r} is not a service's address, such as http://127.0.0.1:8000.")
+
+
+def _path(*parts: str) -> str:
+    return "/".join(["/v1/jobs", *(quote(part, safe="") for part in parts)])

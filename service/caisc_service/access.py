@@ -1,0 +1,55 @@
+"""Who is calling, and which job they may see. Routes get both only from here."""
+
+from typing import Annotated
+
+from fastapi import Depends, Path, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from caisc_jobs.files import is_job_id
+from caisc_jobs.models import StoredJob
+from caisc_service.problems import Refusal
+from caisc_service.service import Service
+
+_bearer = HTTPBearer(auto_error=False, description="From `caisc token create`, or `CAISC_TOKEN`.")
+Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+
+
+async def _service(request: Request) -> Service:
+    return request.app.state.service
+
+
+TheService = Annotated[Service, Depends(_service)]
+
+
+def authenticate(service: TheService, credentials: Credentials) -> str:
+    if credentials and (caller := service.store.tokens.caller(credentials.credentials)):
+        return caller
+    raise Refusal(401, "unauthorized", "Send a valid token as `Authorization: Bearer TOKEN`.")
+
+
+def find_job(service: Service, caller: str, job_id: str) -> StoredJob:
+    """Another caller's job looks exactly like one that does not exist."""
+    if is_job_id(job_id) and (job := service.store.jobs.get(job_id, caller)):
+        return job
+    raise no_such_job()
+
+
+def no_such_job() -> Refusal:
+    return Refusal(404, "job_not_found", "You have no job with this id.")
+
+
+async def reread(service: Service, job: StoredJob) -> StoredJob:
+    return await run_in_threadpool(find_job, service, job.owner, job.id)
+
+
+def _own_job(
+    request: Request, credentials: Credentials, id: Annotated[str, Path(description="A job's id.")]
+) -> StoredJob:
+    # One dependency, not three: each costs a status poll about as much as a query does.
+    service = request.app.state.service
+    return find_job(service, authenticate(service, credentials), id)
+
+
+Caller = Annotated[str, Depends(authenticate)]
+OwnJob = Annotated[StoredJob, Depends(_own_job)]

@@ -1,0 +1,40 @@
+"""The FastAPI application."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from caisc_service.metrics import Metrics, StoreCollector
+from caisc_service.middleware import Envelope
+from caisc_service.openapi import add_body_schemas
+from caisc_service.problems import handle_validation_errors
+from caisc_service.routes import jobs, operations, results
+from caisc_service.service import Service
+
+_DESCRIPTION = """Finds tumour subclones in single-cell data. Submit files as a job, wait for it to
+end, then fetch its result and artifacts. Every error is an RFC 9457 problem with a stable `code`.
+"""
+
+
+def create_app(service: Service | None) -> FastAPI:
+    """Without a service the application can only describe itself."""
+    app = FastAPIOffline(
+        title="CAISC",
+        version=version("caisc"),
+        description=_DESCRIPTION,
+        redoc_url=None,
+        redirect_slashes=False,
+        separate_input_output_schemas=False,
+        generate_unique_id_function=lambda route: route.name,
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    app.state.service, app.state.metrics = service, Metrics()
+    if service:
+        app.state.metrics.registry.register(StoreCollector(service.store))
+    app.add_middleware(Envelope, metrics=app.state.metrics)
+    handle_validation_errors(app)
+    for module in (jobs, results, operations):
+        app.include_router(module.router)
+    add_body_schemas(app.openapi())
+    return app

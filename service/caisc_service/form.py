@@ -1,0 +1,171 @@
+"""The multipart form of a submission, written to disk as it arrives."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO
+
+from isal.isal_zlib import crc32
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import MultipartParser, parse_options_header
+
+from caisc_engine.inputs import INPUT_NAMES
+from caisc_engine.params import Params
+from caisc_jobs.settings import Limits
+from caisc_jobs.validation import parse_params
+from caisc_service.problems import Refusal
+
+TEXT_FIELDS = ("params", "inputs_from")
+_LONGEST_PATH = 1024
+
+
+@dataclass
+class _Part:
+    name: str
+    has_file_name: bool
+    file: BinaryIO | None = None
+    size: int = 0
+    checksum: int = 0
+    # All of a text field, but only the start of an input.
+    text: bytearray = field(default_factory=bytearray)
+
+
+class Form:
+    """Feed it the body, then call `finish`. With no folder, the files are only fingerprinted."""
+
+    def __init__(self, content_type: str, folder: Path | None, limits: Limits) -> None:
+        self.params = Params()
+        self.inputs_from: str | None = None
+        self.files: dict[str, tuple[int, int]] = {}  # size and checksum
+        self._folder = folder
+        self._limits = limits
+        self._parts = 0
+        self._seen: set[str] = set()
+        self._wrong_field: Refusal | None = None
+        self._part = _Part("", False)
+        self._header = (bytearray(), bytearray())
+        self._disposition = b""
+        self._complete = False
+        self._parser = self._make_parser(content_type)
+
+    def feed(self, chunks: list[bytes]) -> None:
+        try:
+            for chunk in chunks:
+                self._parser.write(chunk)
+        except FormParserError:
+            raise _malformed("The body is not well-formed multipart/form-data.") from None
+        # Raised only now, so that a flood of parts is refused as such.
+        if self._wrong_field:
+            raise self._wrong_field
+
+    def finish(self) -> None:
+        # The parser itself accepts a body that is cut short.
+        if not self._complete:
+            raise _malformed("The body ends before its closing boundary. Send it again.")
+
+    def close(self) -> None:
+        if self._part.file:
+            self._part.file.close()
+
+    def fingerprint(self) -> str:
+        """Equal for two submissions of the same job, whatever their order and boundary."""
+        content = [self.sent_params(), self.inputs_from, self.files]
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+    def sent_params(self) -> dict[str, object]:
+        return self.params.model_dump(mode="json", exclude_unset=True)
+
+    def _make_parser(self, content_type: str) -> MultipartParser:
+        media_type, options = parse_options_header(content_type)
+        if media_type.lower() != b"multipart/form-data":
+            detail = "Send the job as multipart/form-data, as `curl -F NAME=@FILE` does."
+            raise Refusal(415, "unsupported_media_type", detail)
+        name, value = self._header
+        try:
+            return MultipartParser(
+                options[b"boundary"],
+                {
+                    "on_header_field": lambda data, start, end: name.extend(data[start:end]),
+                    "on_header_value": lambda data, start, end: value.extend(data[start:end]),
+                    "on_header_end": self._end_header,
+                    "on_headers_finished": self._begin_part,
+                    "on_part_data": self._take,
+                    "on_part_end": self._end_part,
+                    "on_end": self._end,
+                },
+            )
+        except (KeyError, FormParserError):
+            raise _malformed("The Content-Type header has no usable boundary.") from None
+
+    def _end_header(self) -> None:
+        name, value = self._header
+        if name.lower() == b"content-disposition":
+            self._disposition = bytes(value)
+        name.clear()
+        value.clear()
+
+    def _begin_part(self) -> None:
+        self._parts += 1
+        if self._parts > self._limits.max_parts:
+            detail = f"A submission may have at most {self._limits.max_parts} fields."
+            raise Refusal(413, "too_many_parts", detail)
+        options, self._disposition = parse_options_header(self._disposition)[1], b""
+        name = options.get(b"name", b"").decode(errors="replace")
+        self._wrong_field = self._wrong_field or self._check_name(name)
+        self._seen.add(name)
+        self._part = _Part("" if self._wrong_field else name, bool(options.get(b"filename")))
+        if self._part.name in INPUT_NAMES and self._folder:
+            self._part.file = (self._folder / name).open("xb")
+
+    def _check_name(self, name: str) -> Refusal | None:
+        if name in self._seen:
+            return Refusal(422, "duplicate_field", f"`{name}` is sent twice. Send it once.")
+        if name in Params.model_fields and name not in INPUT_NAMES:
+            detail = f"`{name}` is a parameter. Put it in the JSON object of the `params` field."
+            return Refusal(422, "unknown_input", detail)
+        if name not in (fields := (*INPUT_NAMES, *TEXT_FIELDS)):
+            detail = f"Unknown field `{name[:60]}`. The fields are {', '.join(fields)}."
+            return Refusal(422, "unknown_input", detail)
+        return None
+
+    def _take(self, data: bytes, start: int, end: int) -> None:
+        part, piece = self._part, memoryview(data)[start:end]
+        part.size += len(piece)
+        if part.name in TEXT_FIELDS:
+            if part.size > (limit := self._limits.max_params_bytes):
+                detail = f"`{part.name}` is over the limit of {limit:,} bytes."
+                raise Refusal(413, "params_too_large", detail)
+            part.text += piece
+            return
+        part.text += piece[: _LONGEST_PATH - len(part.text)]
+        part.checksum = crc32(piece, part.checksum)
+        if part.file:
+            part.file.write(piece)
+
+    def _end_part(self) -> None:
+        self.close()
+        part = self._part
+        text = part.text.decode("utf-8-sig", errors="replace").strip()
+        if part.name == "params" and text:
+            self.params = parse_params(text)
+        elif part.name == "inputs_from":
+            self.inputs_from = text or None
+        elif part.name in INPUT_NAMES:
+            self._end_input(part)
+
+    def _end_input(self, part: _Part) -> None:
+        if part.has_file_name or part.size > _LONGEST_PATH or b"\n" in part.text:
+            self.files[part.name] = (part.size, part.checksum)
+        elif part.size:
+            detail = f"`{part.name}` is a line of text, not a file. In curl, put @ before the path."
+            raise Refusal(422, "not_a_file", detail)
+        elif self._folder:  # a browser's form sends its empty fields too
+            (self._folder / part.name).unlink()
+
+    def _end(self) -> None:
+        self._complete = True
+
+
+def _malformed(detail: str) -> Refusal:
+    return Refusal(400, "malformed_body", detail)

@@ -1,0 +1,95 @@
+"""What every exchange gets: a request id, safe headers, errors as problems, a log line."""
+
+import logging
+import re
+import secrets
+import time
+from http import HTTPStatus
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from caisc_jobs import logs
+from caisc_jobs.files import is_job_id
+from caisc_jobs.models import Problem
+from caisc_service.metrics import Metrics
+from caisc_service.problems import PROBLEM_JSON, problem_response, response_to
+
+_REQUEST_ID = re.compile(r"[A-Za-z0-9._-]{1,64}")
+_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
+_PROBES = {"/healthz", "/readyz", "/metrics"}
+# Errors that the framework raises itself. The phrases of some statuses vary with Python's version.
+_CODES = {404: "not_found", 405: "method_not_allowed", 416: "range_not_satisfiable"}
+
+
+class Envelope:
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app = app
+        self._metrics = metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        started = time.perf_counter()
+        given = Headers(scope=scope).get("x-request-id", "")
+        request_id = given if _REQUEST_ID.fullmatch(given) else secrets.token_hex(8)
+        logs.request_id.set(request_id)
+        reply = _Reply(scope, receive, send, request_id)
+        try:
+            await self._app(scope, receive, reply.send)
+        except Exception as error:
+            if reply.status:
+                raise
+            await response_to(error)(scope, receive, reply.send)
+        finally:
+            self._record(scope, reply.status, time.perf_counter() - started)
+
+    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+        # The route's pattern, not the path: what a caller types may be a token or a patient's name.
+        route = getattr(scope.get("route"), "path", "other")
+        method = scope["method"] if scope["method"] in _METHODS else "other"
+        job_id = scope.get("path_params", {}).get("id", "")
+        self._metrics.observe(method, route, status, seconds)
+        logs.log(
+            "request",
+            logging.DEBUG if route in _PROBES else logging.INFO,
+            method=method,
+            route=route,
+            status=status,
+            ms=round(seconds * 1000, 1),
+            job_id=job_id if is_job_id(job_id) else None,
+        )
+
+
+class _Reply:
+    """Passes a response on, or a problem in place of an error in any other form."""
+
+    def __init__(self, scope: Scope, receive: Receive, send: Send, request_id: str) -> None:
+        self.status = 0
+        self._scope = scope
+        self._receive = receive
+        self._send = send
+        self._request_id = request_id
+        self._replaced = False
+
+    async def send(self, message: Message) -> None:
+        if self._replaced:
+            return
+        if message["type"] == "http.response.start":
+            self.status, headers = message["status"], MutableHeaders(scope=message)
+            if self.status >= 400 and headers.get("content-type") != PROBLEM_JSON:
+                await self._replace(headers)
+                return
+            headers["X-Request-ID"] = self._request_id
+            headers["X-Content-Type-Options"] = "nosniff"
+            if self._scope["path"].startswith("/v1/"):
+                headers["Cache-Control"] = "no-store"
+        await self._send(message)
+
+    async def _replace(self, headers: MutableHeaders) -> None:
+        detail = f"{HTTPStatus(self.status).description}. The API is described at /docs."
+        problem = Problem.of(self.status, _CODES.get(self.status, "bad_request"), detail)
+        kept = {name: headers[name] for name in ("allow", "content-range") if name in headers}
+        await problem_response(problem, headers=kept)(self._scope, self._receive, self.send)
+        self._replaced = True

@@ -1,0 +1,49 @@
+"""The parts of the OpenAPI document that FastAPI cannot see, because we read bodies ourselves.
+
+`python -m caisc_service > openapi/openapi.json` writes the committed copy.
+"""
+
+from typing import Any
+
+from pydantic.json_schema import models_json_schema
+
+from caisc_engine.inputs import Inputs
+from caisc_engine.params import Params
+from caisc_jobs.models import Labels
+
+_REFERENCE = "#/components/schemas/{model}"
+
+
+def request_body(media_type: str, model: str) -> dict[str, Any]:
+    content: dict[str, Any] = {"schema": {"$ref": _REFERENCE.format(model=model)}}
+    if media_type == "multipart/form-data":
+        content["encoding"] = {"params": {"contentType": "application/json"}}
+    return {"requestBody": {"required": True, "content": {media_type: content}}}
+
+
+def add_body_schemas(document: dict[str, Any]) -> None:
+    _, bodies = models_json_schema(
+        [(Params, "validation"), (Labels, "validation")], ref_template=_REFERENCE
+    )
+    schemas = document["components"]["schemas"] | bodies["$defs"] | {"Submission": _submission()}
+    document["components"]["schemas"] = dict(sorted(schemas.items()))
+
+
+def _submission() -> dict[str, Any]:
+    files = {
+        name: {"type": "string", "format": "binary", "description": field.description}
+        for name, field in Inputs.model_fields.items()
+    }
+    reuse = "The id of an earlier job whose files to use. Files sent now add to or replace them."
+    return {
+        "title": "Submission",
+        "description": "The files of at least one layer. Send a folder as a zip or tar archive.",
+        "type": "object",
+        "additionalProperties": False,
+        "properties": {
+            **files,
+            # The example keeps the docs page from filling the form with placeholder values.
+            "params": {"$ref": _REFERENCE.format(model="Params"), "example": {"k": "auto"}},
+            "inputs_from": {"type": "string", "description": reuse, "example": ""},
+        },
+    }

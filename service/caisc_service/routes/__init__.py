@@ -1,0 +1,1 @@
+"""Thin routes. Their docstrings are the API's documentation."""

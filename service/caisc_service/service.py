@@ -1,0 +1,67 @@
+"""The state of one API process, and the chores that every such process does."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from caisc_jobs.broker import Broker
+from caisc_jobs.chores import Chore
+from caisc_jobs.logs import log
+from caisc_jobs.settings import Settings
+from caisc_jobs.store import Store
+
+_DAY_SECONDS = 24 * 3600
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.broker = Broker(settings)
+        self.store = Store(settings)
+        # The owner of each job that is being uploaded to this process.
+        self.uploads: dict[str, str] = {}
+        self.stopping = False
+        self.dispatcher = Chore(self.dispatch, settings.reaper_seconds)
+
+    @contextmanager
+    def doing_chores(self) -> Iterator[None]:
+        """Each chore has a thread, so a frozen broker or a slow disk holds up no other."""
+        chores = [
+            self.dispatcher,
+            Chore(self.reap, self.settings.reaper_seconds),
+            Chore(self.keep_uploads_alive, self.settings.lease_seconds / 5),
+            Chore(self.sweep, self.settings.reaper_seconds),
+            Chore(self.broker.prune, 30 * self.settings.reaper_seconds),
+        ]
+        for chore in chores:
+            chore.start()
+        try:
+            yield
+        finally:
+            for chore in chores:
+                chore.stop()
+
+    def dispatch(self) -> None:
+        """See that there is a message for every queued job."""
+        if queued := self.store.jobs.queued():
+            self.broker.top_up(queued)
+
+    def reap(self) -> None:
+        for job_id in self.store.jobs.recover_expired():
+            log("lease_expired", logging.WARNING, job_id=job_id)
+            self.dispatcher.wake()
+            self.store.settle(job_id)
+
+    def keep_uploads_alive(self) -> None:
+        for job_id in list(self.uploads):
+            self.store.files.keep_pending(job_id)
+
+    def sweep(self) -> None:
+        for job_id in self.store.files.abandoned(self.settings.lease_seconds):
+            if job_id not in self.uploads:
+                self.store.settle(job_id)
+                log("upload_swept", job_id=job_id)
+        if days := self.settings.expire_days:
+            for job_id in self.store.jobs.finished_before(days * _DAY_SECONDS):
+                self.store.erase(job_id)
+                log("job_expired", job_id=job_id)

@@ -1,0 +1,89 @@
+"""The Celery queue. A message says only that a job is waiting; the table says which.
+
+So a duplicate message is harmless, a lost one is replaced by counting, and jobs start in order
+whatever the broker has forgotten.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from celery import Celery
+from kombu import Connection
+from kombu.transport import sqlalchemy as sql_transport
+
+from caisc_jobs.settings import Settings, SetupError
+
+QUEUE = "caisc"
+TASK = "caisc.run_next_job"
+
+_SQL_POLL_SECONDS = 0.03
+_TIMEOUT_SECONDS = 3
+
+
+def celery_app(settings: Settings) -> Celery:
+    url = f"sqla+sqlite:///{settings.data_dir / 'broker.sqlite'}"
+    if settings.broker_url is not None:
+        url = settings.broker_url.get_secret_value()
+    if url.startswith("sqla+"):
+        # As a transport option this would be passed on to SQLAlchemy, which refuses it.
+        sql_transport.Transport.polling_interval = _SQL_POLL_SECONDS
+        options = {}
+    elif url.startswith(("redis://", "rediss://")):
+        # Without these a frozen Redis blocks its clients for ever.
+        options = {"socket_timeout": _TIMEOUT_SECONDS, "socket_connect_timeout": _TIMEOUT_SECONDS}
+    else:
+        raise SetupError("bad_setting", "CAISC_BROKER_URL must start with redis:// or rediss://.")
+    app = Celery("caisc", broker=url, set_as_current=False, fixups=[])
+    app.conf.update(
+        accept_content=["json"],
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        broker_channel_error_retry=True,
+        broker_transport_options=options,
+        task_acks_late=True,
+        task_default_queue=QUEUE,
+        task_ignore_result=True,
+        task_serializer="json",
+        worker_enable_remote_control=False,
+        worker_prefetch_multiplier=1,
+    )
+    return app
+
+
+class Broker:
+    """The API's side of the queue. Each call connects afresh, so none inherits a dead socket."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._app = celery_app(settings)
+
+    def waiting(self) -> int:
+        with self._connect() as connection:
+            return _waiting(connection)
+
+    def top_up(self, messages: int) -> None:
+        """Publish until the queue holds this many messages."""
+        with self._connect() as connection:
+            for _ in range(messages - _waiting(connection)):
+                self._app.send_task(TASK, connection=connection, retry=False, ignore_result=True)
+
+    def prune(self) -> None:
+        """Drop delivered messages, which the SQL transport would keep for ever."""
+        if self._app.conf.broker_url.startswith("sqla+"):
+            with self._connect() as connection:
+                channel = connection.default_channel
+                channel.session.query(channel.message_cls).filter_by(visible=False).delete()
+                channel.session.commit()
+
+    @contextmanager
+    def _connect(self) -> Iterator[Connection]:
+        with self._app.connection_for_write() as connection:
+            channel = connection.ensure_connection(max_retries=0).default_channel
+            try:
+                yield connection
+            finally:
+                if isinstance(channel, sql_transport.Channel):
+                    channel.session.close()  # kombu never returns it to the pool
+
+
+def _waiting(connection: Connection) -> int:
+    return connection.default_channel.queue_declare(QUEUE).message_count

@@ -1,0 +1,109 @@
+"""The connection to SQLite or PostgreSQL, and its migrations.
+
+Every statement commits by itself, so a process that freezes between two holds no lock.
+"""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import sqlalchemy as sql
+from sqlalchemy import exc
+
+from caisc_jobs.settings import Settings, SetupError
+
+# The database is down, locked or full: worth another try later.
+OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
+
+_PATIENCE_SECONDS = 10
+_POOL = {"pool_size": 10, "max_overflow": 10, "pool_timeout": _PATIENCE_SECONDS}
+_SETUP_LOCK = int.from_bytes(b"caisc")
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        url = _url(settings)
+        self._is_sqlite = url.get_backend_name() == "sqlite"
+        if self._is_sqlite:
+            self.engine = _create_engine(url, connect_args={"timeout": _PATIENCE_SECONDS})
+            sql.event.listen(self.engine, "connect", _make_durable)
+            clock = "((julianday('now') - 2440587.5) * 86400.0)"
+        else:
+            options = {"connect_timeout": 3, "tcp_user_timeout": _PATIENCE_SECONDS * 1000}
+            self.engine = _create_engine(url, connect_args=options, pool_pre_ping=True)
+            clock = "date_part('epoch', clock_timestamp())"
+        # One clock for every host, so that a lease cannot look expired through skew.
+        self.now = sql.literal_column(clock, sql.Double)
+
+    def rows(self, query: sql.Executable, **values: Any) -> Sequence[sql.Row[Any]]:
+        with self.engine.connect() as connection:
+            return connection.execute(query, values).all()
+
+    def value(self, query: sql.Executable, **values: Any) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.rows(query, **values)
+        return rows[0][0] if rows else None
+
+    def change(self, statement: sql.Executable) -> int:
+        """Run a statement and return the number of rows that it changed."""
+        with self.engine.connect() as connection:
+            return connection.execute(statement).rowcount
+
+    @contextmanager
+    def setting_up(self) -> Iterator[sql.Connection]:
+        """A transaction that processes which start together enter one at a time."""
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self._is_sqlite else "BEGIN")
+            try:
+                if not self._is_sqlite:
+                    connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_SETUP_LOCK})")
+                yield connection
+                connection.exec_driver_sql("COMMIT")
+            except BaseException:
+                connection.invalidate()  # closing the connection rolls back
+                raise
+
+    def migrate(self) -> None:
+        """Bring the tables up to this version."""
+        from alembic import command, config, util
+
+        alembic = config.Config()
+        alembic.set_main_option("script_location", "caisc_jobs:migrations")
+        try:
+            with self.setting_up() as alembic.attributes["connection"]:
+                command.upgrade(alembic, "head")
+        except util.CommandError as error:
+            message = f"A newer version of CAISC has upgraded this database ({error})."
+            raise SetupError("database_too_new", message) from error
+        except exc.DBAPIError as error:
+            message = f"Cannot use the database {self.engine.url}: {error.orig}"
+            raise SetupError("database_unavailable", message) from error
+
+
+def _url(settings: Settings) -> sql.URL:
+    if settings.database_url is None:
+        path = settings.data_dir / "jobs.sqlite"
+        # Opening an existing file would drop the locks that this process holds on it.
+        if not path.exists():
+            path.touch(mode=0o600)
+        return sql.URL.create("sqlite", database=str(path))
+    text = settings.database_url.get_secret_value()
+    if not text.startswith(("postgres", "sqlite:")) or "://" not in text:
+        raise SetupError("bad_setting", "CAISC_DATABASE_URL must start with postgresql://.")
+    url = sql.make_url(text)
+    return url if text.startswith("sqlite") else url.set(drivername="postgresql+psycopg")
+
+
+def _create_engine(url: sql.URL, **options: Any) -> sql.Engine:
+    return sql.create_engine(
+        url, isolation_level="AUTOCOMMIT", hide_parameters=True, **_POOL, **options
+    )
+
+
+def _make_durable(connection: sqlite3.Connection, _record: object) -> None:
+    # Not WAL: SQLite before 3.51.3 is reported to lose commits there with several writers.
+    # A truncated journal is synced, where a deleted one could come back after a power cut.
+    connection.execute("PRAGMA journal_mode = TRUNCATE")
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA secure_delete = ON")

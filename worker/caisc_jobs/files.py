@@ -1,0 +1,100 @@
+"""Where a job's files lie. No part of a path comes from a caller.
+
+jobs/ID/inputs/NAME        named after the input, not the caller's file
+jobs/ID/attempts/LEASE/    what one try wrote; the job's row says which one counts
+pending/ID                 marks a job folder that may have no row yet
+"""
+
+import os
+import re
+import secrets
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+
+_JOB_ID = re.compile("[0-9a-f]{32}")
+
+
+def new_job_id() -> str:
+    return secrets.token_hex(16)
+
+
+def is_job_id(text: str) -> bool:
+    return _JOB_ID.fullmatch(text) is not None
+
+
+class JobFiles:
+    def __init__(self, data_dir: Path) -> None:
+        self._jobs = data_dir / "jobs"
+        self._pending = data_dir / "pending"
+        for folder in (data_dir, self._jobs, self._pending):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def inputs(self, job_id: str) -> Path:
+        return self._jobs / job_id / "inputs"
+
+    def attempt(self, job_id: str, lease: str) -> Path:
+        return self._jobs / job_id / "attempts" / lease
+
+    def begin(self, job_id: str) -> Path:
+        """Make the folder for a new job's inputs, marked so that a crash leaves nothing."""
+        (self._pending / job_id).touch()
+        self.inputs(job_id).mkdir(parents=True)
+        return self.inputs(job_id)
+
+    def keep_pending(self, job_id: str) -> bool:
+        """Show that the upload is alive. False if it has been swept."""
+        try:
+            os.utime(self._pending / job_id)
+        except FileNotFoundError:
+            return False
+        return True
+
+    def end_pending(self, job_id: str) -> None:
+        (self._pending / job_id).unlink(missing_ok=True)
+
+    def abandoned(self, silent_seconds: float) -> list[str]:
+        """The pending jobs that no API process has kept alive."""
+        ids = []
+        for marker in self._pending.iterdir():
+            with suppress(FileNotFoundError):
+                if is_job_id(marker.name) and time.time() - marker.stat().st_mtime > silent_seconds:
+                    ids.append(marker.name)
+        return ids
+
+    def share_input(self, name: str, source_id: str, job_id: str) -> None:
+        """Give a job another's input, in a way that outlives the other's deletion."""
+        source, target = self.inputs(source_id) / name, self.inputs(job_id) / name
+        try:
+            target.hardlink_to(source)
+        except OSError:  # some shared file systems have no hard links
+            shutil.copyfile(source, target)
+
+    def sync(self, folder: Path) -> None:
+        """Put a job's folder on disk for good, before a row points to it."""
+        parents = [parent for parent in folder.parents if parent.is_relative_to(self._jobs)]
+        for path in (*folder.iterdir(), folder, *parents):
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+    def drop_attempts(self, job_id: str, but: str | None) -> None:
+        for folder in (self._jobs / job_id).glob("attempts/*"):
+            if folder.name != but:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def erase(self, job_id: str) -> None:
+        folder = self._jobs / job_id
+        # A worker may be clearing the same files, so only the second pass may complain.
+        shutil.rmtree(folder, ignore_errors=True)
+        with suppress(FileNotFoundError):
+            shutil.rmtree(folder)
+
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self._jobs).free
+
+    def is_writable(self) -> bool:
+        return os.access(self._jobs, os.W_OK)

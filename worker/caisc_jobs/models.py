@@ -1,0 +1,130 @@
+"""Jobs and problems as the API shows them and the client reads them."""
+
+from datetime import datetime
+from http import HTTPStatus
+from typing import Any, Literal, Self, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from caisc_engine.errors import CaiscError, LimitError
+from caisc_jobs.settings import Limits
+
+Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+UNFINISHED: tuple[Status, ...] = ("queued", "running")
+
+
+class Resource(BaseModel):
+    """Ignores unknown keys, so that a client can read a newer service."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class Problem(Resource):
+    """An error, as RFC 9457 lays it out."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    code: str
+    """The stable name of the fault, for programs."""
+    detail: str
+    """What is wrong and what to do, for people."""
+    input: str | None = None
+    """The input at fault."""
+    line: int | None = None
+    """The line of that input."""
+
+    @classmethod
+    def of(cls, status: int, code: str, detail: str, **place: Any) -> Self:
+        title = HTTPStatus(status).phrase
+        return cls(title=title, status=status, code=code, detail=detail, **place)
+
+    @classmethod
+    def from_error(cls, error: CaiscError) -> Self:
+        return cls.of(413 if isinstance(error, LimitError) else 422, **error.as_dict())
+
+
+DISK_FULL = Problem.of(
+    507, "disk_full", "The service is short of disk space. Delete old jobs or try again later."
+)
+
+
+class Job(Resource):
+    id: str
+    status: Status
+    stage: str | None
+    """The stage that the job has reached."""
+    progress: float
+    """The share of the job that is done, from 0 to 1."""
+    attempts: int
+    """The tries that have started. One that a graceful stop interrupts does not count."""
+    error: Problem | None
+    """Why the job failed."""
+    inputs: list[str]
+    params: dict[str, Any]
+    """The parameters as they were sent."""
+    format_version: int
+    """The version of the layout in which the job is stored."""
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in UNFINISHED
+
+
+class StoredJob(Job):
+    """A job with the columns that callers never see."""
+
+    number: int = Field(exclude=True)
+    owner: str = Field(exclude=True)
+    lease: str | None = Field(exclude=True)
+    fingerprint: str = Field(exclude=True)
+
+
+class JobPage(Resource):
+    jobs: list[Job]
+    """Newest first."""
+    next_cursor: str | None
+    """The `cursor` of the next page; null on the last."""
+
+
+class ArtifactInfo(Resource):
+    name: str
+    description: str
+    media_type: str
+    size: int
+    """In bytes."""
+
+
+class ArtifactList(Resource):
+    artifacts: list[ArtifactInfo]
+
+
+class Labels(Resource):
+    """Known groups to score a job against. The inner object is also accepted on its own."""
+
+    labels: dict[str, str | int | float | None]
+    """Each cell's group; null for a cell whose group is not known."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _wrap_bare_object(cls, body: Any) -> Any:
+        return {"labels": body} if isinstance(body, dict) and "labels" not in body else body
+
+    def known(self) -> dict[str, str]:
+        return {cell: str(group) for cell, group in self.labels.items() if group not in (None, "")}
+
+
+class ServiceInfo(Resource):
+    name: str
+    version: str
+    limits: Limits
+    read_limits: dict[str, Any]
+    """The limits on what is inside the files."""
+    formats: dict[str, list[str]]
+    """The formats that each input may have."""
+    artifacts: dict[str, str]
+    """The artifacts that `params.artifacts` may name."""

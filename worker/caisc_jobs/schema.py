@@ -1,0 +1,49 @@
+"""The SQL tables. Times are seconds since the epoch, by the database's clock."""
+
+import sqlalchemy as sql
+
+metadata = sql.MetaData()
+
+jobs = sql.Table(
+    "jobs",
+    metadata,
+    # Orders the queue and the pages of a listing. SQLite numbers only INTEGER keys itself.
+    sql.Column("number", sql.BigInteger().with_variant(sql.Integer, "sqlite"), primary_key=True),
+    sql.Column("id", sql.String, nullable=False, unique=True),
+    sql.Column("format_version", sql.Integer, nullable=False),
+    sql.Column("owner", sql.String, nullable=False),
+    sql.Column("idempotency_key", sql.String),
+    sql.Column("fingerprint", sql.String, nullable=False),
+    sql.Column("inputs", sql.JSON, nullable=False),
+    sql.Column("params", sql.JSON, nullable=False),
+    sql.Column("status", sql.String, nullable=False),
+    sql.Column("stage", sql.String),
+    sql.Column("progress", sql.Double, nullable=False),
+    sql.Column("attempts", sql.Integer, nullable=False),
+    sql.Column("error", sql.JSON(none_as_null=True)),
+    sql.Column("worker", sql.String),
+    # The fencing token of the latest try. It also names the folder of that try's results.
+    sql.Column("lease", sql.String),
+    sql.Column("lease_expires_at", sql.Double),
+    sql.Column("created_at", sql.Double, nullable=False),
+    sql.Column("started_at", sql.Double),
+    sql.Column("finished_at", sql.Double),
+    sql.UniqueConstraint("owner", "idempotency_key", name="jobs_idempotency"),
+    sql.Index("jobs_by_status", "status", "number"),
+    sql.Index("jobs_by_owner", "owner", "number"),
+)
+
+tokens = sql.Table(
+    "tokens",
+    metadata,
+    sql.Column("name", sql.String, primary_key=True),
+    sql.Column("digest", sql.String, nullable=False, unique=True),
+    sql.Column("created_at", sql.Double, nullable=False),
+)
+
+workers = sql.Table(
+    "workers",
+    metadata,
+    sql.Column("name", sql.String, primary_key=True),
+    sql.Column("expires_at", sql.Double, nullable=False),
+)

@@ -1,0 +1,99 @@
+"""The service's settings. Each is an environment variable: `data_dir` is `CAISC_DATA_DIR`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import platformdirs
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ByteSize,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+)
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from caisc_engine.errors import CaiscError
+
+MIB = 2**20
+GIB = 2**30
+DEFAULT_PORT = 8000
+
+
+class SetupError(CaiscError):
+    """The service cannot start, or a command cannot run, as it is set up."""
+
+
+class Limits(BaseModel):
+    """What the service refuses. Sizes may be written with a unit, as in `20GiB`."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    max_upload_bytes: ByteSize = ByteSize(20 * GIB)
+    """The size of one submission, all files together."""
+    max_parts: PositiveInt = 64
+    """The fields of one submission."""
+    max_params_bytes: ByteSize = ByteSize(MIB)
+    """The size of `params`."""
+    max_labels_bytes: ByteSize = ByteSize(64 * MIB)
+    """The size of labels sent as JSON."""
+    max_queued_jobs: PositiveInt = 1000
+    """The jobs that one caller may have waiting."""
+    max_concurrent_uploads: PositiveInt = 32
+    """The uploads that one caller may have open to one API process."""
+    upload_idle_seconds: PositiveFloat = 60
+    """How long an upload may send nothing."""
+    min_free_disk_bytes: ByteSize = ByteSize(512 * MIB)
+    """The space that uploads must leave free for results and the job table."""
+    max_wait_seconds: PositiveFloat = 600
+    """How long `?wait=` holds a poll at most."""
+    job_time_limit_seconds: PositiveFloat = 12 * 3600
+    """How long one try of a job may run."""
+    job_memory_limit_bytes: ByteSize | None = None
+    """The memory of one job; when unset, 80% of what the worker's machine or container has."""
+    expire_days: PositiveFloat | None = None
+    """Erase finished jobs after this long; when unset they are kept until deleted."""
+
+
+class Settings(BaseSettings, Limits):
+    model_config = SettingsConfigDict(env_prefix="CAISC_", env_ignore_empty=True)
+
+    data_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())] = Field(
+        default_factory=lambda: platformdirs.user_data_path("caisc")
+    )
+    """The folder of the jobs' files, shared by every API process and worker."""
+    database_url: SecretStr | None = None
+    """`postgresql://...`; when unset, a SQLite file in the data folder."""
+    broker_url: SecretStr | None = None
+    """`redis://...`; when unset, a disposable SQLite file in the data folder."""
+    token: SecretStr | None = None
+    """A token that the API accepts, beside those of `caisc token`."""
+    host: str = "127.0.0.1"
+    """The address that the API listens on."""
+    port: Annotated[int, Field(ge=0, le=65535)] = DEFAULT_PORT
+    """The API's port; 0 takes a free one."""
+    workers: PositiveInt = 1
+    """The workers that `caisc serve` starts. Each runs one job at a time."""
+    threads: PositiveInt | None = None
+    """The threads of one job; when unset, the cores divided by `workers`."""
+    lease_seconds: PositiveFloat = 30
+    """How long a worker, or an API process with an upload open, may be silent."""
+    reaper_seconds: PositiveFloat = 2
+    """How often the API looks for silent workers, lost messages and abandoned uploads."""
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+    """The least severe lines to log."""
+
+    @property
+    def token_file(self) -> Path:
+        return self.data_dir / "token"
+
+    @property
+    def url_file(self) -> Path:
+        """Holds the API's address while it runs, for the local command line."""
+        return self.data_dir / "url"
+
+    def limits(self) -> Limits:
+        return Limits(**{name: getattr(self, name) for name in Limits.model_fields})

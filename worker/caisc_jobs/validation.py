@@ -1,0 +1,42 @@
+"""Pydantic's complaints as one sentence, the same over HTTP and on the command line."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from caisc_engine.errors import InputError
+from caisc_engine.params import Params
+
+_MOST_FIELDS = 5
+_LONGEST_NAME = 60
+
+
+def parse_params(text: str | bytes) -> Params:
+    try:
+        return Params.model_validate_json(text)
+    except ValidationError as error:
+        message = explain(error.errors(), known=Params.model_fields)
+        raise InputError("invalid_params", message, input="params") from None
+
+
+def explain(errors: Iterable[Mapping[str, Any]], known: Iterable[str] = ()) -> str:
+    """Name each field at fault once, with every form that it could have taken."""
+    by_field: dict[str, dict[str, None]] = {}
+    for error in errors:
+        name = str(error["loc"][0])[:_LONGEST_NAME] if error["loc"] else ""
+        if name not in by_field and len(by_field) == _MOST_FIELDS:
+            break
+        by_field.setdefault(name, {})[_complaint(error, name, known)] = None
+    return " ".join(
+        f"{f'`{name}`: ' if name else ''}{', or '.join(complaints)}."
+        for name, complaints in by_field.items()
+    )
+
+
+def _complaint(error: Mapping[str, Any], name: str, known: Iterable[str]) -> str:
+    if error["type"] == "extra_forbidden" and len(error["loc"]) == 1:
+        close = difflib.get_close_matches(name, list(known), n=1)
+        return f"unknown key (the nearest is `{close[0]}`)" if close else "unknown key"
+    return error["msg"].removeprefix("Value error, ").removeprefix("Input ").rstrip(".")

@@ -1,0 +1,135 @@
+"""The engine's side of the pipe: load everything once, then fork a fresh process for each job.
+
+A job so starts in milliseconds, can be killed at any instruction, and leaves nothing to the next.
+Requests arrive as JSON lines on standard input; events leave as JSON lines on standard output.
+"""
+
+import errno
+import gc
+import json
+import os
+import select
+import signal
+import sys
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any
+
+from caisc_engine.errors import CaiscError
+from caisc_engine.inputs import Inputs
+from caisc_engine.params import Params
+from caisc_jobs.logs import describe
+from caisc_jobs.models import DISK_FULL, Problem
+
+THREAD_VARIABLES = ("CAISC_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+_OUT_OF_MEMORY = Problem.of(413, "memory_limit", "The worker's machine ran out of memory.")
+_BUG = Problem.of(
+    500, "internal_error", "The engine failed in a way that it should not. The log has the place."
+)
+
+
+class _Events:
+    def __init__(self) -> None:
+        # Whatever a library prints must not get into the pipe.
+        self._pipe = os.dup(sys.stdout.fileno())
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+    def send(self, event: str, **fields: Any) -> None:
+        os.write(self._pipe, json.dumps({"event": event, **fields}).encode() + b"\n")
+
+
+def main() -> None:
+    # A signal to the whole service is for the worker, which hands the job back and ends us.
+    for signal_number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(signal_number, signal.SIG_IGN)
+    _die_with_worker()
+    events = _Events()
+    _warm_up()
+    events.send("ready")
+    for line in sys.stdin:
+        if (pid := os.fork()) == 0:
+            try:
+                _run_job(json.loads(line), events)
+            finally:
+                os._exit(0)
+        events.send("exited", code=os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+
+
+def _die_with_worker() -> None:
+    def watch() -> None:
+        hang_up = select.poll()
+        hang_up.register(0, select.POLLHUP)
+        hang_up.poll()
+        os.killpg(0, signal.SIGKILL)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _warm_up() -> None:
+    # Thread pools do not survive a fork, so none may start here.
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+    if sys.platform == "linux":  # macOS's own numerical libraries cannot be forked once used
+        from caisc_engine.warmup import warm_up
+
+        warm_up()
+    # Otherwise each job's first collection would touch, and so copy, every inherited page.
+    gc.freeze()
+
+
+def _use_threads(count: int) -> None:
+    if count > 1:
+        os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(count)))
+        import pyarrow
+        import threadpoolctl
+
+        pyarrow.set_cpu_count(count)
+        threadpoolctl.threadpool_limits(count)
+
+
+def _run_job(request: dict[str, Any], events: _Events) -> None:
+    _die_with_worker()
+    events.send("started", pid=os.getpid())
+    # Libraries quote the lines that they cannot parse, which must not reach the logs.
+    silence = os.open(os.devnull, os.O_WRONLY)
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(silence, stream.fileno())
+    try:
+        _analyse(request, events)
+    except Exception as error:
+        problem = _as_problem(error)
+        fault = describe(error) if problem is _BUG else {}
+        events.send("failed", problem=problem.model_dump(), fault=fault)
+    else:
+        events.send("succeeded")
+
+
+def _analyse(request: dict[str, Any], events: _Events) -> None:
+    _use_threads(request["threads"])
+    from caisc_engine import pipeline
+
+    out = Path(request["out"])
+    out.mkdir(parents=True)
+    # Unpacked archives are patients' data too: keep them where the worker clears up after a kill.
+    with tempfile.TemporaryDirectory(dir=out) as tempfile.tempdir:
+        pipeline.run(
+            Inputs.model_validate(request["inputs"]),
+            Params.model_validate(request["params"]),
+            out,
+            lambda stage, progress: events.send("progress", stage=stage, progress=progress),
+        )
+
+
+def _as_problem(error: Exception) -> Problem:
+    if isinstance(error, CaiscError):
+        return Problem.from_error(error)
+    if isinstance(error, MemoryError):
+        return _OUT_OF_MEMORY
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return DISK_FULL
+    return _BUG
+
+
+if __name__ == "__main__":
+    main()
