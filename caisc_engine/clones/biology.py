@@ -86,7 +86,7 @@ class GeneTable:
     gene_sets: list[GeneSetTest] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
+@dataclass
 class CloneBiology:
     clones: list[Clone]
     calls: list[Call | None]

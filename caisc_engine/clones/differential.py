@@ -1,0 +1,184 @@
+"""Differential expression between clones."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from caisc_engine.arrays import Bools, Ints
+from caisc_engine.clones import enrichment
+from caisc_engine.clones.biology import GeneTable
+from caisc_engine.clones.rank_sum import RankSums, rank_sums
+from caisc_engine.clones.tree import nearest_relatives
+from caisc_engine.journal import Journal
+from caisc_engine.params.clones import CloneParams
+from caisc_engine.results.clones import (
+    Clone,
+    CloneTree,
+    Comparison,
+    DifferentialExpression,
+    GeneTest,
+)
+from caisc_engine.sample import Expression
+
+FEWEST_CELLS = 5
+SIGNIFICANT = 0.05
+LEAST_FOLD_CHANGE = 1.2
+MOST_GENES = 20
+MOST_GENE_SETS = 10
+
+# A gene is tested if this share of either side expresses it, and at least three cells in all.
+_LEAST_DETECTED = 0.05
+
+
+def compare_clones(
+    expression: Expression,
+    clone: Ints,
+    clones: list[Clone],
+    tree: CloneTree | None,
+    gene_sets: dict[str, list[str]],
+    params: CloneParams,
+    journal: Journal,
+) -> tuple[DifferentialExpression, list[GeneTable]]:
+    """The summary and the full tables. `clone` follows `expression.cells`, and is 0 for none."""
+    sizes = np.bincount(clone, minlength=len(clones) + 1)
+    plan = _plan(params, sizes, tree, journal)
+    testable = {
+        one: others
+        for one, others in plan.items()
+        if min(sizes[one], sizes[others].sum()) >= FEWEST_CELLS
+    }
+    if skipped := [one for one in plan if one not in testable]:
+        journal.warn(
+            "clone_too_small",
+            f"Differential expression needs {FEWEST_CELLS} cells on each side, so it was skipped "
+            f"for clone {', '.join(map(str, skipped))}.",
+        )
+    tables = []
+    # Comparisons among the same cells share one ranking.
+    rankings: dict[tuple[int, ...], RankSums] = {}
+    for one, others in testable.items():
+        among = tuple(sorted([one, *others]))
+        if among not in rankings:
+            group = np.full(len(sizes), -1)
+            group[list(among)] = np.arange(len(among))
+            rankings[among] = rank_sums(expression.counts, group[clone], len(among))
+        in_event = _inside_events(expression, clones[one - 1])
+        tables.append(_table(rankings[among], among.index(one), one, others, in_event))
+    if gene_sets and tables:
+        tables = _with_gene_sets(tables, enrichment.match_gene_sets(gene_sets, expression), journal)
+    comparisons = [_summarise(table, expression) for table in tables]
+    return DifferentialExpression(comparisons=comparisons, skipped=skipped), tables
+
+
+def _plan(
+    params: CloneParams, sizes: Ints, tree: CloneTree | None, journal: Journal
+) -> dict[int, list[int]]:
+    """The clones that each clone is to be compared with."""
+    ids = range(1, len(sizes))
+    if isinstance(params.compare, list):
+        one, other = params.compare
+        if max(one, other) in ids:
+            return {one: [other]}
+        journal.warn(
+            "no_such_clone",
+            f"`compare` names clone {max(one, other)}, but the last clone is {len(ids)}. "
+            "Expression was not compared.",
+        )
+        return {}
+    if params.compare == "relative" and tree is not None:
+        relatives = nearest_relatives(tree, [one for one in ids if sizes[one] >= FEWEST_CELLS])
+        return {one: [relatives[one]] if one in relatives else [] for one in ids}
+    return {one: [other for other in ids if other != one] for one in ids if len(ids) > 1}
+
+
+def _inside_events(expression: Expression, clone: Clone) -> Bools:
+    """(genes,) true where a gene's midpoint lies in one of the clone's events."""
+    loci = expression.loci
+    middle = (loci.start + loci.end) / 2
+    inside = np.zeros(len(expression.genes), bool)
+    for event in clone.events:
+        if event.chrom in loci.chromosomes:
+            here = loci.chrom == loci.chromosomes.index(event.chrom)
+            inside[expression.placed[here & (event.start <= middle) & (middle <= event.end)]] = True
+    return inside
+
+
+def _table(ranks: RankSums, row: int, clone: int, against: list[int], in_event: Bools) -> GeneTable:
+    cells = np.array([ranks.sizes[row], ranks.sizes.sum() - ranks.sizes[row]])[:, None]
+    detected, total = (
+        np.stack([sums[row], sums.sum(axis=0) - sums[row]])
+        for sums in (ranks.detected, ranks.total)
+    )
+    share = detected / cells
+    z, p = ranks.test(row)
+    genes = np.flatnonzero((share.max(axis=0) >= _LEAST_DETECTED) & (detected.sum(axis=0) >= 3))
+    genes = genes[np.argsort(-z[genes], kind="stable")]
+    # The same small amount is added to both means, so that it never turns a difference around.
+    means = total[:, genes] / cells + 1 / cells.min()
+    return GeneTable(
+        clone=clone,
+        against=against,
+        genes=genes,
+        u=ranks.u[row, genes],
+        z=z[genes],
+        p=p[genes],
+        p_adjusted=enrichment.benjamini_hochberg(p[genes]),
+        log2_fold_change=np.log2(means[0] / means[1]),
+        detected=share[0, genes],
+        detected_against=share[1, genes],
+        in_event=in_event[genes],
+    )
+
+
+def _differing(table: GeneTable) -> tuple[Ints, Ints]:
+    """The table's rows of the raised genes and of the lowered genes, each strongest first."""
+    change = table.log2_fold_change * np.sign(table.z)
+    differs = (table.p_adjusted < SIGNIFICANT) & (change >= np.log2(LEAST_FOLD_CHANGE))
+    return np.flatnonzero(differs & (table.z > 0)), np.flatnonzero(differs & (table.z < 0))[::-1]
+
+
+def _with_gene_sets(
+    tables: list[GeneTable], sets: enrichment.GeneSets, journal: Journal
+) -> list[GeneTable]:
+    if np.diff(sets.members.indptr).max() < enrichment.FEWEST_GENES:
+        journal.warn(
+            "gene_sets_unmatched",
+            f"No set of `gene_sets` has {enrichment.FEWEST_GENES} genes of `expression`. The sets "
+            "must name genes by the same ids, or by symbol.",
+        )
+
+    def tested(table: GeneTable) -> GeneTable:
+        up, down = (table.genes[rows] for rows in _differing(table))
+        tests = enrichment.over_represented(sets, table.genes, up, "up")
+        tests += enrichment.over_represented(sets, table.genes, down, "down")
+        return replace(table, gene_sets=sorted(tests, key=lambda test: test.p))
+
+    return [tested(table) for table in tables]
+
+
+def _summarise(table: GeneTable, expression: Expression) -> Comparison:
+    def gene_test(row: int) -> GeneTest:
+        return GeneTest(
+            gene=expression.genes[table.genes[row]],
+            symbol=(expression.symbols or expression.genes)[table.genes[row]],
+            log2_fold_change=round(table.log2_fold_change[row], 3),
+            z=round(table.z[row], 3),
+            p_adjusted=table.p_adjusted[row],
+            in_event=bool(table.in_event[row]),
+        )
+
+    up, down = _differing(table)
+    enriched = [test for test in table.gene_sets if test.p_adjusted < SIGNIFICANT]
+    return Comparison(
+        clone=table.clone,
+        against=table.against,
+        genes_tested=len(table.genes),
+        genes_up=len(up),
+        genes_down=len(down),
+        up=[gene_test(row) for row in up[:MOST_GENES]],
+        down=[gene_test(row) for row in down[:MOST_GENES]],
+        gene_sets=[
+            test.model_copy(update={"genes": test.genes[:MOST_GENES]})
+            for test in enriched[:MOST_GENE_SETS]
+        ],
+    )

@@ -1,0 +1,85 @@
+"""Over-representation of gene sets among the genes that differ."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import gammaln
+
+from caisc_engine.arrays import Floats, Ints
+from caisc_engine.results.clones import GeneSetTest
+from caisc_engine.sample import Expression
+
+FEWEST_GENES = 5
+
+
+@dataclass(frozen=True)
+class GeneSets:
+    names: list[str]
+    members: csr_array
+    """(sets, genes) 1 where a column of the expression matrix is in the set."""
+    symbols: list[str]
+
+
+def match_gene_sets(sets: dict[str, list[str]], expression: Expression) -> GeneSets:
+    """Match by id or symbol. Case is ignored, so that human sets serve for mouse genes too."""
+    symbols = expression.symbols or expression.genes
+    column = {
+        name.upper(): gene
+        for names in (symbols, expression.genes)
+        for gene, name in enumerate(names)
+    }
+    found = [{column.get(name.upper(), -1) for name in genes} - {-1} for genes in sets.values()]
+    indptr = np.cumsum([0, *map(len, found)])
+    indices = np.fromiter((gene for genes in found for gene in genes), np.int64)
+    shape = (len(sets), len(symbols))
+    return GeneSets(list(sets), csr_array((np.ones(len(indices)), indices, indptr), shape), symbols)
+
+
+def over_represented(
+    sets: GeneSets, tested: Ints, hits: Ints, direction: Literal["up", "down"]
+) -> list[GeneSetTest]:
+    """Every set that has a hit and enough tested genes. `hits` come strongest first."""
+    size = sets.members[:, tested].sum(axis=1).astype(int)
+    large = np.flatnonzero(size >= FEWEST_GENES)
+    shared = sets.members[large][:, hits].sorted_indices()
+    overlap = np.diff(shared.indptr)
+    p = _hypergeometric_tail(overlap, size[large], len(hits), len(tested))
+    adjusted = benjamini_hochberg(p)
+    names = np.array([sets.symbols[gene] for gene in hits], dtype=object)
+    return [
+        GeneSetTest(
+            name=sets.names[large[row]],
+            direction=direction,
+            size=size[large[row]],
+            overlap=overlap[row],
+            fold_enrichment=round(overlap[row] / len(hits) * len(tested) / size[large[row]], 3),
+            p=p[row],
+            p_adjusted=adjusted[row],
+            genes=names[shared.indices[shared.indptr[row] : shared.indptr[row + 1]]].tolist(),
+        )
+        for row in np.flatnonzero(overlap)
+    ]
+
+
+def benjamini_hochberg(p: Floats) -> Floats:
+    # SciPy has this and the hypergeometric too, but scipy.stats takes longer to load than a job.
+    order = np.argsort(p)[::-1]
+    adjusted = np.empty(len(p))
+    adjusted[order] = np.minimum.accumulate(p[order] * len(p) / np.arange(len(p), 0, -1))
+    return adjusted
+
+
+def _hypergeometric_tail(overlap: Ints, size: Ints, hits: int, genes: int) -> Floats:
+    """(sets,) the chance of at least this overlap between a set and `hits` random genes."""
+    log_factorial = gammaln(np.arange(genes + 1) + 1)
+
+    def log_choose(n: Ints | int, chosen: Ints | int) -> Floats:
+        return log_factorial[n] - log_factorial[chosen] - log_factorial[n - chosen]
+
+    terms = np.minimum(size, hits) - overlap + 1
+    row = np.repeat(np.arange(len(size)), terms)
+    count = overlap[row] + np.arange(len(row)) - (np.cumsum(terms) - terms)[row]
+    ways = log_choose(size[row], count) + log_choose(genes - size[row], hits - count)
+    return np.minimum(np.bincount(row, np.exp(ways - log_choose(genes, hits)), len(size)), 1)

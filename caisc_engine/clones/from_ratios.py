@@ -1,0 +1,138 @@
+"""Assess expression or ready profiles: choose a baseline, then call cells and segment clones."""
+
+import numpy as np
+
+from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.clones import calls
+from caisc_engine.clones.assessment import Assessment
+from caisc_engine.clones.expression_track import ExpressionTrack
+from caisc_engine.clones.groups import split_mixed
+from caisc_engine.clones.karyotypes import Karyotypes, karyotypes_of, with_borrowed_events
+from caisc_engine.clones.normal_cells import find_normal_groups
+from caisc_engine.clones.sample_baseline import against_the_sample
+from caisc_engine.clones.track import Track
+from caisc_engine.clustering.outcome import Clustering
+from caisc_engine.kernels import in_blocks
+from caisc_engine.results.clones import Baseline
+from caisc_engine.sample import Sample
+
+_MOST_REFERENCE_GROUPS = 30
+_LOWEST_RATIO = 0.125
+# The share of ready profiles' signal that their mean must keep, or they were centred on it.
+_UNCENTRED = 0.4
+
+
+def assess(track: Track, sample: Sample, clustering: Clustering) -> Assessment:
+    cells, k = sample.index(track.cells), clustering.k
+    clone = clustering.clone[cells]
+    group, named = _groups(track, sample, clone)
+    pools, sizes = track.pool(group, len(named)), np.bincount(group[group >= 0], None, len(named))
+    baseline, normal = _choose_baseline(track, pools, sizes, named)
+    # (k, groups) the groups that make up each clone.
+    members = np.zeros((k + 1, len(named) + 1), bool)
+    members[clone, group] = True
+    members = members[1:, :-1]
+
+    call = np.full(len(cells), calls.UNCERTAIN)
+    if baseline == "sample":
+        karyotypes, shift = against_the_sample(track, members @ pools)
+        window_shift = track.layout.window_means(shift[None])[0]
+        ratios = _over(track.levels, track.levels.mean(axis=0, dtype=float) * np.exp(window_shift))
+    else:
+        normals = pools[normal] if normal.any() else _neutral_pool(pools)
+        ratios = _over(track.levels, _normal_levels(track.levels, group, normal))
+        of_groups = karyotypes_of(track, pools, normals)
+        verdict = np.where(normal, calls.DIPLOID, calls.judge_groups(of_groups))
+        profiles = track.layout.window_means(of_groups.event_log_ratios())
+        call = calls.judge_cells(ratios, group, verdict, profiles)
+        members = _without_stray_normals(members, verdict == calls.DIPLOID, sizes)
+        karyotypes = karyotypes_of(track, members @ pools, normals)
+    karyotypes = with_borrowed_events(karyotypes, track.least_change)
+    karyotypes = karyotypes.without_events(calls.majority(call, clone, k) == calls.DIPLOID)
+    burden = _finish_cells(ratios, np.where(call == calls.DIPLOID, 0, clone), karyotypes)
+    burden[(clone == 0) & (call != calls.DIPLOID)] = np.nan
+    return Assessment(cells, call, ratios, burden, karyotypes, baseline)
+
+
+def _groups(track: Track, sample: Sample, clone: Ints) -> tuple[Ints, Bools]:
+    """Each cell's group, -1 for none, and which groups are the named reference groups."""
+    group = split_mixed(track.levels, clone)
+    first = group.max() + 1
+    references = np.flatnonzero(sample.is_reference(track.cells))
+    names = [sample.references[track.cells[cell]] for cell in references]
+    group[references] = first + np.unique(names, return_inverse=True)[1] % _MOST_REFERENCE_GROUPS
+    return group, np.arange(max(group.max() + 1, 1)) >= (first if names else np.inf)
+
+
+def _choose_baseline(
+    track: Track, pools: Floats, sizes: Ints, named: Bools
+) -> tuple[Baseline, Bools]:
+    """What to measure against, and which groups are normal."""
+    if named.any():
+        return "reference", named
+    if isinstance(track, ExpressionTrack):
+        found = find_normal_groups(track, pools, sizes)
+        return "found" if found.any() else "sample", found
+    return "absolute" if _has_own_baseline(track, pools, sizes) else "sample", named
+
+
+def _has_own_baseline(track: Track, pools: Floats, sizes: Ints) -> bool:
+    """Whether ready profiles were made against normal cells, and not against their own mean."""
+    together = np.vstack([pools, pools.sum(axis=0)])
+    karyotypes = karyotypes_of(track, together, _neutral_pool(pools))
+    signal = (karyotypes.event_log_ratios() ** 2).sum(axis=1)
+    aneuploid = calls.judge_groups(karyotypes)[-1] == calls.ANEUPLOID
+    return bool(aneuploid and signal[-1] * sizes.sum() > _UNCENTRED * signal[:-1] @ sizes)
+
+
+def _neutral_pool(pools: Floats) -> Floats:
+    return np.full((1, pools.shape[1]), 1e6)
+
+
+def _normal_levels(levels: Floats, group: Ints, normal: Bools) -> Floats:
+    """(windows,) the mean of the normal groups' cells; 1 if the levels need no baseline."""
+    if not normal.any():
+        return np.ones(levels.shape[1])
+    return levels[np.append(normal, False)[group]].mean(axis=0, dtype=float)
+
+
+def _over(levels: Floats, baseline: Floats) -> Floats:
+    ratios = levels / np.maximum(baseline, 0.05).astype(np.float32)
+    ratios /= np.maximum(ratios.mean(axis=1, keepdims=True), 1e-9)
+    return ratios
+
+
+def _without_stray_normals(members: Bools, diploid: Bools, sizes: Ints) -> Bools:
+    """Keep normal cells from diluting a clone's events, unless they are most of the clone."""
+    others = members & ~diploid
+    return np.where((3 * (others @ sizes) > members @ sizes)[:, None], others, members)
+
+
+def _finish_cells(ratios: Floats, clone: Ints, karyotypes: Karyotypes) -> Floats:
+    """Turn `ratios` into smoothed log2 ratios in place, and return each cell's burden.
+
+    A cell is too noisy to segment, so its burden is the part of its clone's events in which it
+    lies nearer to the event than to neutral. A cell whose `clone` is 0 is taken as flat.
+    """
+    layout = karyotypes.layout
+    events = np.pad(layout.window_means(karyotypes.event_log_ratios()), ((1, 0), (0, 0)))
+    expected = np.exp(events).astype(np.float32)
+    share = (np.diff(layout.edges) / len(layout.loci)).astype(np.float32)
+    smoother = _smoother(layout.windows().chrom)
+
+    def finish(start: int, stop: int) -> Floats:
+        fit, block = expected[clone[start:stop]], ratios[start:stop]
+        block /= np.maximum((block / fit).mean(axis=1, keepdims=True), 1e-9)
+        block[:] = block @ smoother
+        shown = (2 * block - fit - 1) * (fit - 1) > 0
+        np.log2(np.maximum(block, _LOWEST_RATIO), out=block)
+        return shown @ share
+
+    return np.concatenate(in_blocks(finish, len(ratios), 1024))
+
+
+def _smoother(chrom: Ints) -> Floats:
+    """(windows, windows) triangular weights that stop at the ends of each chromosome."""
+    apart = np.abs(np.subtract.outer(*[np.arange(len(chrom))] * 2))
+    weights = np.maximum(3 - apart, 0) * np.equal.outer(chrom, chrom)
+    return (weights / weights.sum(axis=0)).astype(np.float32)

@@ -1,0 +1,157 @@
+"""From a contrast to segments, each of them neutral, gained or lost."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.clones.track import Contrast, Layout, Track
+from caisc_engine.segmentation.segments import Segments, segment
+
+# In standard errors. A search of a whole genome finds 4 by chance.
+LEAST_SUPPORT = 5.0
+# Where another clone has shown an event there is no search, and less will do.
+_SUPPORT_AT_KNOWN_PLACE = 3.0
+_STEP_EVIDENCE = 7.0
+# Two neighbouring gains, or losses, are one event unless their log ratios differ by this much.
+_SAME_EVENT = 0.4
+# A cluster of related genes can switch as one, but it is short.
+_FEWEST_GENES, _SHORTEST, _MANY_GENES = 8, 5e6, 30
+_FEWEST_BINS = 2
+
+
+@dataclass(frozen=True)
+class Karyotypes:
+    """The segments of each pool of a contrast."""
+
+    layout: Layout
+    contrast: Contrast
+    """Scaled so that the neutral level is 1."""
+    segments: Segments
+    steps: Ints
+    """(segments,) 0 where neutral; else the sign, or from DNA the copies gained or lost."""
+
+    @cached_property
+    def ratio(self) -> Floats:
+        return _level(self.segments) ** self.contrast.power
+
+    @cached_property
+    def support(self) -> Floats:
+        return _support(self.contrast, self.segments)
+
+    def log_ratios(self) -> Floats:
+        """(pools, features)"""
+        return self.segments.expand(np.log(np.maximum(self.ratio, 2.0**-8)))
+
+    def event_log_ratios(self) -> Floats:
+        """The same, but 0 outside events."""
+        return self.log_ratios() * self.segments.expand(self.steps != 0)
+
+    def without_events(self, pools: Bools) -> "Karyotypes":
+        return replace(self, steps=np.where(pools[self.segments.row], 0, self.steps))
+
+    def between(self, first: Ints, stop: Ints) -> tuple[Floats, Floats]:
+        """(pools, stretches) the level in each stretch of features, and its standard error."""
+        running = (
+            np.cumsum(each, axis=1) for each in (self.contrast.counts, self.contrast.exposure)
+        )
+        padded = [np.pad(each, ((0, 0), (1, 0))) for each in running]
+        counts, exposure = (each[:, stop] - each[:, first] for each in padded)
+        rows = np.arange(len(counts))[:, None]
+        return (counts + 1e-9) / (exposure + 1e-9), self.contrast.error(rows, exposure)
+
+
+def karyotypes_of(
+    track: Track, pools: Floats, normals: Floats, shift: Floats | float = 0.0
+) -> Karyotypes:
+    """Where only ratios are known: the middle level of each pool's genome is taken as neutral."""
+    layout, least_change = track.layout, track.least_change
+    contrast = track.contrast(pools, normals, shift)
+    segments = _segment(layout, contrast)
+    neutral = _neutral_levels(segments, least_change / contrast.power)
+    contrast = replace(contrast, exposure=contrast.exposure * neutral[:, None])
+    segments = replace(segments, exposure=segments.exposure * neutral[segments.row])
+
+    change = contrast.power * np.log(np.maximum(_level(segments), 1e-9))
+    leaning = np.sign(change) * (np.abs(change) >= least_change)
+    clear = _support(contrast, segments) >= LEAST_SUPPORT
+    stepped = (np.abs(change - np.roll(change, 1)) > _SAME_EVENT) & clear & np.roll(clear, 1)
+    apart = (leaning == 0) | (leaning != np.roll(leaning, 1)) | stepped
+    apart |= segments.opens_chain(layout.loci.boundaries())
+    segments = segments.joined(apart)
+    clear = _support(contrast, segments) >= LEAST_SUPPORT
+    long = long_enough(layout, segments.start, segments.stop)
+    return Karyotypes(layout, contrast, segments, leaning[apart].astype(int) * clear * long)
+
+
+def absolute_karyotypes(layout: Layout, contrast: Contrast) -> Karyotypes:
+    """Where a level of 1 is two copies: neighbours with the same whole number are one segment."""
+
+    def steps(segments: Segments) -> Ints:
+        clear = _support(contrast, segments) >= LEAST_SUPPORT
+        return (np.rint(2 * _level(segments)).astype(int) - 2) * clear
+
+    segments = _segment(layout, contrast)
+    apart = np.diff(steps(segments), prepend=0) != 0
+    segments = segments.joined(apart | segments.opens_chain(layout.loci.boundaries()))
+    long = long_enough(layout, segments.start, segments.stop)
+    return Karyotypes(layout, contrast, segments, steps(segments) * long)
+
+
+def with_borrowed_events(karyotypes: Karyotypes, least_change: float) -> Karyotypes:
+    """Give each pool the others' events that its own data bear out but were too few to find."""
+    contrast, segments = karyotypes.contrast, karyotypes.segments
+    found = np.flatnonzero(karyotypes.steps)
+    found = found[np.argsort(-karyotypes.support[found], kind="stable")]
+    first, stop = segments.start[found], segments.stop[found]
+    level, error = karyotypes.between(first, stop)
+    sign, size = karyotypes.steps[found], np.abs(_level(segments)[found] - 1)
+    shift = (level - 1) * sign
+    least = np.maximum(0.6 * size, least_change / contrast.power)
+    borne_out = shift >= np.maximum(least, _SUPPORT_AT_KNOWN_PLACE * error)
+    steps, starts = segments.expand(karyotypes.steps), segments.starts()
+    for row, event in np.argwhere(borne_out):
+        span = slice(first[event], stop[event])
+        if not steps[row, span].any():
+            steps[row, span], starts[row, span] = sign[event], False
+            starts[row, [span.start, span.stop % starts.shape[1]]] = True
+    segments = Segments.from_starts(starts, contrast.counts, contrast.exposure)
+    return replace(karyotypes, segments=segments, steps=steps[starts])
+
+
+def long_enough(layout: Layout, first: Ints, stop: Ints) -> Bools:
+    """Whether each stretch of features is long enough to be an event."""
+    features = stop - first
+    if layout.names is None or len(layout.edges) > len(layout.loci):
+        return features >= _FEWEST_BINS
+    span = layout.loci.end[stop - 1] - layout.loci.start[first]
+    return (features >= _MANY_GENES) | ((features >= _FEWEST_GENES) & (span >= _SHORTEST))
+
+
+def _segment(layout: Layout, contrast: Contrast) -> Segments:
+    data = (contrast.counts, contrast.exposure, layout.loci.boundaries(), contrast.dispersion)
+    return segment(*data, float(np.median(contrast.drift)), _STEP_EVIDENCE)
+
+
+def _level(segments: Segments) -> Floats:
+    return np.nan_to_num(segments.level, nan=1.0)
+
+
+def _support(contrast: Contrast, segments: Segments) -> Floats:
+    """(segments,) standard errors from neutral. A change past two-fold counts as two-fold.
+
+    Gene clusters and mapping artefacts make short, huge changes; only length is trusted.
+    """
+    level = np.clip(_level(segments), *np.power([0.5, 2], 1 / contrast.power))
+    return np.abs(np.log(level)) / contrast.error(segments.row, segments.exposure)
+
+
+def _neutral_levels(segments: Segments, tolerance: float) -> Floats:
+    """(pools,) the mean level of the segments that lie near each pool's median."""
+    level, row = _level(segments), segments.row
+    order = np.lexsort((level, row))
+    middles = (np.arange(segments.shape[0]) + 0.5) * segments.shape[1]
+    median = level[order][np.searchsorted(np.cumsum(segments.length[order]), middles)]
+    weight = segments.length * (np.abs(level - median[row]) <= tolerance)
+    return np.maximum(np.bincount(row, weight * level) / np.bincount(row, weight), 1e-3)

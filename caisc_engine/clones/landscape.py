@@ -1,0 +1,41 @@
+"""An assessment laid out for figures and exports."""
+
+import numpy as np
+
+from caisc_engine.clones.assessment import Assessment
+from caisc_engine.clones.biology import Landscape, Segments
+from caisc_engine.clones.karyotypes import Karyotypes
+
+
+def lay_out(assessment: Assessment, cells: int) -> Landscape:
+    """`cells` is the size of the whole sample."""
+    karyotypes = assessment.karyotypes
+    layout, log2_ratios = karyotypes.layout, karyotypes.log_ratios() / np.log(2)
+    log2_ratio = np.full((cells, assessment.log2_ratio.shape[1]), np.nan, np.float32)
+    log2_ratio[assessment.cells] = assessment.log2_ratio
+    return Landscape(
+        loci=layout.windows(),
+        names=layout.window_names(),
+        log2_ratio=log2_ratio,
+        clone_log2_ratio=layout.window_means(log2_ratios),
+        segments=_segments(karyotypes),
+        relative_to_sample=assessment.baseline == "sample",
+    )
+
+
+def _segments(karyotypes: Karyotypes) -> Segments:
+    segments, loci = karyotypes.segments, karyotypes.layout.loci
+    measured = segments.exposure > 0
+    first, last = segments.start[measured], segments.stop[measured] - 1
+    # Genes overlap, and segments must not.
+    following = np.append(loci.start[1:], 0)[last]
+    goes_on = np.append(np.diff(loci.chrom) == 0, False)[last]
+    end = np.where(goes_on, np.minimum(loci.end[last], following - 1), loci.end[last])
+    return Segments(
+        clone=segments.row[measured] + 1,
+        chrom=[loci.chromosomes[chrom] for chrom in loci.chrom[first]],
+        start=loci.start[first],
+        end=np.maximum(end, loci.start[first]),
+        features=segments.length[measured],
+        log2_ratio=karyotypes.log_ratios()[segments.row[measured], first] / np.log(2),
+    )

@@ -1,0 +1,73 @@
+"""What a group's own expression says of its genome, with no baseline at all.
+
+Along a normal genome, the mean log expression of a few hundred neighbouring genes varies little
+more than chance allows. An aneuploid genome adds its gains and losses to that. The signal is far
+too weak to map events, but it can say which of two groups an event belongs to.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from caisc_engine.arrays import Bools, Floats
+from caisc_engine.loci import Loci
+
+_FEWEST_GENES = 600
+# Expression is bounded on both sides, at these multiples of the 3,000th strongest gene's.
+_PIVOT_RANK, _FLOOR, _CEILING = 3000, 0.1, 8.0
+_WEAKEST_GENE = 0.05
+_STRETCHES = 32
+_NEIGHBOURS = 10
+
+
+@dataclass(frozen=True)
+class OwnExpression:
+    genes: Bools
+    """(all genes,) those that the sample expresses."""
+    values: Floats
+    """(groups, all genes) log expression less what length and neighbourhood predict; 0 elsewhere."""
+    spread: Floats
+    """(groups,) the standard deviation of those values."""
+    waviness: Floats
+    """(groups,) the variance of long stretches, over what short ones lead one to expect."""
+
+    def trace(self, group: int, profile: Floats) -> float:
+        """How far a group follows an (all genes,) profile, in standard errors."""
+        centred = profile[self.genes] - profile[self.genes].mean()
+        error = self.spread[group] * np.linalg.norm(centred)
+        return float(self.values[group, self.genes] @ centred / (error + 1e-9))
+
+
+def own_expression(pools: Floats, loci: Loci) -> OwnExpression | None:
+    """`pools` is (groups, genes) molecules. None if too few genes are expressed."""
+    total = pools.sum(axis=0)
+    rank = min(_PIVOT_RANK, np.count_nonzero(total) // 4 + 1)
+    pivot = np.partition(total, -rank)[-rank]
+    genes = total > _WEAKEST_GENE * pivot
+    if genes.sum() < _FEWEST_GENES:
+        return None
+    own_pivot = np.partition(pools, -rank, axis=1)[:, [-rank]]
+    bounded = np.minimum(pools[:, genes], _CEILING * np.maximum(own_pivot, 1))
+    logs = np.log(bounded + np.maximum(_FLOOR * own_pivot, 0.5))
+    terms = _covariates(loci)[genes]
+    logs -= (terms @ np.linalg.lstsq(terms.T @ terms, (logs @ terms).T)[0]).T
+    values = np.zeros(pools.shape)
+    values[:, genes] = logs
+    return OwnExpression(genes, values, logs.std(axis=1), _waviness(logs))
+
+
+def _covariates(loci: Loci) -> Floats:
+    """(genes, 4) a constant, log length and its square, and the log density of genes nearby."""
+    length = np.log(np.maximum(loci.end - loci.start, 1) / 30_000)
+    position = loci.start + loci.chrom * 1e10
+    nearby = np.searchsorted(position, position + 2e6) - np.searchsorted(position, position - 2e6)
+    return np.column_stack([np.ones(len(loci)), length, length**2, np.log(nearby)])
+
+
+def _waviness(values: Floats) -> Floats:
+    width = values.shape[1] // _STRETCHES
+    running = np.cumsum(np.hstack([values, values[:, :width]]), axis=1)
+    long, short = (running[:, size:] - running[:, :-size] for size in (width, _NEIGHBOURS))
+    steps = short[:, _NEIGHBOURS:] - short[:, :-_NEIGHBOURS]
+    expected = np.mean(steps**2, axis=1) / (2 * _NEIGHBOURS)
+    return np.mean(long**2, axis=1) / width / (expected + 1e-9)
