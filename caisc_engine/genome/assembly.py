@@ -11,6 +11,8 @@ from caisc_engine.model import Genome
 
 _ENSEMBL_ID = re.compile(r"ENS[A-Z]*G\d{11}")
 _SAMPLED_GENES = 2000
+_SAME_SPECIES = 0.1
+_CLEAR_LEAD = 0.015
 # Releases of one annotation move a gene's ends a little; a new assembly moves the gene.
 _SAME_PLACE = 5000
 
@@ -27,21 +29,18 @@ def builtin_row(name: str, genome: Genome) -> int | None:
 
 
 def from_gene_names(names: Sequence[str]) -> Genome | None:
-    """The built-in table that knows these names best; hg38 unless another is clearly better."""
-    sampled = [ensembl_id(name) or name for name in names[:: len(names) // _SAMPLED_GENES + 1]]
-    shares: dict[Genome, float] = {}
-    for genome in GENOMES:
-        table = gene_table(genome)
-        rows = (table.rows.get(name) for name in sampled)
-        current = sum(
-            row is not None and table.aliases[row] != name
-            for row, name in zip(rows, sampled, strict=True)
-        )
-        shares[genome] = current / max(len(sampled), 1)
-        if shares[genome] > 0.98:
-            break
-    best = max(shares, key=lambda genome: shares[genome] + 0.02 * (genome == "hg38"))
-    return best if shares[best] >= 0.1 else None
+    """The built-in table that knows most of these names.
+
+    Names tell the species, but hardly the assembly: hg19 needs a clear lead over hg38.
+    """
+    names = [ensembl_id(name) or name if "ENS" in name else name for name in names]
+
+    def share(genome: Genome) -> float:
+        return sum(map(gene_table(genome).rows.__contains__, names)) / max(len(names), 1)
+
+    if (human := share("hg38")) < _SAME_SPECIES:
+        return "mm10" if share("mm10") >= _SAME_SPECIES else None
+    return "hg19" if human + _CLEAR_LEAD < 1 and share("hg19") > human + _CLEAR_LEAD else "hg38"
 
 
 def from_gene_positions(names: Sequence[str], loci: Loci) -> Genome | None:

@@ -1,6 +1,7 @@
 """Matching cell names between inputs: exactly first, then by repairs that are one-to-one."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ _NOT_IN_R_NAMES = re.compile(r"[^\w.]")
 
 
 def _unspaced(name: str) -> str:
-    return " ".join(name.split())
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def _dotted(name: str) -> str:

@@ -71,7 +71,9 @@ def read_groups(table: SideTable, roster: Roster) -> dict[str, str]:
 
 def with_groups(cells: Sequence[str | None], groups: Sequence[str]) -> dict[str, str]:
     pairs = zip(cells, groups, strict=True)
-    return {cell: group for cell, group in pairs if cell and group not in _NO_GROUP}
+    return {
+        cell: group.replace("\xa0", " ") for cell, group in pairs if cell and group not in _NO_GROUP
+    }
 
 
 def references_among(source: Source, groups: dict[str, str]) -> dict[str, str]:
@@ -159,6 +161,10 @@ def _cell_table(table: SideTable, roster: Roster) -> CellTable:
     check_cells(source, [name for name in names if name])
     pairs = matched(source, names, known)
     source.report.cells, source.report.cells_matched = len(names), len(pairs)
+    if len(pairs) < min(len(names), len(known)):
+        strangers = (name for name in names if name not in pairs)
+        message = f"{len(names) - len(pairs):,} cells are in no layer: {examples(strangers)}."
+        source.warn("unknown_cells", message)
     others = [
         other
         for other in range(len(header))
@@ -171,6 +177,9 @@ def _cell_table(table: SideTable, roster: Roster) -> CellTable:
 def _first_row(table: SideTable, column: int, first_known: int) -> int:
     """Rows above the first known cell are titles, a header, or cells that the sample lacks."""
     width = dialect.usual_width(table.rows[first_known:])
+    for number, name in enumerate(table.column(column)[:first_known]):
+        if heading(name) in CELL_TITLES:
+            return number + 1
     for number, row in enumerate(table.rows[:first_known]):
         short_header = len(row) == width - 1 and number + 1 == first_known
         if len(row) >= width or short_header or (len(row) == width - 1 and width > 2):

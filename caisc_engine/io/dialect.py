@@ -10,6 +10,7 @@ SPACES = " "
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", SPACES: "spaces"}
 MISSING = ("", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", ".", "-")
 
+_TOTALS = {"total", "totals", "sum", "grand total"}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|true|false", re.IGNORECASE | re.ASCII)
 _WORD = re.compile(r'"((?:[^"]|"")*)"|(\S+)')
 
@@ -53,6 +54,11 @@ def as_number(field: str) -> float:
         return math.nan
 
 
+def is_total(field: str) -> bool:
+    """True for the name of the sums that spreadsheets put under or beside a table."""
+    return field.lower() in _TOTALS
+
+
 def is_blank(line: str) -> bool:
     return not line.strip(' \t,;"')
 
@@ -69,8 +75,9 @@ def numeric_delimiter(lines: Sequence[str]) -> str:
         fields = [field for line in lines for field in split(line[:400], delimiter)[1:]]
         return sum(map(is_value, fields)) / (len(fields) + 1)
 
-    # Spaces split a tab-separated line too, so a plain majority of numbers settles it for tabs.
-    return "\t" if numeric_share("\t") >= 0.4 else max(DELIMITERS, key=numeric_share)
+    # Spaces split a tab-separated line too, so tabs need less evidence than the others.
+    tabbed = 2 * sum(line.count("\t") > 1 for line in lines) > len(lines)
+    return "\t" if tabbed or numeric_share("\t") >= 0.4 else max(DELIMITERS, key=numeric_share)
 
 
 def text_delimiter(lines: Sequence[str]) -> str:

@@ -80,6 +80,8 @@ def _gene_totals(matrix: Matrix) -> Floats:
 def _tell(source: Source, placement: Placement) -> None:
     report = placement.report
     source.note(f"{report.placed:,} genes were placed, and {report.dropped:,} were not.")
+    if report.positions_from == "built-in":
+        source.note(f"Positions are those of {placement.genome}; `genome` chooses another.")
     if report.dates:
         message = f"A spreadsheet turned gene names into dates: {examples(report.dates)}. "
         source.warn("genes_as_dates", f"{message}These {len(report.dates)} genes have no position.")

@@ -53,6 +53,7 @@ def read_compressed(
     """(cells, features) from a group's `data`, `indices` and `indptr`, CSR if `by_cell`."""
     data, indices, pointers = group["data"], group["indices"], group["indptr"]
     source.check_shape(*shape, max(data.size, indices.size))
+    source.check_unpacked(data.nbytes + indices.nbytes)
     if pointers.shape != (shape[not by_cell] + 1,):
         raise source.damaged("its sparse matrix does not have the shape that it states")
     indptr = pointers[:].astype(np.int64)
@@ -76,7 +77,7 @@ def read_dense(source: Source, dataset: h5py.Dataset) -> csr_array:
     """A dense (cells, features) dataset, made sparse block by block."""
     cells, features = dataset.shape
     source.check_shape(cells, features)
-    source.check_limit("max_unpacked_bytes", dataset.nbytes, "bytes once unpacked")
+    source.check_unpacked(dataset.nbytes)
     entries = Entries(source)
     chunk_rows = dataset.chunks[0] if dataset.chunks else 1
     step = max(_BLOCK_VALUES // max(features, 1) // chunk_rows, 1) * chunk_rows

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from caisc_engine.io import dialect
 from caisc_engine.io.dialect import counts_rows, heading, is_value, trimmed
-from caisc_engine.io.source import BLOCK_BYTES, Source
+from caisc_engine.io.source import BLOCK_BYTES, Source, shown
 
 CHROM_TITLES = {"chr", "chrom", "chromosome", "seqname", "seqnames", "chromosomename", "contig"}
 START_TITLES = {"start", "chromstart", "startpos", "startposition", "begin", "genestartbp"}
@@ -40,9 +41,10 @@ def find_layout(source: Source, blocks: Iterator[bytes], positions: bool) -> tup
     """
     lines, text = _first_lines(source, blocks)
     delimiter = dialect.numeric_delimiter(list(lines.values())[-5:])
+    widest = max(line.count(delimiter) for line in lines.values())
+    source.check_limit("max_features", widest - _MOST_NAME_COLUMNS, "columns")
     rows = {number: dialect.split(line, delimiter) for number, line in lines.items()}
     width = dialect.usual_width(list(rows.values())[len(rows) // 2 :])
-    source.check_limit("max_features", width, "columns")
     first = _first_row(rows, width)
     header, *body = (row for number, row in rows.items() if number >= first)
     if positions and _is_bed(header):
@@ -50,15 +52,19 @@ def find_layout(source: Source, blocks: Iterator[bytes], positions: bool) -> tup
         layout = Layout(delimiter, [""] * lead, None, len(trimmed(header)) - lead, first)
     elif not body:
         raise source.error("empty_file", "The table has a header and no rows, or only one line.")
-    elif positions and _is_bare_counts(header, body):
+    elif _has_no_row_names(header, body, positions):
         layout = Layout(delimiter, [], trimmed(header), len(trimmed(header)), first + 1)
     else:
+        _check_header(source, header, width, first + 1)
         header = _with_corner(header, body)
         lead = _name_columns(body, header)
         layout = Layout(delimiter, header[:lead], header[lead:], len(header) - lead, first + 1)
     if layout.width < 1:
         message = "Found no columns of numbers. Give names, then numbers, in each row, separated "
         raise source.error("bad_table", message + "by tabs, commas, semicolons or spaces.")
+    if total := next(filter(dialect.is_total, (layout.columns or [])[-1:]), None):
+        message = f"The last column, {shown(total)}, is a sum and not data. Remove it."
+        raise source.error("bad_table", message, first + 1)
     return layout, _after(text, layout.skipped_lines)
 
 
@@ -97,12 +103,26 @@ def _first_row(rows: dict[int, list[str]], width: int) -> int:
     header = None
     for number, row in rows.items():
         tail = row[max(1, min(_MOST_NAME_COLUMNS, len(row) // 2)) :][:200]
-        numeric = len(row) >= width - 1 and any(tail) and 2 * sum(map(is_value, tail)) > len(tail)
-        if numeric or (header is not None and len(row) >= width and row[0] and not any(row[1:])):
-            return number if header is None else header
-        if sum(map(bool, row)) >= max(2, min(width // 2 + 1, 50)) or len(row) == width - 1 == 1:
+        numeric = 2 * sum(map(is_value, tail)) > len(tail)
+        full = len(row) >= width - 1
+        if numeric and header is not None and (any(tail) or row[0]):
+            return header
+        if numeric and full and 2 * sum(map(bool, row)) > min(width, 100):
+            return number
+        if not numeric and full and 2 * sum(map(bool, row)) >= min(width + (width > 2), 100):
             header = number
-    return next(iter(rows)) if header is None else min(header, *rows)
+    return next(iter(rows))
+
+
+def _check_header(source: Source, header: list[str], width: int, line: int) -> None:
+    """Refuse a row of data in the header's place. Cells may be numbered, under a corner."""
+    names = trimmed(header)[1:]
+    cornered = len(header) < width or not header[0] or heading(header[0]) in _NOT_CELLS
+    numbers = list(map(dialect.as_number, names[:200]))
+    numbered = all(a < b and a.is_integer() for a, b in pairwise(numbers))
+    if not (cornered or numbered) and all(map(is_value, names)):
+        message = "The first row holds numbers. Add a header that names every column."
+        raise source.error("missing_header", message, line)
 
 
 def _is_bed(row: list[str]) -> bool:
@@ -110,15 +130,20 @@ def _is_bed(row: list[str]) -> bool:
     return len(row) > 3 and dialect.as_number(row[2]) > dialect.as_number(row[1]) + 99
 
 
-def _is_bare_counts(header: list[str], body: list[list[str]]) -> bool:
-    """True for Ginkgo's count file: cells in the header, and nothing but numbers below."""
-    titled = not header[0] or heading(header[0]) in _NOT_CELLS
-    fits = len(trimmed(header)) == len(trimmed(body[0]))
-    return fits and not titled and all(is_value(row[0]) for row in body)
+def _has_no_row_names(header: list[str], body: list[list[str]], positions: bool) -> bool:
+    """True if the first column is data too, as in Ginkgo's count file."""
+    first = [row[0] for row in body]
+    titled = not header[0] or heading(header[0]) in _NOT_CELLS | {"id", "index", "unnamed0"}
+    if titled or len(header) != dialect.usual_width(body) or not all(map(is_value, first)):
+        return False
+    # Different whole numbers may be names, but bins are never named so.
+    return any(first) and (positions or not counts_rows(first))
 
 
 def _with_corner(header: list[str], body: list[list[str]]) -> list[str]:
     """The header with a title for every column; R leaves out that of the row names."""
+    if header[0] == "#" and len(header) > dialect.usual_width(body):  # As NumPy writes it.
+        header = header[1:]
     names = trimmed(header)
     short = dialect.usual_width(body) == len(header) + 1
     if short and all(len(trimmed(row)) <= len(names) for row in body):

@@ -13,17 +13,17 @@ class ReadLimits(BaseSettings):
 
     max_cells: PositiveInt = 1_000_000
     """Cells in one input."""
-    max_features: PositiveInt = 5_000_000
+    max_features: PositiveInt = 2_000_000
     """Variants, genes or bins in one input."""
     max_values: PositiveInt = 1_000_000_000
     """Values held for one matrix: the non-zeros of counts, every value of the others."""
-    max_line_bytes: PositiveInt = 64 * MIB
+    max_line_bytes: PositiveInt = 32 * MIB
     """The length of a line of text."""
     max_unpacked_bytes: PositiveInt = 32 * 1024 * MIB
     """The size of one file or archive once it is decompressed."""
     max_expansion: PositiveInt = 900
     """How many times its own size a file may unpack to, beyond the first 64 MiB."""
-    max_side_file_bytes: PositiveInt = 256 * MIB
+    max_side_file_bytes: PositiveInt = 128 * MIB
     """The unpacked size of a list of names, groups, positions or gene sets."""
     max_archive_members: PositiveInt = 1_000
     """Files in one archive or folder."""

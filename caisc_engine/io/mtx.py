@@ -4,6 +4,7 @@ They are parsed in blocks because `scipy.io.mmread` needs twice the memory of th
 """
 
 from collections.abc import Iterator
+from copy import deepcopy
 from itertools import chain
 
 import numpy as np
@@ -73,8 +74,8 @@ def _block(text: bytes, cells: int, features: int) -> tuple[Runs, int, bool]:
     runs, count, lines, sound = _parse(
         characters, cells, features, tally, rows, lengths, columns, values
     )
-    parts = rows[:runs], lengths[:runs], columns[:count], values[:count]
-    return Runs(*(part.copy() for part in parts)), lines, sound
+    parsed = Runs(rows[:runs], lengths[:runs], columns[:count], values[:count])
+    return deepcopy(parsed), lines, sound
 
 
 @kernel
@@ -91,6 +92,8 @@ def _parse(
     """Fill the arrays of a `Runs`; return how many runs, entries and good lines there are."""
     at = runs = count = lines = 0
     while at < len(text):
+        while text[at] == SPACE:
+            at += 1
         if text[at] != LF and text[at] != CR:
             feature, _, at = _whole_number(text, at)
             cell, _, at = _whole_number(text, at)

@@ -80,7 +80,7 @@ def _parse(
                     at += 1
                 value = float(whole)
                 after = text[np.uint64(at)]
-                if (after == delimiter or after == LF) and 0 < at - field_start < 18:
+                if after in (delimiter, LF) and 0 < at - field_start < 18:
                     tally[LARGE_WHOLE if whole >= 1000 else WHOLE] |= whole
                 else:
                     value, at = parse_field(text, field_start, delimiter, tally)

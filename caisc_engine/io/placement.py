@@ -18,7 +18,8 @@ from caisc_engine.results.inputs import GeneReport
 
 _MONTH = "(jan|feb|m[aä]r|apr|may|jun|jul|aug|sep|o[ck]t|nov|de[cz])"
 _DATE = re.compile(
-    rf"\d\d?[-/. ]+{_MONTH}([-/. ]\d+)?|{_MONTH}[-/. ]\d\d|\d{{4}}-\d\d-\d\d.*|\d\d?[/.]\d\d?[/.]\d+",
+    rf"\d\d?[-/. ]+{_MONTH}([-/. ]\d+)?|{_MONTH}[-/. ]\d\d"
+    r"|\d{4}-\d\d-\d\d.*|\d\d?[/.]\d\d?[/.]\d+",
     re.IGNORECASE,
 )
 _NAME_KINDS = {
@@ -62,6 +63,7 @@ def place_genes(
 
     Of genes that share a position's name, that with the highest of `totals()` is placed.
     """
+    in_order: Ints
     if order is None:
         genome = genome or next(filter(None, map(assembly.from_gene_names, names)), None)
         table = gene_table(genome or "hg38")
@@ -137,7 +139,7 @@ def _report(genes: list[str], ranks: Ints, placed: Ints, origin: Origin) -> Gene
 def too_few_placed(source: Source, genes: list[str], placement: Placement) -> Exception:
     if placement.report.positions_from == "built-in":
         table = f"the built-in {placement.genome or 'hg38, hg19 or mm10'} table"
-        fix = "Use human or mouse symbols or Ensembl gene ids and check `genome`, or give `gene_order`."
+        fix = "Use symbols or Ensembl gene ids of the right `genome`, or give `gene_order`."
     else:
         table = f"`gene_order`, which has {_kind(placement.table_names)}"
         fix = "Give a `gene_order` with the same names, or leave it out for the built-in positions."

@@ -80,7 +80,7 @@ def positions_of(
 ) -> Positions:
     """Positions from their text; the start is -1 where one is missing."""
     starts, ends = coordinates(source, start, lines), coordinates(source, end, lines)
-    for row in np.flatnonzero((starts > ends) & (ends >= 0)):
+    for row in np.flatnonzero((starts > ends) & (ends >= 0)).tolist():
         message = f"The start {starts[row]:,} is after the end {ends[row]:,}."
         raise source.error("bad_value", message, int(lines[row]))
     return Positions(chrom, np.where(ends < 0, -1, starts), ends)
@@ -88,7 +88,7 @@ def positions_of(
 
 def coordinates(source: Source, fields: list[str], lines: Sequence[int] | Ints) -> Ints:
     values = np.array(list(map(_coordinate, fields)))
-    for row in np.flatnonzero(np.isnan(values)):
+    for row in np.flatnonzero(np.isnan(values)).tolist():
         if not is_missing(fields[row]):
             message = f"The position {shown(fields[row])} is not a whole number of bases."
             raise source.error("not_a_number", message, int(lines[row]))

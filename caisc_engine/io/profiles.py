@@ -98,7 +98,7 @@ def _symmetric(table: Table, cells: list[str], values: Floats) -> Floats:
         for row, column in np.argwhere(abs(rows - mirrored) > tolerance)[:1]:
             message = (
                 f"The distance from {shown(cells[first + row])} to {shown(cells[column])} is "
-                f"{rows[row, column]:g}, and back {mirrored[row, column]:g}. Give a symmetric matrix."
+                f"{rows[row, column]:g}, and back {mirrored[row, column]:g}. Make them equal."
             )
             raise table.source.error("bad_value", message, int(table.lines[first + row]))
         rows[:] = mirrored[:] = (rows + mirrored) / 2

@@ -51,7 +51,9 @@ def _dendro_objects(source: Source) -> Mapping[str, Any]:
 
 def _numbers(matrix: Any) -> Any:
     values = matrix if isinstance(matrix, np.ndarray) else matrix.to_numpy()
-    return np.nan_to_num(np.ma.filled(values.astype(np.float32), 0), posinf=np.inf, neginf=-np.inf)
+    with np.errstate(invalid="ignore"):  # R's NA is a signalling NaN.
+        values = np.ma.filled(values.astype(np.float32), 0)
+    return np.where(np.isnan(values), 0, values)
 
 
 def _names(matrix: Any, axis: int) -> list[str]:

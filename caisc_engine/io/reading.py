@@ -176,9 +176,11 @@ class _Reader:
         self.parts[layer] = part
 
     def _check_renames(self) -> None:
-        if self.parts and self.roster.renames and not self.roster.renamed:
-            source, cells = self.sources["cell_names"], self.roster.cells
-            raise no_common_cells(source, self.roster.renames, "the layers", cells)
+        renames, in_order, cells = self.roster.renames, self.cell_names.in_order, self.roster.cells
+        used = self.roster.renamed if renames else not set(in_order).isdisjoint(cells)
+        if self.parts and (renames or in_order) and not used:
+            source = self.sources["cell_names"]
+            raise no_common_cells(source, renames or in_order, "the layers", cells)
 
     def _groups(self, name: str) -> dict[str, str] | None:
         """`labels` or `annotations`, from the side file or else from an .h5ad."""

@@ -18,10 +18,8 @@ def check_cells(source: Source, cells: Sequence[str]) -> None:
         message = f"Cell number {cells.index('') + 1} has no name. Name it or remove it."
         raise source.error("missing_name", message)
     if len(set(cells)) < len(cells):
-        twice = repeated(cells)
-        numbers = all(name.replace(".", "").isdecimal() or name == "NA" for name in twice)
-        fix = "Is the header of cell names missing?" if numbers else "Give each cell its own name."
-        raise source.error("duplicate_cell", f"Cells occur twice: {examples(twice)}. {fix}")
+        message = f"Cells occur twice: {examples(repeated(cells))}. Give each its own name."
+        raise source.error("duplicate_cell", message)
 
 
 def matched(source: Source, names: Iterable[str], known: Iterable[str]) -> dict[str, str]:

@@ -70,14 +70,15 @@ def read_side_table(source: Source) -> SideTable:
     lines = {
         number: line
         for number, line in enumerate(read_lines(source), 1)
-        if not dialect.is_blank(line) and not line.startswith(("##", "#!"))
+        if not dialect.is_blank(line) and not line.startswith(("##", "#!", "# "))
     }
     if not lines:
         raise source.error("empty_file", "The file is empty.")
     texts = list(lines.values())
     delimiter = dialect.text_delimiter(texts[:: len(texts) // 50 + 1])
     rows = [dialect.trimmed(dialect.split(line, delimiter)) or [""] for line in texts]
-    return SideTable(source, rows, list(lines), delimiter)
+    end = len(rows) - (len(rows) > 1 and dialect.is_total(rows[-1][0]))
+    return SideTable(source, rows[:end], list(lines)[:end], delimiter)
 
 
 def read_names(source: Source) -> list[str]:

@@ -5,7 +5,7 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -52,7 +52,7 @@ _DESCRIPTIONS: dict[Kind, str] = {
     "binary": "not UTF-8 text, nor any format that is known here",
 }
 _BGZIP_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
-_STREAM_FAULTS = (OSError, EOFError, zlib.error, isal_zlib.error, lzma.LZMAError)
+_STREAM_FAULTS: tuple[Any, ...] = (OSError, EOFError, zlib.error, isal_zlib.error, lzma.LZMAError)
 
 
 @dataclass(frozen=True)
@@ -120,9 +120,10 @@ class Source:
         self.check_limit("max_features", features, "features")
         self.check_limit("max_values", values, "values")
 
-    def check_unpacked(self, size: int) -> None:
+    def check_unpacked(self, size: int, packed: int | None = None) -> None:
+        """Refuse `size` bytes that came from `packed` bytes, or else from the whole file."""
         self.check_limit("max_unpacked_bytes", size, "bytes once unpacked")
-        expansion = (size - 64 * MIB) // max(self._size, 1)
+        expansion = (size - 64 * MIB) // max(packed or self._size, 1)
         self.check_limit("max_expansion", expansion, "bytes unpacked for each byte of the file")
 
     @cached_property
@@ -137,17 +138,19 @@ class Source:
         return next((o for magic, o in _DECOMPRESSORS.items() if start.startswith(magic)), None)
 
     @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        """The decompressed bytes, with no limit on how many."""
+    def _open(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+        """The file, and its decompressed bytes."""
         try:
-            with (self.decompressor or open)(self.path, "rb") as stream:
-                yield stream
+            with self.path.open("rb") as file, (self.decompressor or nullcontext)(file) as stream:
+                yield file, stream
+        except PermissionError as fault:
+            raise self.error("unreadable_file", "There is no permission to read it.") from fault
         except _STREAM_FAULTS as fault:
             raise self.damaged(fault) from fault
 
     @cached_property
     def head(self) -> bytes:
-        with self.open() as stream:
+        with self._open() as (_, stream):
             return stream.read(4096).removeprefix(BOM)
 
     @cached_property
@@ -172,8 +175,11 @@ class Source:
         """Around a library's parser, which may raise anything at all on a damaged file."""
         try:
             yield
-        except (InputError, LimitError, MemoryError):
+        except (InputError, LimitError):
             raise
+        except MemoryError as fault:
+            message = "The file is corrupt, or needs more memory than there is."
+            raise LimitError("limit_exceeded", message, input=self.name) from fault
         except Exception as fault:
             raise self.damaged(fault) from fault
 
@@ -181,10 +187,10 @@ class Source:
         """The decompressed bytes, piece by piece, within the limits."""
         size = 0
         self._check_bgzip_end()
-        with self.open() as stream:
+        with self._open() as (file, stream):
             while chunk := stream.read(BLOCK_BYTES):
                 size += len(chunk)
-                self.check_unpacked(size)
+                self.check_unpacked(size, file.tell())
                 yield chunk
 
     def _check_bgzip_end(self) -> None:

@@ -3,8 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, replace
+from itertools import chain, compress
 from typing import TypeVar
 
 import numpy as np
@@ -55,7 +55,11 @@ def read_table(
     rows = _Rows(source, layout, keep_missing, dtype)
     for text, parsed in in_order(rows.parse, chain([start], blocks)):
         rows.add(text, parsed)
-    return rows.table()
+    table = rows.table()
+    if table.names or positions:
+        return table
+    source.note("The rows have no names, so they are numbered.")
+    return replace(table, titles=[""], names=[list(map(str, range(1, table.shape[0] + 1)))])
 
 
 def in_order(work: Callable[[bytes], Answer], blocks: Iterable[bytes]) -> Iterator[Answer]:
@@ -75,12 +79,15 @@ def in_order(work: Callable[[bytes], Answer], blocks: Iterable[bytes]) -> Iterat
 class _Rows:
     """The rows read so far."""
 
-    def __init__(self, source: Source, layout: Layout, keep_missing: bool, dtype: DTypeLike):
+    def __init__(
+        self, source: Source, layout: Layout, keep_missing: bool, dtype: DTypeLike
+    ) -> None:
         self.source, self.layout = source, layout
         self.keep_missing, self.dtype = keep_missing, dtype
         self.lead = len(layout.titles)
         self.entries = Entries(source)
-        self.names: list[list[str]] = []
+        self.count = 0
+        self.names: list[list[str]] = [[] for _ in layout.titles]
         self.lines: list[Ints] = []
         self.lines_read = layout.skipped_lines
         self.blanks = 0
@@ -99,12 +106,14 @@ class _Rows:
     def add(self, text: bytes, parsed: numbers.Parsed) -> None:
         if parsed.tally[numbers.FAULT]:
             raise self._fault(text, parsed.tally)
-        first, count = len(self.names), len(self.names) + len(parsed.rows)
+        names = self._names(text, parsed)
+        if names and ("" in names[0] or any(map(dialect.is_total, names[0]))):
+            names, parsed = self._data_rows(names, parsed)
+        first, count = self.count, self.count + len(parsed.rows)
         self.source.check_shape(min(count, self.layout.width), count)
-        spans = (text[start:end] for start, end in parsed.rows[:, :2].tolist())
-        self.names += [
-            dialect.split(self.source.decode(span), self.layout.delimiter) or [""] for span in spans
-        ]
+        self.count = count
+        for column, more in zip(self.names, names, strict=True):
+            column += more
         rows, lengths = np.arange(first, count, dtype=np.int32), parsed.rows[:, 3].astype(np.int32)
         self.entries.add(Runs(rows, lengths, parsed.columns, parsed.values))
         self.lines.append(parsed.rows[:, 2] + self.lines_read + 1)
@@ -114,21 +123,48 @@ class _Rows:
         self.lines_read += int(parsed.tally[numbers.LINES])
         self.blanks += int(parsed.tally[numbers.BLANKS])
 
+    def _names(self, text: bytes, parsed: numbers.Parsed) -> list[list[str]]:
+        """The fields of each leading column."""
+        if not len(parsed.rows):
+            return [[] for _ in self.names]
+        starts, ends = parsed.rows[:, :2].T.tolist()
+        joined = self.source.decode(b"\n".join(map(text.__getitem__, map(slice, starts, ends))))
+        if self.lead == 1 and '"' not in joined:
+            return [list(map(str.strip, joined.split("\n")))]
+        rows = [dialect.split(line, self.layout.delimiter) for line in joined.split("\n")]
+        return [[row[at] if at < len(row) else "" for row in rows] for at in range(self.lead)]
+
+    def _data_rows(
+        self, names: list[list[str]], parsed: numbers.Parsed
+    ) -> tuple[list[list[str]], numbers.Parsed]:
+        """Without a row of totals, and without rows that have neither a name nor a number."""
+        lengths = parsed.rows[:, 3]
+        owners = np.repeat(np.arange(len(lengths)), lengths)
+        filled = np.bincount(owners[~np.isnan(parsed.values)], minlength=len(lengths)) > 0
+        named = np.array(list(map(any, zip(*names, strict=True))))
+        for row in np.flatnonzero(filled & ~named)[:1]:
+            line = self.lines_read + int(parsed.rows[row, 2]) + 1
+            raise self.source.error("missing_name", "The row has no name. Name or remove it.", line)
+        keep = named & ~np.array(list(map(dialect.is_total, names[0])))
+        if np.any(named & ~keep):
+            self.source.note("A row of totals was left out.")
+        kept = parsed.rows[keep], parsed.columns[keep[owners]], parsed.values[keep[owners]]
+        return [list(compress(column, keep)) for column in names], numbers.Parsed(
+            parsed.tally, *kept
+        )
+
     def table(self) -> Table:
-        if not self.names:
+        if not self.count:
             raise self.source.error("empty_file", "The table has a header and no rows.")
         self._check_decimal_marks()
-        names = [
-            [row[column] if column < len(row) else "" for row in self.names]
-            for column in range(self.lead)
-        ]
+        names = self.names
         skip = without_row_numbers(self.layout.titles, names) if self.layout.columns else 0
         return Table(
             self.source,
             self.layout.titles[skip:],
             names[skip:],
             self.layout.columns,
-            (len(self.names), self.layout.width),
+            (self.count, self.layout.width),
             np.concatenate(self.lines),
             self.entries,
             self.blanks,

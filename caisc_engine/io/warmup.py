@@ -1,0 +1,32 @@
+"""Loading what the readers need before the first job comes."""
+
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from caisc_engine.genome import GENOMES, gene_table
+from caisc_engine.io.mtx import read_mtx
+from caisc_engine.io.source import Context, Source
+from caisc_engine.io.table import read_table
+from caisc_engine.io.vcf import read_vcf
+from caisc_engine.journal import Journal
+from caisc_engine.params.reading import ReadingParams
+
+_SAMPLES = {
+    read_table: "gene\ta\tb\nTP53\t1\t0.5\n",
+    read_mtx: "%%MatrixMarket matrix coordinate integer general\n1 1 1\n1 1 1\n",
+    read_vcf: "#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT a b\n1 1 . A C . . . AD 1,1 .\n",
+}
+
+
+def warm_up() -> None:
+    """Load the common readers, their compiled kernels and the built-in genes."""
+    for module in ("reading", "h5ad"):
+        import_module(f"caisc_engine.io.{module}")
+    for genome in GENOMES:
+        _ = gene_table(genome).rows
+    with TemporaryDirectory() as folder:
+        context, path = Context(ReadingParams(), Journal(), Path(folder)), Path(folder, "sample")
+        for reader, text in _SAMPLES.items():
+            path.write_text(text.replace(" ", "\t"))
+            reader(Source("sample", path, context))
