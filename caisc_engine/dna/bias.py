@@ -79,10 +79,10 @@ def shared_bias(
     show is bias. Failing those, cells of low `unevenness` stand in, with more caution. What then
     remains in all cells is bias only if it is too fine to make a segment.
     """
-    named = (usable & reference).any()
+    named = reference.any()
     normal = usable & (reference if named else unevenness < _FLAT + 2 * waves)
     normals, others = (_halves(exposure, cells) for cells in (normal, usable & ~normal))
-    bias = np.ones(len(exposure.weight))
+    bias: Floats = np.ones(len(exposure.weight))
     if normal.any():
         segments, bias = _decompose(normals, exposure.boundaries)
         level = _over_normal_copies(segments, exposure.bins.loci)

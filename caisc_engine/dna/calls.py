@@ -62,7 +62,9 @@ def _pool_and_scale(fits: CellFits, clone: Ints) -> tuple[dict[int, _Prior], Flo
     choice = np.full((3, len(clone)), np.nan)
     if not len(usable):
         return {}, choice
-    measured = np.full(len(clone), np.nan) if fits.bins.ploidy is None else fits.bins.ploidy
+    measured = np.where(fits.is_reference, 2.0, np.nan)
+    if fits.bins.ploidy is not None:
+        measured = np.where(np.isnan(fits.bins.ploidy), measured, fits.bins.ploidy)
     windows = expected.windows(pools.WINDOWS)
     blocks = expected.in_blocks(lambda rows: _own_evidence(fits, rows, windows), usable)
     ratio, variance, own = (np.vstack(parts) for parts in zip(*blocks, strict=True))
@@ -127,8 +129,9 @@ def _call_block(
     segment = np.searchsorted(pooled, intervals.edges[:-1], side="right") - 1
     expected_copies = _expected_copies(priors, scale)
     alone = np.isnan([prior.ploidy for prior in priors])
+    own_steps = np.bitwise_count(fits.starts[rows]).sum(axis=1, dtype=int) - (len(boundaries) - 1)
     template = states.Template(
-        expected_copies[segment], pooled[segment] == intervals.edges[:-1], alone
+        expected_copies[segment], pooled[segment] == intervals.edges[:-1], own_steps * alone
     )
     copies, scale = states.decode(intervals, template, boundaries, scale, dispersion, fits.drift)
     segments, copies = states.final_segments(

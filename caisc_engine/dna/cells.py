@@ -33,6 +33,7 @@ def fit_cells(
     usable = np.ones(cells, bool)
     usable[list(unusable)] = False
     waves = gc_waves(expected, np.flatnonzero(usable))
+    is_reference = is_reference & usable
     bias = shared_bias(expected, usable, is_reference, unevenness, waves)
     expected = replace(expected, weight=(expected.weight * bias).astype(np.float32))
     fits = CellFits(
@@ -45,7 +46,7 @@ def fit_cells(
         starts=np.zeros((cells, -(-size // 8)), np.uint8),
         candidates=np.zeros((cells, -(-size // 8)), np.uint8),
         converged=np.ones(cells, bool),
-        reference_cells=int((usable & is_reference).sum()),
+        is_reference=is_reference,
     )
     products = term_products(expected.basis)
     expected.in_blocks(lambda rows: _fit_block(fits, rows, products, params), fits.usable_rows())
@@ -89,7 +90,7 @@ def _centre_in_windows(basis: Floats, weight: Floats, windows: Ints, lengths: In
     return basis - np.repeat(np.add.reduceat(basis * weight, windows, axis=1) / totals, lengths, 1)
 
 
-def _mean_ratio(counts: Floats, exposure: Floats) -> Floats:
+def _mean_ratio(counts: Floats, exposure: Floats | Bools) -> Floats:
     """(rows,) kept above 0, so that an empty cell keeps its exposure."""
     return np.maximum(counts.sum(axis=1), 1e-3) / np.maximum(exposure.sum(axis=1), 1e-3)
 
@@ -154,7 +155,7 @@ def _solve(
     problem = (counts, exposure, fits.expected.boundaries, penalty, params.tv_sparsity)
     if params.solver == "exact":
         return poisson_tv.solve(*problem)
-    solution, fits.converged[rows] = admm.solve(*problem)
+    solution, fits.converged[rows] = admm.solve(*problem, most_iterations=admm.MOST_ITERATIONS)
     return solution
 
 
@@ -164,6 +165,12 @@ def _warn(fits: CellFits, journal: Journal) -> None:
             "no_gc",
             "No `gc` was given, so each cell's own GC bias stays in its counts. That hides small "
             "events, and can make false ones where GC is extreme, such as on chr19 and chr22.",
+        )
+    if np.nansum(fits.bins.counts[:, :: fits.ratio.shape[1] // 10 + 1] % 1):
+        journal.warn(
+            "fractional_counts",
+            "`bins` holds fractions. They are taken as reads, which is safe only if they are on "
+            "the scale of reads. Give raw counts rather than normalised ratios or copy numbers.",
         )
     if not fits.converged.all():
         journal.warn(

@@ -63,7 +63,7 @@ def assemble(
         bins=copies.shape[1],
         masked_bins=int((~fits.usable_bins()).sum()),
         gc_corrected=len(fits.expected.basis) > 0,
-        reference_cells=fits.reference_cells,
+        reference_cells=int(fits.is_reference.sum()),
         fit_distance=table["fit_distance"][usable].mean() if len(usable) else None,
         clone_distances=group_distances(fits, clone),
         label_distances=group_distances(fits, _label_codes(fits, labels)) if labels else None,

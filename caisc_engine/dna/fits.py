@@ -35,8 +35,8 @@ class CellFits:
     """Likewise, those and every step of the total-variation fit, however weak."""
     converged: Bools
     """(cells,) false where ADMM stopped at its limit of iterations."""
-    reference_cells: int
-    """How many named normal cells corrected the bins' bias."""
+    is_reference: Bools
+    """(cells,) true for the usable cells that are named as normal."""
 
     def exposure(self, rows: Ints) -> Floats:
         """(rows, bins) float32 reads expected at a ratio of 1; 0 where masked."""

@@ -22,11 +22,14 @@ _LOWEST_LEVEL, _HIGHEST_LEVEL = 0.12, 3.0
 # With every number equally common, a near-tetraploid loses to its half by sheer count of
 # segments. With the numbers' frequencies learned, a fine scale can mimic any ragged profile.
 # The score is a blend with this share of the second.
-_LEARNED = 0.7
+_LEARNED = 0.75
 # Segments' errors are not independent, so their evidence counts for this much.
 _TEMPER = 0.5
 # How many segments' worth of belief the states' frequencies start from.
 _PRIOR_SEGMENTS = 2.0
+# How far private events move a cell's ploidy from its pool's, in log units, and the log chance
+# that it has another altogether.
+_PRIVATE_SHIFT, _DISSENT = 0.03, -7.0
 # How far a measured ploidy may be moved to meet the reads, in log units.
 _MEASUREMENT_ERROR, _LARGEST_CORRECTION = 0.05, 0.12
 
@@ -53,9 +56,12 @@ def posterior(own: Floats, pool: Floats | None) -> Floats:
     if pool is None:
         return own + LOG_PRIOR
     shared = pool + own.mean(axis=0) + LOG_PRIOR
-    gaps = np.log(GRID[:, None] / GRID)
-    near = (np.exp(shared - shared.max()) * np.exp(-0.5 * (gaps / 0.025) ** 2)).sum(axis=1)
-    return own + np.log(near / near.max() + 1e-3 * np.exp(LOG_PRIOR))
+    offset = np.log(GRID / GRID[shared.argmax()])
+    agreeing = own - 0.5 * (offset / _PRIVATE_SHIFT) ** 2
+    # Whatever doubt the pool has is the same for all its cells.
+    doubt = np.where(np.abs(offset) > SAME_PLOIDY, shared - shared.max(), -np.inf)
+    rivals = np.maximum(agreeing.max(axis=1, keepdims=True) + doubt, own + LOG_PRIOR + _DISSENT)
+    return np.maximum(agreeing, rivals)
 
 
 def choose(scores: Floats, measured: Floats) -> Floats:

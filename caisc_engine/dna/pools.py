@@ -4,7 +4,7 @@ A clone is only where the search starts: it may be too coarse or plain wrong. It
 long as its cells fall into groups, and a cell unlike the rest of its pool is left on its own.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,7 +23,8 @@ _AMPLE_PRECISION = 0.03**-2
 _POWER_ITERATIONS = 12
 # The part of a cell's drift that pooling does not average away.
 _SHARED_DRIFT = 0.6
-_CELLS_FOR_SPREAD = 64
+# A cell this far from its pool's median ratio differs by more than a copy.
+_FAR_RATIO = 0.75
 
 
 @dataclass(frozen=True)
@@ -63,24 +64,29 @@ def pooled_profile(fits: CellFits, rows: Ints) -> Profile:
     counts, exposure = fits.expected.totals(rows)[:, None]
     dispersion, drift = wave_dispersion(counts, exposure), _SHARED_DRIFT * fits.drift
     segments = segment(counts, exposure, fits.expected.boundaries, dispersion, drift)
+
+    def in_segments(block: Ints) -> Floats:
+        return np.stack([np.add.reduceat(a, segments.start, 1) for a in fits.expected.reads(block)])
+
+    y, e = np.concatenate(fits.expected.in_blocks(in_segments, rows), axis=1)
+    noise = level_variance(segments.level, e, fits.dispersion[rows, None], fits.drift)
+    ratio = np.where(e > 0, y / np.maximum(e, 1e-9), np.nan_to_num(segments.level))
+    # One cell's amplification must not become a gain in all the others.
+    distance = np.abs(ratio - np.quantile(ratio, 0.5, axis=0, method="lower"))
+    kept = (e > 0) & (distance < np.maximum(_FAR_RATIO, 4 * np.sqrt(noise)))
+    y, e = (each.sum(axis=0, where=kept, dtype=float) for each in (y, e))
+    segments = replace(segments, counts=y, exposure=e)
     level = np.nan_to_num(segments.level)
-    error = np.sqrt(level_variance(level, segments.exposure, dispersion, drift))
-    some = rows[:: len(rows) // _CELLS_FOR_SPREAD + 1]
-
-    def excess(block: Ints) -> Floats:
-        y, e = (np.add.reduceat(each, segments.start, 1) for each in fits.expected.reads(block))
-        noise = level_variance(level, e, fits.dispersion[block, None], fits.drift)
-        return np.where(e > 0, (y / np.maximum(e, 1e-9) - level) ** 2 - noise, 0)
-
-    spread = np.vstack(fits.expected.in_blocks(excess, some)).mean(axis=0)
-    return Profile(segments, error, np.sqrt(np.maximum(spread, 0)))
+    excess = ((ratio - level) ** 2 - noise).sum(axis=0, where=kept) / np.maximum(kept.sum(0), 1)
+    error = np.sqrt(level_variance(level, e, dispersion, drift))
+    return Profile(segments, error, np.sqrt(np.maximum(excess, 0)))
 
 
 def level_variance(level: Floats, exposure: Floats, dispersion: Floats, drift: float) -> Floats:
     """The variance of a segment's measured level."""
     floored = np.fmax(level, 0.25)
     sampling = level_dispersion(level, dispersion) * floored / np.maximum(exposure, 1e-9)
-    return sampling + drift**2 * floored * np.maximum(floored, 1)
+    return sampling + (drift * np.maximum(floored, 1)) ** 2
 
 
 def _residuals(ratio: Floats, variance: Floats) -> tuple[Floats, Floats, Floats]:
@@ -98,7 +104,7 @@ def _split(residual: Floats, noise: Floats) -> Bools:
     scores = residual / np.sqrt(noise)
     # Equal lengths keep one odd cell from making a component by itself.
     scores /= np.sqrt(np.mean(scores**2, axis=1, keepdims=True)) + 1e-9
-    direction = np.random.default_rng(0).standard_normal(windows).astype(scores.dtype)
+    direction = np.random.default_rng(0).standard_normal(int(windows), np.float32)
     for _ in range(_POWER_ITERATIONS):
         direction = (scores @ direction) @ scores
         direction /= np.linalg.norm(direction) + 1e-9

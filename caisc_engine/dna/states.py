@@ -25,9 +25,9 @@ _RETURN = 0.7
 _NEGLIGIBLE = 1e-8
 # A step that costs L in log-likelihood for each bin that it is moved has about this / L places.
 _BLUR = 5.0
-# Before a cell's own are counted: how many private events it has in a pool and on its own, how
-# much of the genome each covers, and the share of its pool's segments at which it differs.
-_EVENTS_IN_POOL, _EVENTS_ALONE = 2.0, 15.0
+# Before a cell's own are counted: how many private events it has, how much of the genome each
+# covers, and the share of its pool's segments at which it differs.
+_EVENTS = 0.5
 _EVENT_SHARE = 0.007
 _DEPARTURES = 0.02
 
@@ -40,8 +40,8 @@ class Template:
     """(intervals,) a fraction between two numbers is the share of cells at the higher one."""
     opens: Bools
     """(intervals,) true where a segment of the pool starts."""
-    alone: Bools
-    """(rows,) true for a cell with no pool, whose template is flat."""
+    own_steps: Ints
+    """(rows,) for a cell with no pool, the strong steps of its own fit; else 0."""
 
 
 def decode(
@@ -127,12 +127,11 @@ def _rates(intervals: Segments, path: Ints | None, usual: Ints, template: Templa
     """(rows, 3) the chances of leaving the template per bin, of another step per bin while off
     it, and of leaving it per segment of the pool: from a first `path`, if there is one."""
     row, size = intervals.row, intervals.shape[1]
-    events = np.where(template.alone, _EVENTS_ALONE, _EVENTS_IN_POOL)
+    # For each strong step there are usually others too weak to have been kept.
+    events = _EVENTS + 1.5 * template.own_steps
     # Each chance is a count over its opportunities, and both start from a prior's worth.
-    counts = np.stack(
-        np.broadcast_arrays(events / 2, 2, 10 * _DEPARTURES * (1 + 4 * template.alone))
-    )
-    chances = np.array([[size / 2 + _EVENTS_ALONE], [2 * _EVENT_SHARE * size + 4], [10]])
+    counts = np.stack([events / 2, np.full(len(events), 2), 10 * _DEPARTURES * np.sqrt(events)])
+    chances = np.array([[size / 2 + 10], [2 * _EVENT_SHARE * size + 4], [10]])
     if path is not None:
         off = path != usual
         steps = (path != np.roll(path, 1)) & ~template.opens
@@ -141,7 +140,7 @@ def _rates(intervals: Segments, path: Ints | None, usual: Ints, template: Templa
         possible = (~off * intervals.length, off * intervals.length, template.opens)
         counts = counts + [np.bincount(row, each) for each in seen]
         chances = chances + [np.bincount(row, each) for each in possible]
-    return np.ascontiguousarray((counts / chances).T)
+    return np.ascontiguousarray(np.minimum(counts / chances, 0.5).T)
 
 
 @vector_kernel
@@ -172,7 +171,7 @@ def _posterior_modes(
             jump[source, s] = _JUMP[min(abs(s - source), 3)]
 
     def fill_moves(row: int, i: int, source: int) -> None:
-        """Set `move` to the chance of each state in interval i, after `source` in the one before."""
+        """Set `move` to the chance of each state in interval i, coming from `source`."""
         if opens_segment[i]:
             # A private gain or loss may carry on across the pool's steps.
             carried = source - usual[i - 1] + usual[i]

@@ -34,7 +34,7 @@ def _join(d: Floats, parent: Ints, length: Floats) -> None:
     u, bound = totals / max(cells - 2, 1), np.full(cells, -np.inf)
     for size in range(cells, 1, -1):
         best, i = np.inf, 1
-        likeliest = 1 + np.argmin(bound[1:size])
+        likeliest = 1 + int(np.argmin(bound[1:size]))
         for turn in range(size):
             row = turn if turn else likeliest
             if bound[row] < best:

@@ -27,7 +27,7 @@ def write_copy_number(analysis: Analysis, path: Path) -> None:
 
 
 def write_segments(analysis: Analysis, path: Path) -> None:
-    """IGV's SEG: each run of one copy number, with the log2 ratio of its reads to the cell's mean."""
+    """IGV's SEG: each run of one copy number, with its reads' log2 ratio to the cell's mean."""
     calls = _calls(analysis)
     fits, loci = calls.fits, calls.fits.bins.loci
     blocks = fits.expected.in_blocks(lambda rows: _runs(calls, rows), fits.usable_rows())

@@ -1,0 +1,56 @@
+"""Tumour T10 of Navin et al. (2011): its reads, thinned to order, and how calls on it score."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import adjusted_rand_score
+
+from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.inputs import Inputs
+from caisc_engine.io import read_inputs
+from caisc_engine.journal import Journal
+from caisc_engine.params import Params
+from caisc_engine.sample import BinCounts
+
+
+@dataclass(frozen=True)
+class Navin:
+    bins: BinCounts
+    secnv: Ints
+    """(cells, bins) SeCNV's calls at full depth: a tool's, not the truth."""
+    cells: pd.DataFrame
+    """`label`, `subpopulation` and `facs_ploidy`, in the order of `bins`."""
+
+    @classmethod
+    def read(cls, data: Path | None = None) -> "Navin":
+        folder = (data or Path(os.environ["CAISC_TEST_DATA"])) / "navin-t10"
+        inputs = Inputs(bins=folder / "bins.tsv.gz", gc=folder / "gc.tsv.gz")
+        bins = read_inputs(inputs, Params(), Journal()).sample.bins
+        secnv = pd.read_csv(folder / "calls_secnv.tsv.gz", sep="\t")[bins.cells].to_numpy().T
+        names = ("cell_metadata.tsv", "labels.tsv")
+        tables = [pd.read_csv(folder / name, sep="\t", index_col="cell") for name in names]
+        return cls(bins, secnv, pd.concat(tables, axis=1).reindex(bins.cells))
+
+    @property
+    def labelled(self) -> Bools:
+        return self.cells.label.notna().to_numpy()
+
+    def thinned(self, share: float, seed: int) -> BinCounts:
+        kept = np.random.default_rng(seed).binomial(self.bins.counts.astype(int), share)
+        return replace(self.bins, counts=kept.astype(np.float32))
+
+    def score(self, copies: Ints, ploidy: Floats, clone: Ints) -> tuple[float, float, float]:
+        """Agreement with SeCNV, the share within 20% of FACS ploidy, and the ARI.
+
+        Pseudodiploid cells are left out: their gate says diploid, but some are not.
+        """
+        scored = self.labelled & (self.cells.subpopulation != "P").to_numpy()
+        near = np.abs(ploidy / self.cells.facs_ploidy.to_numpy() - 1) <= 0.2
+        return (
+            np.mean(copies[scored] == self.secnv[scored]),
+            near[scored].mean(),
+            adjusted_rand_score(self.cells.label[scored], clone[scored]),
+        )

@@ -1,0 +1,53 @@
+"""Small DNA samples made to order, and the DNA stage run on them."""
+
+import numpy as np
+
+from caisc_engine.dna.calls import call_copy_number
+from caisc_engine.dna.cells import fit_cells
+from caisc_engine.journal import Journal
+from caisc_engine.loci import Loci
+from caisc_engine.params import Params
+from caisc_engine.sample import BinCounts
+
+AUTOSOMES = tuple(f"chr{number}" for number in range(1, 11))
+BINS = 1000
+
+
+def make_loci(chromosomes=AUTOSOMES, widths=500_000, size=100):
+    widths = np.broadcast_to(widths, len(chromosomes) * size).reshape(-1, size)
+    end = widths.cumsum(axis=1).ravel()
+    chrom = np.repeat(np.arange(len(chromosomes)), size)
+    return Loci(chromosomes, chrom, end - widths.ravel() + 1, end)
+
+
+def diploid(cells, bins=BINS):
+    return np.full((cells, bins), 2)
+
+
+def tumour(cells, bins=BINS):
+    copies = diploid(cells, bins)
+    copies[:, 100:160] = copies[:, 620:700] = 3
+    copies[:, 300:400] = copies[:, 840:880] = 1
+    return copies
+
+
+def sequence(copies, depth=100, bias=1.0, loci=None, **extras):
+    """Poisson reads, `depth` to a bin at the cell's mean copy number."""
+    rate = depth * bias * copies / copies.mean(axis=1, keepdims=True)
+    counts = np.random.default_rng(0).poisson(rate).astype(np.float32)
+    cells = [f"cell{row}" for row in range(len(copies))]
+    return BinCounts(cells, loci or make_loci(), counts, **extras)
+
+
+def call(bins, clone=1, references=(), journal=None, labels=None, **params):
+    cells, journal, params = len(bins.cells), journal or Journal(), Params(**params)
+    fits = fit_cells(bins, np.isin(np.arange(cells), references), params, journal)
+    return call_copy_number(fits, np.broadcast_to(clone, cells), params, journal, labels)
+
+
+def wrong(calls, copies):
+    return np.mean(calls.copies != copies)
+
+
+def codes(journal):
+    return [warning.code for warning in journal.warnings]
