@@ -1,21 +1,13 @@
-"""The weight of each bin: its width and mappability, and the bias that all cells share."""
+"""The bias of each bin that all cells share, and that no file explains."""
 
 import numpy as np
 
 from caisc_engine.arrays import Bools, Floats, Ints
 from caisc_engine.dna.exposure import Exposure
 from caisc_engine.dna.quality import wave_dispersion
-from caisc_engine.errors import InputError
-from caisc_engine.journal import Journal
-from caisc_engine.loci import MITOCHONDRION, SEX_CHROMOSOMES, Loci
-from caisc_engine.sample import BinCounts
+from caisc_engine.loci import SEX_CHROMOSOMES, Loci
 from caisc_engine.segmentation.segments import Segments, segment
 
-_LOWEST_MAPPABILITY = 0.1
-# A bin with less than this share of the usual reads, in all cells together, is empty.
-_EMPTY = 0.05
-# Below this many reads in the usual bin, one may be empty by chance.
-_READS_TO_TELL_EMPTY = 10
 # A bin whose bias is beyond this factor, either way, cannot be trusted after correction.
 _WILDEST_BIAS = 4.0
 # A cell looks normal if it strays less from its mean than one copy in five would make it.
@@ -25,30 +17,10 @@ _RIPPLE, _SHORT_RIPPLE = 0.15, 0.4
 _SHORT_SHARE = 0.006
 # A spike may be as wide as the first number of bins, and a single copy as the second.
 _SPIKE_BINS, _ONE_COPY_BINS = 2, 4
+# Beside a centromere, a spike is also anything within this share of the genome, about 2.5 Mb.
+_SPIKE_SHARE, _SPIKE_HEIGHT = 0.0009, 1.3
 _STRONGEST_WAVES = 0.08
 _CELLS_FOR_WAVES = 200
-
-
-def bin_weights(bins: BinCounts, journal: Journal) -> Floats:
-    """(bins,) float32 relative reads expected from width and mappability; 0 for a masked bin."""
-    loci, mean_reads = bins.loci, _mean_reads(bins.counts)
-    nuclear = np.array([name != MITOCHONDRION for name in loci.chromosomes])[loci.chrom]
-    usable = nuclear & np.isfinite(mean_reads)
-    if bins.gc is not None:
-        usable &= bins.gc > 0
-    if bins.mappability is not None:
-        usable &= bins.mappability >= _LOWEST_MAPPABILITY
-    if not (mean_reads[usable] > 0).any():
-        raise InputError(
-            "no_usable_bins",
-            "No bin has reads as well as usable GC and mappability. Check that the counts are "
-            "not all 0 or NA, and that `gc` describes the same bins.",
-            input="bins",
-        )
-    weight = np.where(usable, _best_weight(bins, mean_reads, usable), 0)
-    if bins.mappability is None:
-        weight[_gaps(mean_reads * len(bins.cells), weight, journal)] = 0
-    return (weight / weight[weight > 0].mean()).astype(np.float32)
 
 
 def gc_waves(exposure: Exposure, rows: Ints) -> float:
@@ -71,13 +43,18 @@ def gc_waves(exposure: Exposure, rows: Ints) -> float:
 
 
 def shared_bias(
-    exposure: Exposure, usable: Bools, reference: Bools, unevenness: Floats, waves: float
+    exposure: Exposure,
+    usable: Bools,
+    reference: Bools,
+    unevenness: Floats,
+    waves: float,
+    suspect: Bools,
 ) -> Floats:
     """(bins,) the factor by which all cells' reads miss their exposure; 0 to mask a bin.
 
-    The arrays are (cells,). `reference` cells are normal on the user's word, so all that they
-    show is bias. Failing those, cells of low `unevenness` stand in, with more caution. What then
-    remains in all cells is bias only if it is too fine to make a segment.
+    `reference` cells are normal on the user's word, so all that they show is bias. Failing those,
+    cells of low `unevenness` stand in, with more caution. What then remains in all cells is bias
+    only if it is too fine to make a segment, or is a spike among the `suspect` bins.
     """
     named = reference.any()
     normal = usable & (reference if named else unevenness < _FLAT + 2 * waves)
@@ -91,46 +68,9 @@ def shared_bias(
         bias *= segments.expand(level)[0]
     everyone = normals + others
     everyone[:, 1] *= bias
-    bias *= _decompose(everyone, exposure.boundaries)[1]
+    segments, fine = _decompose(everyone, exposure.boundaries)
+    bias *= fine * ~(suspect & _spikes(segments))
     return np.where((bias > 1 / _WILDEST_BIAS) & (bias < _WILDEST_BIAS), bias, 0)
-
-
-def _mean_reads(counts: Floats) -> Floats:
-    """(bins,) the mean over the cells that have a count; NaN if none has."""
-    mean = counts.mean(axis=0, dtype=np.float64)
-    holed = np.flatnonzero(np.isnan(mean))
-    for columns in np.array_split(holed, len(holed) // 256 + 1):
-        mean[columns] = np.ma.masked_invalid(counts[:, columns]).mean(axis=0).filled(np.nan)
-    return mean
-
-
-def _best_weight(bins: BinCounts, mean_reads: Floats, usable: Bools) -> Floats:
-    """Width times mappability, unless the reads are clearly smoother without one of them.
-
-    Variable bins, such as Ginkgo's, are drawn to get equal reads whatever their width.
-    """
-    width = (bins.loci.end - bins.loci.start + 1).astype(float)
-    even = np.ones(len(width))
-    mappability = even if bins.mappability is None else bins.mappability
-    seen = usable & (mean_reads > 0)
-    weights = [width * mappability, width, mappability, even]
-    roughness = [np.abs(np.diff(np.log(mean_reads[seen] / each[seen]))).sum() for each in weights]
-    best = int(np.argmin(roughness))
-    return weights[best if roughness[best] < 0.98 * roughness[0] else 0]
-
-
-def _gaps(reads: Floats, weight: Floats, journal: Journal) -> Bools:
-    """Bins that are empty in every cell. Without mappability they may be gaps, not deletions."""
-    usable = weight > 0
-    expected = weight * np.median(reads[usable] / weight[usable])
-    gaps = (expected >= _READS_TO_TELL_EMPTY) & (reads < _EMPTY * expected)
-    if gaps.any():
-        journal.warn(
-            "empty_bins",
-            f"{gaps.sum():,} bins have almost no reads in any cell, and are masked as gaps in the "
-            "assembly. Give mappability in `gc` to tell gaps from deletions that all cells share.",
-        )
-    return gaps
 
 
 def _halves(exposure: Exposure, cells: Bools) -> Floats:
@@ -163,6 +103,21 @@ def _decompose(halves: Floats, boundaries: Ints) -> tuple[Segments, Floats]:
     prior_reads = max(noise, 1) / max(shared_variance, 1e-12)
     bias = (totals[0] + prior_reads) / (expected.sum(axis=0) + prior_reads)
     return segments, np.where(level > 0.1, bias, 1)
+
+
+def _spikes(segments: Segments) -> Bools:
+    """(bins,) in a short segment that is well above or below the long ones on both sides."""
+    level = segments.level
+    short = segments.length <= max(_SPIKE_BINS, _SPIKE_SHARE * segments.shape[1])
+    long = np.flatnonzero(~short & (segments.exposure > 0))
+    if not len(long):
+        return np.zeros(segments.shape[1], bool)
+    after = np.searchsorted(long, np.arange(len(level)))
+    sides = level[long.take([after - 1, after], mode="clip")]
+    outside = (level > _SPIKE_HEIGHT * sides.max(axis=0)) | (
+        level * _SPIKE_HEIGHT < sides.min(axis=0)
+    )
+    return segments.expand(short & outside)[0]
 
 
 def _over_normal_copies(segments: Segments, loci: Loci) -> Floats:

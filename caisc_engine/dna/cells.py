@@ -1,120 +1,50 @@
-"""Fit each cell alone: its biases, its noise, and its segments by Poisson total variation."""
+"""Fit each cell alone, by Poisson total variation."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from caisc_engine.arrays import Bools, Floats, Ints
-from caisc_engine.dna.bias import bin_weights, gc_waves, shared_bias
-from caisc_engine.dna.exposure import Exposure, gc_basis, gc_step, term_products
+from caisc_engine.dna.exposure import Exposure, gc_step, mean_ratio, term_products
 from caisc_engine.dna.fits import CellFits
-from caisc_engine.dna.quality import low_quality, wave_dispersion
+from caisc_engine.dna.quality import wave_dispersion
+from caisc_engine.dna.survey import survey
 from caisc_engine.journal import Journal
-from caisc_engine.params.dna import DnaParams
+from caisc_engine.params import Params
 from caisc_engine.sample import BinCounts
 from caisc_engine.segmentation import admm, poisson_tv
 from caisc_engine.segmentation.segments import Segments, noise_penalty, refine, steps
 
-_GC_WINDOWS = 150
-_FEWEST_BINS_PER_GC_WINDOW = 10
-_GC_STEPS = 3
-# The drift of levels once GC is corrected.
-_DRIFT = 0.025
-# A cell's unevenness is how far from its mean this share of its windows reach.
-_MOST_WINDOWS = 0.97
+# The long-range dispersion is rough, so it counts only where it is this many times larger.
+_CLEARLY_LARGER = 1.6
 
 
-def fit_cells(
-    bins: BinCounts, is_reference: Bools, params: DnaParams, journal: Journal
-) -> CellFits:
+def fit_cells(bins: BinCounts, is_reference: Bools, params: Params, journal: Journal) -> CellFits:
     """Fit every cell. `is_reference` is (cells,), true for the named normal cells."""
     cells, size = bins.counts.shape
-    expected, dispersion, unevenness, unusable = _survey(bins, journal)
-    usable = np.ones(cells, bool)
-    usable[list(unusable)] = False
-    waves = gc_waves(expected, np.flatnonzero(usable))
-    is_reference = is_reference & usable
-    bias = shared_bias(expected, usable, is_reference, unevenness, waves)
-    expected = replace(expected, weight=(expected.weight * bias).astype(np.float32))
+    known, packed = survey(bins, is_reference, params.genome, journal), (cells, -(-size // 8))
     fits = CellFits(
         bins,
         ratio=np.full((cells, size), np.nan, np.float32),
-        dispersion=dispersion,
-        low_quality=unusable,
-        drift=float(np.hypot(_DRIFT, waves / 2 if is_reference.any() else waves)),
-        expected=expected,
-        starts=np.zeros((cells, -(-size // 8)), np.uint8),
-        candidates=np.zeros((cells, -(-size // 8)), np.uint8),
+        starts=np.zeros(packed, np.uint8),
+        candidates=np.zeros(packed, np.uint8),
         converged=np.ones(cells, bool),
-        is_reference=is_reference,
+        **vars(known),
     )
-    products = term_products(expected.basis)
-    expected.in_blocks(lambda rows: _fit_block(fits, rows, products, params), fits.usable_rows())
+    products = term_products(fits.expected.basis)
+    fits.expected.in_blocks(
+        lambda rows: _fit_block(fits, rows, products, params), fits.usable_rows()
+    )
     _warn(fits, journal)
     return fits
 
 
-def _survey(bins: BinCounts, journal: Journal) -> tuple[Exposure, Floats, Floats, dict[int, str]]:
-    """A first look: exposure, each cell's dispersion and unevenness, and which cells are unusable.
-
-    Copy number is taken as constant in short windows, so that it is not mistaken for GC bias.
-    """
-    cells, size = bins.counts.shape
-    weight = bin_weights(bins, journal)
-    basis = gc_basis(bins.gc, weight > 0)
-    curve, depth = np.zeros((cells, len(basis)), np.float32), np.ones(cells, np.float32)
-    expected = Exposure(bins, weight, basis, curve, depth)
-    windows = expected.windows(min(_GC_WINDOWS, size // _FEWEST_BINS_PER_GC_WINDOW + 1))
-    lengths = np.diff(windows, append=size)
-    local_basis = _centre_in_windows(basis, weight, windows, lengths)
-    products = term_products(local_basis)
-
-    def survey(rows: Ints) -> Floats:
-        for _ in range(_GC_STEPS if len(basis) else 0):
-            counts, exposure = expected.reads(rows)
-            y, e = (np.add.reduceat(each, windows, axis=1) for each in (counts, exposure))
-            mean = _mean_ratio(y, e)[:, None]
-            ratio = np.repeat(y / np.maximum(e * mean, 1e-20), lengths, axis=1)
-            curve[rows] += gc_step(counts, exposure * mean, ratio, local_basis, products)
-        return _describe(expected, rows, windows)
-
-    reads, seen, dispersion, empty, unevenness = np.hstack(
-        expected.in_blocks(survey, np.arange(cells))
-    )
-    unusable = low_quality(reads, seen, dispersion, empty)
-    return expected, dispersion, unevenness, unusable
-
-
-def _centre_in_windows(basis: Floats, weight: Floats, windows: Ints, lengths: Ints) -> Floats:
-    totals = np.maximum(np.add.reduceat(weight, windows), 1e-20)
-    return basis - np.repeat(np.add.reduceat(basis * weight, windows, axis=1) / totals, lengths, 1)
-
-
-def _mean_ratio(counts: Floats, exposure: Floats | Bools) -> Floats:
-    """(rows,) kept above 0, so that an empty cell keeps its exposure."""
-    return np.maximum(counts.sum(axis=1), 1e-3) / np.maximum(exposure.sum(axis=1), 1e-3)
-
-
-def _describe(expected: Exposure, rows: Ints, windows: Ints) -> Floats:
-    """Set these cells' depth. Give (5, rows): reads, bins, dispersion, empty share, unevenness."""
-    counts, exposure = expected.reads(rows)
-    core = np.logical_or.reduceat(expected.core, windows)
-    y, e = (np.add.reduceat(each, windows, axis=1)[:, core] for each in (counts, exposure))
-    mean = _mean_ratio(y, e)[:, None]
-    expected.depth[rows] *= mean[:, 0]
-    dispersion = wave_dispersion(counts, exposure * mean)
-    y, e = y + 1e-9, e * mean + 1e-9
-    beyond_noise = np.abs(y - e) > 3 * np.sqrt(dispersion[:, None] * e)
-    unevenness = np.quantile(np.abs(y / e - 1) * beyond_noise, _MOST_WINDOWS, axis=1)
-    totals = [counts.sum(axis=1, dtype=float), np.count_nonzero(exposure, axis=1)]
-    return np.stack([*totals, dispersion, (y < 0.1 * e).mean(axis=1), unevenness])
-
-
-def _fit_block(fits: CellFits, rows: Ints, products: Floats, params: DnaParams) -> None:
+def _fit_block(fits: CellFits, rows: Ints, products: Floats, params: Params) -> None:
     """Fill in these rows: fit, fit again with the adapted penalty, and keep the strong steps."""
     expected, boundaries = fits.expected, fits.expected.boundaries
     counts, exposure = (each.astype(float) for each in expected.reads(rows))
-    dispersion = wave_dispersion(counts, exposure)
+    short_range, long_range = wave_dispersion(counts, exposure), fits.dispersion[rows]
+    dispersion = np.where(long_range > _CLEARLY_LARGER * short_range, long_range, short_range)
     penalty = params.tv_scale * noise_penalty(exposure, dispersion)
     solution = _solve(fits, rows, counts, exposure, penalty, params)
     if params.tv_shape:
@@ -142,7 +72,7 @@ def _refit(expected: Exposure, rows: Ints, segments: Segments, products: Floats)
         )
     ratio = segments.expand(np.nan_to_num(segments.level).astype(np.float32))
     core = expected.core & (exposure > 0)
-    mean = _mean_ratio(ratio * core, core).astype(np.float32)
+    mean = mean_ratio(ratio * core, core).astype(np.float32)
     expected.depth[rows] *= mean
     ratio /= mean[:, None]
     np.copyto(ratio, np.nan, where=exposure == 0)
@@ -150,7 +80,7 @@ def _refit(expected: Exposure, rows: Ints, segments: Segments, products: Floats)
 
 
 def _solve(
-    fits: CellFits, rows: Ints, counts: Floats, exposure: Floats, penalty: Floats, params: DnaParams
+    fits: CellFits, rows: Ints, counts: Floats, exposure: Floats, penalty: Floats, params: Params
 ) -> Floats:
     problem = (counts, exposure, fits.expected.boundaries, penalty, params.tv_sparsity)
     if params.solver == "exact":

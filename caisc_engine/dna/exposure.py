@@ -90,6 +90,11 @@ class Exposure:
         return np.concatenate([start + np.arange(n) * length // n for start, length, n in spans])
 
 
+def mean_ratio(counts: Floats, exposure: Floats | Bools) -> Floats:
+    """(rows,) kept above 0, so that an empty cell keeps its exposure."""
+    return np.maximum(counts.sum(axis=1), 1e-3) / np.maximum(exposure.sum(axis=1), 1e-3)
+
+
 def gc_basis(gc: Floats | None, usable: Bools) -> Floats:
     """(terms, bins) orthonormal polynomials of GC, flat beyond its few most extreme bins."""
     if gc is None or usable.sum() < _FEWEST_BINS_FOR_GC:

@@ -62,7 +62,9 @@ def find_pools(ratio: Floats, variance: Floats, rows: Ints, clone: Ints) -> list
 
 def pooled_profile(fits: CellFits, rows: Ints) -> Profile:
     counts, exposure = fits.expected.totals(rows)[:, None]
-    dispersion, drift = wave_dispersion(counts, exposure), _SHARED_DRIFT * fits.drift
+    cell_dispersion = np.average(fits.dispersion[rows], weights=fits.expected.depth[rows])
+    dispersion = np.maximum(wave_dispersion(counts, exposure), cell_dispersion)
+    drift = _SHARED_DRIFT * fits.drift
     segments = segment(counts, exposure, fits.expected.boundaries, dispersion, drift)
 
     def in_segments(block: Ints) -> Floats:
@@ -104,7 +106,7 @@ def _split(residual: Floats, noise: Floats) -> Bools:
     scores = residual / np.sqrt(noise)
     # Equal lengths keep one odd cell from making a component by itself.
     scores /= np.sqrt(np.mean(scores**2, axis=1, keepdims=True)) + 1e-9
-    direction = np.random.default_rng(0).standard_normal(int(windows), np.float32)
+    direction: Floats = np.random.default_rng(0).standard_normal(int(windows), np.float32)
     for _ in range(_POWER_ITERATIONS):
         direction = (scores @ direction) @ scores
         direction /= np.linalg.norm(direction) + 1e-9

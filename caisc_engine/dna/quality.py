@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from caisc_engine.arrays import Floats
+from caisc_engine.arrays import Floats, Ints
+from caisc_engine.dna.exposure import Exposure
 from caisc_engine.segmentation.noise import dispersion
 
 # With fewer reads, after allowing for noise, not even the loss of a large chromosome shows.
@@ -15,6 +16,9 @@ _SHARE_OF_USUAL_READS = 0.01
 _TOLERABLE_NOISE = 0.5
 _TIMES_USUAL_NOISE = 2.5
 _MOST_EMPTY = 0.3
+_WAVE_WINDOWS = 300
+_QUIET_SHARE = 0.4
+_MEDIAN_CHI_SQUARE = 0.455
 
 
 def wave_dispersion(counts: Floats, exposure: Floats) -> Floats:
@@ -27,6 +31,31 @@ def wave_dispersion(counts: Floats, exposure: Floats) -> Floats:
     span = max(4, counts.shape[1] // 1250)
     # Where steps are frequent and reads are deep, most long spans hold a step.
     return np.clip(dispersion(counts, exposure, span), single, single * span)
+
+
+def long_dispersion(expected: Exposure, rows: Ints, drift: float) -> Floats:
+    """(rows,) variance over mean between neighbouring windows of many bins, beyond `drift`.
+
+    At this span steps are as common as waves. But cells share their steps and not their waves,
+    so only the places that are quietest across the cells are used.
+    """
+    windows = expected.windows(_WAVE_WINDOWS)
+
+    def neighbours(block: Ints) -> Floats:
+        y, e = (np.add.reduceat(each, windows, axis=1) + 1e-6 for each in expected.reads(block))
+        level = (y[:, 1:] + y[:, :-1]) / (e[:, 1:] + e[:, :-1])
+        poisson = np.maximum(level, 0.25) * np.maximum(level, 1) * (1 / e[:, 1:] + 1 / e[:, :-1])
+        beyond_drift = np.diff(y / e) ** 2 / _MEDIAN_CHI_SQUARE - 2 * drift**2 * level**2
+        return beyond_drift / poisson
+
+    usable = np.logical_or.reduceat(expected.core, windows)
+    pairs = usable[1:] & usable[:-1]
+    if not len(rows) or pairs.sum() < _WAVE_WINDOWS / 4:
+        return np.ones(len(rows))
+    scores = np.vstack(expected.in_blocks(neighbours, rows))[:, pairs]
+    typical = np.maximum(np.median(scores, axis=1, keepdims=True), 1)
+    unrest = np.minimum(scores / typical, 10).mean(axis=0)
+    return np.median(scores[:, unrest <= np.quantile(unrest, _QUIET_SHARE)], axis=1)
 
 
 def low_quality(reads: Floats, bins: Floats, noise: Floats, empty: Floats) -> dict[int, str]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter1d
 
 from caisc_engine.errors import InputError
 from caisc_engine.journal import Journal
@@ -115,6 +116,26 @@ def test_outlier_bins_that_normal_and_tumour_cells_share_make_no_events():
     calls = call(sequence(copies, bias=bias, **MAPPABLE))
     assert (calls.copies[:, 250:252] == -1).all()
     np.testing.assert_array_equal(calls.copies[:, [50, 350, 750]], copies[:, [50, 350, 750]])
+
+
+def test_with_no_normal_cells_a_shared_spike_is_masked_only_at_a_centromere():
+    loci, copies = make_loci(size=300), tumour(6, 3000)
+    centromere, egfr = 1800 + 120, 1800 + 110
+    copies[:, [centromere, egfr]] = 10
+    calls = call(sequence(copies, loci=loci))
+    assert (calls.copies[:, centromere] == -1).all()
+    assert (np.abs(calls.copies[:, egfr] - 10) <= 1).all()
+
+
+@pytest.mark.parametrize(("height", "wavelength"), [(0.15, 6), (0.4, 3)])
+def test_waves_of_amplification_noise_are_not_taken_for_copies(height, wavelength):
+    simulation = simulate_dna(DnaDesign(cells=24, depth=200))
+    waves = np.random.default_rng(0).normal(size=simulation.copies.shape)
+    waves = gaussian_filter1d(waves, wavelength)
+    counts = np.round(simulation.bins.counts * np.exp(height * waves / waves.std()))
+    calls = call(replace(simulation.bins, counts=counts.astype(np.float32)))
+    np.testing.assert_allclose(calls.ploidy, simulation.ploidy, rtol=0.1)
+    assert wrong(calls, simulation.copies) < 0.1
 
 
 def test_a_nearly_flat_clone_keeps_its_events():
