@@ -72,7 +72,7 @@ def _from_text(model: type[BaseModel], name: str, value: Any) -> Any:
     if not isinstance(value, str) or name not in model.model_fields:
         return value
     with suppress(ValidationError):
-        return TypeAdapter(model.model_fields[name].annotation).validate_python(value)
+        return TypeAdapter(model.model_fields[name].rebuild_annotation()).validate_python(value)
     with suppress(ValueError):
         return json.loads(value)
     return value

@@ -14,13 +14,18 @@ from caisc_engine.params import Params
 from caisc_engine.results import Result
 
 _USER_FAULTS = (400, 401, 404, 413, 422)
+# Silence at first is likely a wrong address; silence later is likely a restart.
+_FIRST_ANSWER_SECONDS = 10
+_RESTART_SECONDS = 600
 
 
 @contextmanager
 def connected(url: str | None, token: str | None, data_dir: Path | None) -> Iterator[Client]:
     """A client whose errors end the command with a message."""
     try:
-        with Client(url, token, data_dir=data_dir) as client:
+        with Client(url, token, data_dir=data_dir, retry_seconds=_FIRST_ANSWER_SECONDS) as client:
+            client.service_info()
+            client.retry_seconds = _RESTART_SECONDS
             yield client
     except UnreachableError as error:
         warn(f"Error: {error} Start `caisc serve`, or name the service with --url.")
@@ -51,6 +56,7 @@ def run_remotely(
         try:
             client.wait(job.id, on_progress=on_progress)
         except KeyboardInterrupt:
+            client.retry_seconds = 0
             with suppress(ClientError):
                 client.cancel(job.id)
                 warn("The job is canceled.")

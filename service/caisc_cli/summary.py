@@ -3,14 +3,14 @@
 from collections import Counter
 
 from caisc_cli.terminal import say, show_table, warn
-from caisc_engine.results import Result
+from caisc_engine.results import CellStatus, Result
 from caisc_engine.results.clones import Clone
 from caisc_engine.results.clustering import AriReport
 from caisc_engine.results.inputs import InputReport
 
 _MOST_EVENTS = 5
 _MOST_LABELS = 15
-_SET_ASIDE = {
+_SET_ASIDE: dict[CellStatus, str] = {
     "reference": "reference",
     "low_quality": "of low quality",
     "missing_layer": "missing from a layer",

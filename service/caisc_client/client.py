@@ -50,8 +50,7 @@ class Client:
         token = token or find_token(settings, self.url)
         if token and not (token.isascii() and token.isprintable()):
             raise ClientError("The token holds characters that no token has.")
-        self._retry_seconds = retry_seconds
-        self._has_answered = False
+        self.retry_seconds = retry_seconds
         self._http = httpx.Client(
             base_url=self.url,
             headers={"Authorization": f"Bearer {token}"} if token else {},
@@ -191,7 +190,6 @@ class Client:
             try:
                 built = self._http.build_request(method, path, **request)
                 with closing(self._http.send(built, stream=True)) as response:
-                    self._has_answered = True
                     if response.is_success:
                         return read(response)
                     failure = ServiceError.from_response(response)
@@ -201,10 +199,7 @@ class Client:
                     pause = max(pause, float(response.headers["Retry-After"]))
             except httpx.TransportError as error:
                 failure = UnreachableError(f"No answer from {self.url}: {error}.")
-                # A service that has never answered is more likely a wrong address than a restart.
-                if isinstance(error, httpx.ConnectError) and not self._has_answered and pause > 2:
-                    raise failure from error
-            deadline = deadline or time.monotonic() + self._retry_seconds
+            deadline = deadline or time.monotonic() + self.retry_seconds
             if time.monotonic() + pause > deadline:
                 raise failure
             time.sleep(pause * random.uniform(1, 1.25))

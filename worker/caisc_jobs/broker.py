@@ -30,7 +30,11 @@ def celery_app(settings: Settings) -> Celery:
         options = {}
     elif url.startswith(("redis://", "rediss://")):
         # Without these a frozen Redis blocks its clients for ever.
-        options = {"socket_timeout": _TIMEOUT_SECONDS, "socket_connect_timeout": _TIMEOUT_SECONDS}
+        options = {
+            "socket_timeout": _TIMEOUT_SECONDS,
+            "socket_connect_timeout": _TIMEOUT_SECONDS,
+            "socket_keepalive": True,
+        }
     else:
         raise SetupError("bad_setting", "CAISC_BROKER_URL must start with redis:// or rediss://.")
     app = Celery("caisc", broker=url, set_as_current=False, fixups=[])
@@ -68,9 +72,8 @@ class Broker:
 
     def prune(self) -> None:
         """Drop delivered messages, which the SQL transport would keep for ever."""
-        if self._app.conf.broker_url.startswith("sqla+"):
-            with self._connect() as connection:
-                channel = connection.default_channel
+        with self._connect() as connection:
+            if isinstance(channel := connection.default_channel, sql_transport.Channel):
                 channel.session.query(channel.message_cls).filter_by(visible=False).delete()
                 channel.session.commit()
 

@@ -36,7 +36,7 @@ class Database:
         # One clock for every host, so that a lease cannot look expired through skew.
         self.now = sql.literal_column(clock, sql.Double)
 
-    def rows(self, query: sql.Executable, **values: Any) -> Sequence[sql.Row[Any]]:
+    def rows(self, query: sql.Executable, **values: Any) -> Sequence[Any]:
         with self.engine.connect() as connection:
             return connection.execute(query, values).all()
 

@@ -45,7 +45,7 @@ class Attempt:
         self._memory_limit = settings.job_memory_limit_bytes or int(0.8 * _machine_memory())
         self._started = self._reported = self._renewed = time.monotonic()
         self._progress: tuple[str | None, float] = (None, 0.0)
-        self._stored_progress = self._progress
+        self._stored_progress: tuple[str | None, float] = (None, 0.0)
 
     def run(self) -> None:
         job = self._lease.job

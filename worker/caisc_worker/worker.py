@@ -37,7 +37,12 @@ class Worker:
 
     def run(self) -> None:
         """Work until SIGTERM or SIGINT, then hand back the running job."""
-        self._app.task(name=TASK)(lambda: self._on_message())
+
+        @self._app.task(name=TASK)
+        def run_next_job() -> None:
+            self._on_message()
+
+        self._app.set_current()
         presence = Chore(self._show_presence, min(self._settings.lease_seconds / 5, 5))
         presence.start()
         try:

@@ -1,0 +1,196 @@
+"""`python -m benchmarks.soak`: the service under random kills, and its cancels, uploads and polls.
+
+Everything runs on loopback in a temporary folder. It exits 1 if a job is lost, doubled or wrong.
+"""
+
+import argparse
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection
+from pathlib import Path
+
+import psutil
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from benchmarks.measure import print_table
+from caisc_client import Client, ClientError
+from caisc_client.upload import Upload
+from tests.service.deployment import TOKEN, Deployment, is_gone, job_process_of, kill_tree
+from tests.service.samples import QUICK, SLOW, is_right, two_clones
+from tests.service.servers import Postgres, accepts, free_port, until
+
+Line = tuple[str, str]
+
+MIB = 2**20
+_JOBS_PER_KILL = 20
+_JOB_SECONDS = 600
+
+
+def soak(
+    deployment: Deployment, folder: Path, jobs: int, clients: int, seed: int
+) -> Iterator[Line]:
+    """Each job has cells of its own, so a result that reaches the wrong job shows."""
+
+    def one_job(number: int) -> str:
+        prefix = f"job{number}-"
+        with Client(deployment.url, TOKEN, retry_seconds=_JOB_SECONDS) as client:
+            try:
+                job = client.submit(two_clones(folder / prefix, prefix=prefix), QUICK)
+                client.wait(job.id, timeout=_JOB_SECONDS)
+                return "right" if is_right(client.result(job.id), prefix=prefix) else "wrong"
+            except ClientError:
+                return "lost"
+
+    for command in ("worker", "worker", "api"):
+        deployment.start(command)
+    deployment.until_ready()
+    started, kills, chance = time.perf_counter(), Counter[str](), random.Random(seed)
+    with ThreadPoolExecutor(clients) as pool:
+        futures = [pool.submit(one_job, number) for number in range(jobs)]
+        # Paced by finished jobs, so that the number of kills is the same on any machine.
+        for due in range(_JOBS_PER_KILL // 2, jobs - _JOBS_PER_KILL // 2, _JOBS_PER_KILL):
+            while sum(future.done() for future in futures) < due:
+                time.sleep(chance.uniform(0, 0.2))
+            kills[_kill_something(deployment, chance)] += 1
+    seconds, outcomes = time.perf_counter() - started, Counter(f.result() for f in futures)
+
+    stored = list(deployment.client.jobs())
+    doubled = max(0, len(stored) - jobs) + sum(len(deployment.stored(j.id)) > 1 for j in stored)
+    yield "Soak", f"{jobs} jobs from {clients} clients on 2 workers in {seconds:.0f} s"
+    yield "Kills", ", ".join(f"{count} x {victim}" for victim, count in sorted(kills.items()))
+    yield "Tried again", str(sum(job.attempts > 1 for job in stored))
+    counts = [outcomes["right"], outcomes["wrong"], outcomes["lost"], doubled]
+    yield "Right, wrong, lost, doubled", ", ".join(map(str, counts))
+    if outcomes["right"] != jobs or doubled:
+        sys.exit(1)
+
+
+def _kill_something(deployment: Deployment, chance: random.Random) -> str:
+    victim = chance.choice(["api", "worker", "engine", *["redis"] * bool(deployment.redis)])
+    if victim == "redis":
+        deployment.redis.stop()
+        deployment.redis.start()
+    elif victim == "engine":
+        workers = [psutil.Process(worker.pid) for worker in deployment.running("worker")]
+        job = until(lambda: [j for w in workers for e in w.children() for j in e.children()])[0]
+        with suppress(psutil.NoSuchProcess):
+            job.kill()
+    else:
+        process = chance.choice(deployment.running(victim))
+        process.kill()
+        process.wait()
+        deployment.start(victim)
+    return victim
+
+
+def cancels_and_polls(deployment: Deployment, folder: Path) -> Iterator[Line]:
+    for extra in deployment.running("worker")[1:]:
+        kill_tree(extra)
+    (worker,), client = deployment.running("worker"), deployment.client
+    files, seconds, rates = two_clones(folder / "large", cells=6000), [], []
+    for _ in range(5):
+        job_id = client.submit(files, SLOW).id
+        until(lambda job_id=job_id: client.job(job_id).stage == "cluster")
+        process = job_process_of(worker)
+        rates.append([_rate(deployment, path) for path in (f"/v1/jobs/{job_id}", "/healthz")])
+        started = time.perf_counter()
+        client.cancel(job_id)
+        until(lambda process=process: is_gone(process), pause=0.005)
+        seconds.append(time.perf_counter() - started)
+    yield "Cancel, to the kernel's death", f"{max(seconds):.2f} s, the slowest of 5"
+    polls, probes = (statistics.median(column) for column in zip(*rates, strict=True))
+    share = f"{polls / probes:.0%} of /healthz's {probes:,.0f}/s"
+    yield "Status polls while a job runs", f"{polls:,.0f}/s, {share}"
+
+
+def _rate(deployment: Deployment, path: str, requests: int = 400) -> float:
+    """Through the lightest client there is, whose own cost would otherwise hide the gap."""
+    with closing(HTTPConnection("127.0.0.1", deployment.port)) as connection:
+        started = time.perf_counter()
+        for _ in range(requests):
+            connection.request("GET", path, headers={"Authorization": f"Bearer {TOKEN}"})
+            response = connection.getresponse()
+            assert response.read() and response.status == 200
+        return requests / (time.perf_counter() - started)
+
+
+def uploads(deployment: Deployment, folder: Path, mebibytes: int) -> Iterator[Line]:
+    """The same body to the API, and to a bare server that only writes it to the same disk."""
+    for worker in deployment.running("worker"):
+        kill_tree(worker)
+    source, block = folder / "upload", os.urandom(MIB)
+    with source.open("wb") as file:
+        file.writelines(block for _ in range(mebibytes))
+        os.fsync(file.fileno())
+    api, port = psutil.Process(deployment.running("api")[0].pid), free_port()
+    before, during, ours, raw = api.memory_info().rss, [], [], []
+    command = [sys.executable, "-m", "uvicorn", "benchmarks.soak:write_body", f"--port={port}"]
+    with ExitStack() as stack:
+        options = ["--lifespan=off", "--log-level=error"]
+        bare = subprocess.Popen(command + options, env=os.environ | {"TMPDIR": str(folder)})
+        stack.callback(kill_tree, bare)
+        until(lambda: accepts(port))
+        for _ in range(3):
+            raw.append(_send(port, source, lambda *_: None))
+            ours.append(_send(deployment.port, source, lambda *_: during.append(api.memory_info())))
+            (job,) = deployment.client.jobs("queued")
+            deployment.client.delete(deployment.client.cancel(job.id).id)
+    speed, raw_speed = mebibytes / min(ours), mebibytes / min(raw)
+    share = f"{speed / raw_speed:.0%} of a raw streamed write's {raw_speed:,.0f} MiB/s"
+    yield f"Upload of {mebibytes:,} MiB", f"{speed:,.0f} MiB/s, {share}"
+    peak = max(memory.rss for memory in during)
+    yield "API memory", f"{before / MIB:.0f} MiB before it, {peak / MIB:.0f} MiB at most during it"
+
+
+def _send(port: int, source: Path, on_upload: Callable[[int, int], object]) -> float:
+    upload = Upload({}, {"expression": source}, on_upload)
+    with closing(HTTPConnection("127.0.0.1", port)) as connection:
+        started = time.perf_counter()
+        headers = upload.headers | {"Authorization": f"Bearer {TOKEN}"}
+        connection.request("POST", "/v1/jobs", upload, headers)
+        assert connection.getresponse().status == 202
+        return time.perf_counter() - started
+
+
+async def write_body(scope: Scope, receive: Receive, send: Send) -> None:
+    """The raw streamed write: no auth, no parsing, no checksum, no row."""
+    with tempfile.TemporaryFile() as file:
+        async for chunk in Request(scope, receive).stream():
+            file.write(chunk)
+        file.flush()
+        os.fsync(file.fileno())
+        await Response(status_code=202)(scope, receive, send)
+
+
+def lines(options: argparse.Namespace) -> Iterator[Line]:
+    with ExitStack() as stack:
+        folder, postgres = Path(stack.enter_context(tempfile.TemporaryDirectory())), None
+        if options.servers:
+            postgres = Postgres()
+            stack.callback(postgres.remove)
+        deployment = stack.enter_context(Deployment(folder, postgres, lease_seconds=5))
+        yield "Back end", "Redis and PostgreSQL" if postgres else "Embedded"
+        yield from soak(deployment, folder, options.jobs, options.clients, options.seed)
+        yield from cancels_and_polls(deployment, folder)
+        yield from uploads(deployment, folder, options.upload_mib)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--servers", action="store_true", help="use Redis and PostgreSQL")
+    parser.add_argument("--jobs", type=int, default=500)
+    parser.add_argument("--clients", type=int, default=20)
+    parser.add_argument("--upload-mib", type=int, default=2048)
+    parser.add_argument("--seed", type=int, default=0)
+    print_table(("Measure", "Result"), lines(parser.parse_args()))

@@ -1,0 +1,34 @@
+"""Small real jobs whose right answer is known."""
+
+import random
+
+QUICK = {"method": "published", "k": 2, "artifacts": []}
+# The gap statistic clusters many random data sets, so with thousands of cells it takes long.
+SLOW = {"method": "published", "k": "gap", "artifacts": []}
+
+
+def two_clones(folder, cells=30, prefix="cell"):
+    """Profiles of two plain clones, of which the first two thirds of the cells are clone 1."""
+    folder.mkdir(parents=True, exist_ok=True)
+    noise = random.Random(cells)
+    clones = {f"{prefix}{cell}": 1 if cell < cells * 2 // 3 else 2 for cell in range(cells)}
+    rows = [["gene", *clones]]
+    for gene in range(40):
+        levels = (1 + 0.5 * (gene % 2 + 1 == clone) for clone in clones.values())
+        rows.append([f"gene{gene}", *(f"{noise.gauss(level, 0.05):.3f}" for level in levels)])
+    files = {"cnv_profiles": folder / "profiles.tsv", "labels": folder / "labels.tsv"}
+    files["cnv_profiles"].write_text("".join("\t".join(row) + "\n" for row in rows))
+    files["labels"].write_text("".join(f"{cell}\tgroup{clone}\n" for cell, clone in clones.items()))
+    return files
+
+
+def is_right(result, cells=30, prefix="cell"):
+    expected = [(f"{prefix}{cell}", 1 if cell < cells * 2 // 3 else 2) for cell in range(cells)]
+    return [(cell.id, cell.clone) for cell in result.cells] == expected
+
+
+def gbm(reference_data):
+    """The CAISC paper's own case."""
+    folder = reference_data / "gbm-mgh28-29"
+    tables = ("alt", "depth", "genotype", "cnv_profiles")
+    return {name: folder / f"{name}.tsv.gz" for name in tables} | {"labels": folder / "labels.tsv"}
