@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import logit
 
 from caisc_engine.arrays import Floats, Ints
-from caisc_engine.clones.karyotypes import LEAST_SUPPORT, Karyotypes
+from caisc_engine.clones.karyotypes import Karyotypes
 from caisc_engine.results.clones import Call
 
 DIPLOID, UNCERTAIN, ANEUPLOID = -1, 0, 1
@@ -12,6 +12,7 @@ NAMES: dict[int, Call] = {DIPLOID: "diploid", UNCERTAIN: "uncertain", ANEUPLOID:
 
 # The root sum of squares of a group's events, in standard errors. One marginal event is too little.
 _CONVINCING = 7.5
+_PLAIN = 5.0
 _CHROMOSOMES = 22
 # How far a cell's share of a tumour's profile strays from 0 or 1 for reasons other than noise.
 _CELL_DRIFT = 0.12
@@ -25,7 +26,7 @@ def judge_groups(karyotypes: Karyotypes) -> Ints:
     groups = np.arange(segments.shape[0])
     evidence = np.bincount(segments.row, karyotypes.support**2 * (karyotypes.steps != 0))
     error = contrast.error(groups, contrast.exposure.sum(axis=1) / _CHROMOSOMES)
-    sensitive = 1 - 0.5 ** (1 / contrast.power) > LEAST_SUPPORT * error
+    sensitive = 1 - 0.5 ** (1 / contrast.power) > _PLAIN * error
     verdicts = [evidence >= _CONVINCING**2, (evidence == 0) & sensitive]
     return np.select(verdicts, [ANEUPLOID, DIPLOID], UNCERTAIN)
 

@@ -161,7 +161,7 @@ def _tree(
 
 
 def _somatic(genotypes: CloneGenotypes, clones: list[Clone]) -> tuple[list[str], Floats]:
-    """The variants that normal cells, named or found, are not known to carry; and their evidence."""
+    """The variants that normal cells, named or found, do not carry; and their evidence."""
     germline = genotypes.germline
     found = [clone.call == "diploid" and clone.baseline != "reference" for clone in clones]
     if any(found) and not all(found):

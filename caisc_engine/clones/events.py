@@ -129,7 +129,7 @@ class Stretches:
 def find_stretches(karyotypes: Karyotypes, whole_copies: bool) -> Stretches:
     steps = karyotypes.segments.expand(karyotypes.steps)
     first, stop, tier, carriers = _patterns(steps, karyotypes.layout.loci.boundaries())
-    level, error = karyotypes.between(first, stop)
+    level, error = karyotypes.contrast.between(first, stop)
     sign = np.sign(tier)
     shift, precision = (level - 1) * sign, error**-2.0
     size = np.sum(shift * precision, 0, where=carriers) / np.sum(precision, 0, where=carriers)

@@ -75,9 +75,9 @@ class ExpressionTrack:
     def pool(self, group: Ints, groups: int) -> Floats:
         return _sums(self.expression, self.rows, self.molecules, group, groups)[:, self.columns, 0]
 
-    def contrast(self, pools: Floats, normals: Floats, shift: Floats | float = 0.0) -> Contrast:
+    def contrast(self, pools: Floats, normals: Floats) -> Contrast:
         genes = self.expressed
-        return contrast_genes(pools[:, genes], normals[:, genes], shift, self.layout.loci)
+        return contrast_genes(pools[:, genes], normals[:, genes], self.layout.loci)
 
 
 def _counts_per_molecule(sums: Floats, seen: Floats, cells: int) -> float:

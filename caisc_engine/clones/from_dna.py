@@ -12,8 +12,8 @@ from caisc_engine.dna.fits import MASKED, CopyNumber
 from caisc_engine.dna.quality import wave_dispersion
 from caisc_engine.sample import Sample
 
-# Shares of the autosomes. Normal cells show a few small calls; chr21 is 1.3%, and chr17 2.8%.
-_DIPLOID_BURDEN, _ANEUPLOID_BURDEN = 0.02, 0.04
+# Shares of the autosomes. Normal cells show a few small calls; the smallest chromosome is 1.3%.
+_DIPLOID_BURDEN, _ANEUPLOID_BURDEN = 0.01, 0.025
 _POOL_DRIFT = 0.025
 _FEWEST_COPIES = 0.25
 

@@ -8,8 +8,8 @@ from caisc_engine.clones.assessment import Assessment
 from caisc_engine.clones.expression_track import ExpressionTrack
 from caisc_engine.clones.groups import split_mixed
 from caisc_engine.clones.karyotypes import Karyotypes, karyotypes_of, with_borrowed_events
+from caisc_engine.clones.kinship import against_normals, against_the_sample
 from caisc_engine.clones.normal_cells import find_normal_groups
-from caisc_engine.clones.sample_baseline import against_the_sample
 from caisc_engine.clones.track import Track
 from caisc_engine.clustering.outcome import Clustering
 from caisc_engine.kernels import in_blocks
@@ -41,12 +41,13 @@ def assess(track: Track, sample: Sample, clustering: Clustering) -> Assessment:
     else:
         normals = pools[normal] if normal.any() else _neutral_pool(pools)
         ratios = _over(track.levels, _normal_levels(track.levels, group, normal))
-        of_groups = karyotypes_of(track, pools, normals)
+        of_groups = karyotypes_of(track, track.contrast(pools, normals))
         verdict = np.where(normal, calls.DIPLOID, calls.judge_groups(of_groups))
         profiles = track.layout.window_means(of_groups.event_log_ratios())
         call = calls.judge_cells(ratios, group, verdict, profiles)
         members = _without_stray_normals(members, verdict == calls.DIPLOID, sizes)
-        karyotypes = karyotypes_of(track, members @ pools, normals)
+        tumour = (members & (verdict == calls.ANEUPLOID)) @ sizes > members @ sizes / 2
+        karyotypes = against_normals(track, members @ pools, normals, tumour)
     karyotypes = with_borrowed_events(karyotypes, track.least_change)
     karyotypes = karyotypes.without_events(calls.majority(call, clone, k) == calls.DIPLOID)
     burden = _finish_cells(ratios, np.where(call == calls.DIPLOID, 0, clone), karyotypes)
@@ -79,7 +80,7 @@ def _choose_baseline(
 def _has_own_baseline(track: Track, pools: Floats, sizes: Ints) -> bool:
     """Whether ready profiles were made against normal cells, and not against their own mean."""
     together = np.vstack([pools, pools.sum(axis=0)])
-    karyotypes = karyotypes_of(track, together, _neutral_pool(pools))
+    karyotypes = karyotypes_of(track, track.contrast(together, _neutral_pool(pools)))
     signal = (karyotypes.event_log_ratios() ** 2).sum(axis=1)
     aneuploid = calls.judge_groups(karyotypes)[-1] == calls.ANEUPLOID
     return bool(aneuploid and signal[-1] * sizes.sum() > _UNCENTRED * signal[:-1] @ sizes)

@@ -26,11 +26,10 @@ _NEIGHBOURS = 8
 _DRIFT_PER_SCATTER = 0.05
 
 
-def contrast_genes(pools: Floats, normals: Floats, shift: Floats | float, loci: Loci) -> Contrast:
+def contrast_genes(pools: Floats, normals: Floats, loci: Loci) -> Contrast:
     """`pools` and `normals` are (groups, genes) molecules."""
     boundaries = loci.boundaries()
     difference, sampling, usable = _differences(pools, _blend(pools, normals))
-    difference -= shift
     even = usable / (sampling + 0.25)
     residual = difference - running_mean(difference, boundaries, _REACH, even)
     scatter, variance = _variances(residual, sampling, usable)
@@ -48,7 +47,7 @@ def contrast_genes(pools: Floats, normals: Floats, shift: Floats | float, loci: 
     counts = exposure * np.exp(difference / POWER)
     exposure *= counts.sum(axis=1, keepdims=True) / (exposure.sum(axis=1, keepdims=True) + 1e-9)
     dispersion = noise.dispersion(counts, exposure, _NEIGHBOURS)
-    return Contrast(counts, exposure, dispersion, _DRIFT_PER_SCATTER * scatter / POWER, POWER)
+    return Contrast(counts, exposure, dispersion, _DRIFT_PER_SCATTER * scatter / POWER, power=POWER)
 
 
 def scatter_of(contrast: Contrast) -> Floats:

@@ -25,7 +25,7 @@ _MOUSE = (("chr17", 33.8, 37.6), ("chr12", 113.2, 116.1), ("chr6", 67.5, 70.8), 
 
 def in_immune_loci(loci: Loci, symbols: list[str], genome: Genome | None) -> Bools:
     """(genes,) by symbol, and by position too, since the genes may go by ids."""
-    inside = np.array([_NAME.match(symbol) is not None for symbol in symbols], dtype=bool)
+    inside = np.array(list(map(_NAME.match, symbols)), dtype=bool)
     for chrom, start, end in _MOUSE if genome == "mm10" else _HUMAN:
         if chrom in loci.chromosomes:
             here = loci.chrom == loci.chromosomes.index(chrom)

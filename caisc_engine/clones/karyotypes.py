@@ -9,8 +9,9 @@ from caisc_engine.arrays import Bools, Floats, Ints
 from caisc_engine.clones.track import Contrast, Layout, Track
 from caisc_engine.segmentation.segments import Segments, segment
 
-# In standard errors. A search of a whole genome finds 4 by chance.
-LEAST_SUPPORT = 5.0
+# In standard errors: what an event needs beyond the best that a search finds by chance.
+_MARGIN = 1.5
+_FEWEST_PLACES = 60
 # Where another clone has shown an event there is no search, and less will do.
 _SUPPORT_AT_KNOWN_PLACE = 3.0
 _STEP_EVIDENCE = 7.0
@@ -31,14 +32,12 @@ class Karyotypes:
     segments: Segments
     steps: Ints
     """(segments,) 0 where neutral; else the sign, or from DNA the copies gained or lost."""
+    support: Floats
+    """(segments,) standard errors from neutral."""
 
     @cached_property
     def ratio(self) -> Floats:
         return _level(self.segments) ** self.contrast.power
-
-    @cached_property
-    def support(self) -> Floats:
-        return _support(self.contrast, self.segments)
 
     def log_ratios(self) -> Floats:
         """(pools, features)"""
@@ -51,23 +50,10 @@ class Karyotypes:
     def without_events(self, pools: Bools) -> "Karyotypes":
         return replace(self, steps=np.where(pools[self.segments.row], 0, self.steps))
 
-    def between(self, first: Ints, stop: Ints) -> tuple[Floats, Floats]:
-        """(pools, stretches) the level in each stretch of features, and its standard error."""
-        running = (
-            np.cumsum(each, axis=1) for each in (self.contrast.counts, self.contrast.exposure)
-        )
-        padded = [np.pad(each, ((0, 0), (1, 0))) for each in running]
-        counts, exposure = (each[:, stop] - each[:, first] for each in padded)
-        rows = np.arange(len(counts))[:, None]
-        return (counts + 1e-9) / (exposure + 1e-9), self.contrast.error(rows, exposure)
 
-
-def karyotypes_of(
-    track: Track, pools: Floats, normals: Floats, shift: Floats | float = 0.0
-) -> Karyotypes:
+def karyotypes_of(track: Track, contrast: Contrast) -> Karyotypes:
     """Where only ratios are known: the middle level of each pool's genome is taken as neutral."""
     layout, least_change = track.layout, track.least_change
-    contrast = track.contrast(pools, normals, shift)
     segments = _segment(layout, contrast)
     neutral = _neutral_levels(segments, least_change / contrast.power)
     contrast = replace(contrast, exposure=contrast.exposure * neutral[:, None])
@@ -75,28 +61,24 @@ def karyotypes_of(
 
     change = contrast.power * np.log(np.maximum(_level(segments), 1e-9))
     leaning = np.sign(change) * (np.abs(change) >= least_change)
-    clear = _support(contrast, segments) >= LEAST_SUPPORT
-    stepped = (np.abs(change - np.roll(change, 1)) > _SAME_EVENT) & clear & np.roll(clear, 1)
-    apart = (leaning == 0) | (leaning != np.roll(leaning, 1)) | stepped
+    apart = (leaning == 0) | (leaning != np.roll(leaning, 1))
+    apart |= _distinct(np.abs(change), _is_clear(contrast, segments))
     apart |= segments.opens_chain(layout.loci.boundaries())
     segments = segments.joined(apart)
-    clear = _support(contrast, segments) >= LEAST_SUPPORT
-    long = long_enough(layout, segments.start, segments.stop)
-    return Karyotypes(layout, contrast, segments, leaning[apart].astype(int) * clear * long)
+    return _with_events(layout, contrast, segments, leaning[apart].astype(int))
 
 
 def absolute_karyotypes(layout: Layout, contrast: Contrast) -> Karyotypes:
     """Where a level of 1 is two copies: neighbours with the same whole number are one segment."""
 
     def steps(segments: Segments) -> Ints:
-        clear = _support(contrast, segments) >= LEAST_SUPPORT
+        clear = _is_clear(contrast, segments)
         return (np.rint(2 * _level(segments)).astype(int) - 2) * clear
 
     segments = _segment(layout, contrast)
     apart = np.diff(steps(segments), prepend=0) != 0
     segments = segments.joined(apart | segments.opens_chain(layout.loci.boundaries()))
-    long = long_enough(layout, segments.start, segments.stop)
-    return Karyotypes(layout, contrast, segments, steps(segments) * long)
+    return _with_events(layout, contrast, segments, steps(segments))
 
 
 def with_borrowed_events(karyotypes: Karyotypes, least_change: float) -> Karyotypes:
@@ -105,19 +87,21 @@ def with_borrowed_events(karyotypes: Karyotypes, least_change: float) -> Karyoty
     found = np.flatnonzero(karyotypes.steps)
     found = found[np.argsort(-karyotypes.support[found], kind="stable")]
     first, stop = segments.start[found], segments.stop[found]
-    level, error = karyotypes.between(first, stop)
+    level, error = contrast.between(first, stop)
     sign, size = karyotypes.steps[found], np.abs(_level(segments)[found] - 1)
     shift = (level - 1) * sign
     least = np.maximum(0.6 * size, least_change / contrast.power)
     borne_out = shift >= np.maximum(least, _SUPPORT_AT_KNOWN_PLACE * error)
     steps, starts = segments.expand(karyotypes.steps), segments.starts()
+    support, lent = segments.expand(karyotypes.support), karyotypes.support[found]
     for row, event in np.argwhere(borne_out):
         span = slice(first[event], stop[event])
         if not steps[row, span].any():
             steps[row, span], starts[row, span] = sign[event], False
             starts[row, [span.start, span.stop % starts.shape[1]]] = True
+            support[row, span] = min(shift[row, event] / error[row, event], lent[event])
     segments = Segments.from_starts(starts, contrast.counts, contrast.exposure)
-    return replace(karyotypes, segments=segments, steps=steps[starts])
+    return replace(karyotypes, segments=segments, steps=steps[starts], support=support[starts])
 
 
 def long_enough(layout: Layout, first: Ints, stop: Ints) -> Bools:
@@ -127,6 +111,18 @@ def long_enough(layout: Layout, first: Ints, stop: Ints) -> Bools:
         return features >= _FEWEST_BINS
     span = layout.loci.end[stop - 1] - layout.loci.start[first]
     return (features >= _MANY_GENES) | ((features >= _FEWEST_GENES) & (span >= _SHORTEST))
+
+
+def _distinct(size: Floats, clear: Bools) -> Bools:
+    """(segments,) whether a gain, or a loss, is too unlike the one before it to be the same event."""
+    size_before, clear_before = np.roll(size, 1), np.roll(clear, 1)
+    stepped = (np.abs(size - size_before) > _SAME_EVENT) & clear & clear_before
+    return stepped | (clear & (size > 2 * size_before)) | (clear_before & (size_before > 2 * size))
+
+
+def _with_events(layout: Layout, contrast: Contrast, segments: Segments, steps: Ints) -> Karyotypes:
+    events = _is_clear(contrast, segments) & long_enough(layout, segments.start, segments.stop)
+    return Karyotypes(layout, contrast, segments, steps * events, _support(contrast, segments))
 
 
 def _segment(layout: Layout, contrast: Contrast) -> Segments:
@@ -145,6 +141,12 @@ def _support(contrast: Contrast, segments: Segments) -> Floats:
     """
     level = np.clip(_level(segments), *np.power([0.5, 2], 1 / contrast.power))
     return np.abs(np.log(level)) / contrast.error(segments.row, segments.exposure)
+
+
+def _is_clear(contrast: Contrast, segments: Segments) -> Bools:
+    """A short segment needs more support than a long one, as there are more places to find it."""
+    places = np.maximum(segments.shape[1] / segments.length, _FEWEST_PLACES)
+    return _support(contrast, segments) >= np.sqrt(2 * np.log(places)) + _MARGIN
 
 
 def _neutral_levels(segments: Segments, tolerance: float) -> Floats:

@@ -13,15 +13,18 @@ from caisc_engine.clones.expression_track import ExpressionTrack
 from caisc_engine.clones.gene_contrast import scatter_of
 from caisc_engine.clones.groups import FEWEST_CELLS
 from caisc_engine.clones.karyotypes import Karyotypes, karyotypes_of
-from caisc_engine.clones.own_expression import OwnExpression, own_expression
+from caisc_engine.clones.own_expression import (
+    CHANCE_ERROR,
+    NORMAL_WAVINESS,
+    OwnExpression,
+    own_expression,
+)
 
-# By chance waviness is 1, give or take 0.2; gene regulation alone raises it to about 1.5.
-_CHANCE_ERROR = 0.2
-_FLAT = 1.5 * (1 + 2.5 * _CHANCE_ERROR)
+_FLAT = NORMAL_WAVINESS * (1 + 2.5 * CHANCE_ERROR)
 _WAVIER = 1.0
 # Cells whose genes scatter less than this about a tumour's are of its kind, and may be its
 # ancestors. They must be shown to have no more than a small share of its aneuploidy.
-_SAME_KIND, _SMALL_SHARE = 0.55, 0.1
+_SAME_KIND, _SMALL_SHARE = 0.45, 0.1
 # The log likelihood ratio that events are one group's and not the other's.
 _ORIENTATION = 5.0
 _CANDIDATES = 3
@@ -36,7 +39,7 @@ def find_normal_groups(track: ExpressionTrack, pools: Floats, sizes: Ints) -> Bo
         for anchor in largest[flat[largest]][:_CANDIDATES]:
             wavy = own.waviness > max(_FLAT, own.waviness[anchor] + _WAVIER)
             if wavy.any():
-                karyotypes = karyotypes_of(track, pools, pools[[anchor]])
+                karyotypes = karyotypes_of(track, track.contrast(pools, pools[[anchor]]))
                 verdict = calls.judge_groups(karyotypes)
                 differing = verdict == calls.ANEUPLOID
                 if (
@@ -51,19 +54,18 @@ def find_normal_groups(track: ExpressionTrack, pools: Floats, sizes: Ints) -> Bo
 def _events_are_theirs(
     anchor: int, differing: Bools, karyotypes: Karyotypes, own: OwnExpression, features: Bools
 ) -> bool:
-    """Whether the events between the anchor and the groups that differ from it are those groups'."""
-    profiles = np.zeros(own.values.shape)
-    profiles[:, features] = karyotypes.event_log_ratios()
-    evidence = []
-    for group in np.flatnonzero(differing):
-        theirs, anchors = (own.trace(row, profiles[group]) for row in (group, anchor))
-        evidence.append((max(theirs, 0) ** 2 - min(anchors, 0) ** 2) / 2)
-    return max(evidence) > _ORIENTATION and min(evidence) > -_ORIENTATION
+    """Whether the events between the anchor and the differing groups are those groups' own."""
+    groups = np.flatnonzero(differing)
+    profiles = np.zeros((len(groups), len(features)))
+    profiles[:, features] = karyotypes.event_log_ratios()[groups]
+    theirs, anchors = (own.trace(rows, profiles) for rows in (groups, np.array([anchor])))
+    evidence = (np.maximum(theirs, 0) ** 2 - np.minimum(anchors, 0) ** 2) / 2
+    return bool(evidence.max() > _ORIENTATION and evidence.min() > -_ORIENTATION)
 
 
 def _is_no_ancestor(
     anchor: int, differing: Bools, karyotypes: Karyotypes, own: OwnExpression
 ) -> bool:
     kin = differing & (scatter_of(karyotypes.contrast) < _SAME_KIND)
-    at_most = max(own.waviness[anchor] - 1, 0) + 2 * _CHANCE_ERROR
+    at_most = max(own.waviness[anchor] - 1, 0) + 2 * CHANCE_ERROR
     return bool(np.all(at_most <= _SMALL_SHARE * (own.waviness[kin] - 1)))

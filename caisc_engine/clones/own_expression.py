@@ -9,9 +9,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats
+from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.clones.track import Contrast
 from caisc_engine.loci import Loci
 
+# By chance waviness is 1, give or take 0.2; gene regulation alone raises it to about 1.5.
+CHANCE_ERROR, NORMAL_WAVINESS = 0.2, 1.5
+
+# The bounds on expression leave this share of a change. Compression keeps levels positive.
+_SHOWN_SHARE, _COMPRESSION = 0.8, 10.0
 _FEWEST_GENES = 600
 # Expression is bounded on both sides, at these multiples of the 3,000th strongest gene's.
 _PIVOT_RANK, _FLOOR, _CEILING = 3000, 0.1, 8.0
@@ -25,17 +31,17 @@ class OwnExpression:
     genes: Bools
     """(all genes,) those that the sample expresses."""
     values: Floats
-    """(groups, all genes) log expression less what length and neighbourhood predict; 0 elsewhere."""
+    """(groups, all genes) log expression less what length and density predict; 0 elsewhere."""
     spread: Floats
     """(groups,) the standard deviation of those values."""
     waviness: Floats
     """(groups,) the variance of long stretches, over what short ones lead one to expect."""
 
-    def trace(self, group: int, profile: Floats) -> float:
-        """How far a group follows an (all genes,) profile, in standard errors."""
-        centred = profile[self.genes] - profile[self.genes].mean()
-        error = self.spread[group] * np.linalg.norm(centred)
-        return float(self.values[group, self.genes] @ centred / (error + 1e-9))
+    def trace(self, groups: Ints, profiles: Floats) -> Floats:
+        """How far each group follows its row of (groups, all genes) profiles, in standard errors."""
+        shown = profiles[:, self.genes]
+        error = self.spread[groups] * shown.std(axis=1) * np.sqrt(shown.shape[1])
+        return np.vecdot(self.values[groups], profiles) / (error + 1e-9)
 
 
 def own_expression(pools: Floats, loci: Loci) -> OwnExpression | None:
@@ -54,6 +60,17 @@ def own_expression(pools: Floats, loci: Loci) -> OwnExpression | None:
     values = np.zeros(pools.shape)
     values[:, genes] = logs
     return OwnExpression(genes, values, logs.std(axis=1), _waviness(logs))
+
+
+def own_contrast(pool: Floats, loci: Loci, features: Bools) -> Contrast | None:
+    """The (1, genes) pool against a flat genome, on these features."""
+    own = own_expression(pool, loci)
+    if own is None:
+        return None
+    exposure = own.genes[None, features] / (own.spread + 1e-9) ** 2
+    counts = exposure * np.maximum(1 + own.values[:, features] / _COMPRESSION, 0)
+    noise = np.full(1, NORMAL_WAVINESS / _COMPRESSION**2)
+    return Contrast(counts, exposure, noise, np.zeros(1), power=_COMPRESSION / _SHOWN_SHARE)
 
 
 def _covariates(loci: Loci) -> Floats:

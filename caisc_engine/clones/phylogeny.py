@@ -37,21 +37,25 @@ class Phylogeny:
 
 def infer(evidence: Floats) -> Phylogeny:
     """`evidence` is (k, changes): the log likelihood ratio that a clone carries a change."""
+    telling, weight = _informative(evidence)
     evidence = np.clip(evidence, -_MOST_EVIDENCE, _MOST_EVIDENCE)
-    informative = _informative(evidence)
-    children, below = _first_tree(informative)
-    support = _climb(children, below, informative)
+    children, below = _first_tree(evidence[:, telling])
+    support = _climb(children, below, evidence[:, telling], weight)
     return Phylogeny(below, support, *_place(below, evidence))
 
 
-def _informative(evidence: Floats) -> Floats:
-    """The changes that best tell groupings apart: two clones have them, and one does not."""
+def _informative(evidence: Floats) -> tuple[Ints, Floats]:
+    """The changes that best tell groupings apart: two clones have them, and one does not.
+
+    Each has a weight, so that where sure changes conflict, the surer prevail.
+    """
     if len(evidence) < 3:
-        return evidence[:, :0]
+        return np.empty(0, int), np.empty(0)
     ordered = np.sort(evidence, axis=0)
     strength = np.minimum(ordered[-2], -ordered[0]).round(6)
     best = np.argsort(-strength, kind="stable")[:_MOST_INFORMATIVE]
-    return evidence[:, best[strength[best] > 1]]
+    best = best[strength[best] > 1]
+    return best, 1 + np.log(np.maximum(strength[best] / _MOST_EVIDENCE, 1))
 
 
 def _first_tree(evidence: Floats) -> tuple[Ints, Bools]:
@@ -73,7 +77,7 @@ def _likelihoods(below: Bools, evidence: Floats) -> Floats:
     return np.exp(below @ evidence - np.maximum(evidence, 0).sum(axis=0))
 
 
-def _climb(children: Ints, below: Bools, evidence: Floats) -> Floats:
+def _climb(children: Ints, below: Bools, evidence: Floats, weight: Floats) -> Floats:
     """Swap nearest neighbours in place until none helps; return each node's support."""
     k = len(evidence)
     support = np.ones(len(below))
@@ -89,7 +93,7 @@ def _climb(children: Ints, below: Bools, evidence: Floats) -> Floats:
             options = np.array([below[node], *(below[kept] | below[uncle] for kept in pair)])
             likelihoods = _likelihoods(options, evidence)
             totals = total - likelihoods[0] + likelihoods
-            scores = np.log(totals).sum(axis=1).round(6)
+            scores = (np.log(totals) @ weight).round(6)
             support[node] = softmax(scores).max()
             if best := int(scores.argmax()):
                 children[parent, 1 - side], pair[2 - best] = pair[2 - best], uncle

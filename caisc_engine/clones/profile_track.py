@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clones.immune_loci import in_immune_loci
 from caisc_engine.clones.track import Contrast, Layout
 from caisc_engine.kernels import in_blocks
@@ -55,15 +55,15 @@ class ProfileTrack:
         layout = Layout(genes.windows(), np.arange(len(genes.edges)), genes.window_names())
         spread, span = _noise(levels, clone[rows])
         cells = [profiles.cells[row] for row in rows.tolist()]
-        return cls(cells, layout, levels, spread, span, min(max(spread / 2, 0.02), np.log(1.18)))
+        return cls(cells, layout, levels, spread, span, float(np.clip(spread, 0.04, np.log(1.18))))
 
     def pool(self, group: Ints, groups: int) -> Floats:
         return _group_sums(self.levels, group, groups)
 
-    def contrast(self, pools: Floats, normals: Floats, shift: Floats | float = 0.0) -> Contrast:
+    def contrast(self, pools: Floats, normals: Floats) -> Contrast:
         # Levels average 1, so a pool's mean is its number of cells.
         cells, normal_cells = (each.mean(axis=1, keepdims=True) + 1e-9 for each in (pools, normals))
-        ratio, baselines = pools / cells, np.maximum(normals / normal_cells, 0.05) * np.exp(shift)
+        ratio, baselines = pools / cells, np.maximum(normals / normal_cells, 0.05)
         # As in inferCNV, a value within the range of the normal groups is neutral.
         ratio /= np.clip(ratio, baselines.min(axis=0), baselines.max(axis=0))
         variance = self.spread**2 * (1 / cells + 1 / normal_cells.sum() + _SYSTEMATIC)

@@ -1,6 +1,6 @@
 """What every source of copy number is reduced to, so that one code finds events in them all."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -26,11 +26,33 @@ class Contrast:
     """(pools,) variance over mean."""
     drift: Floats
     """(pools,) the error of a level that no number of cells or features averages away."""
-    power: float = 1.0
+    power: float = field(default=1.0, kw_only=True)
 
     def error(self, rows: Ints, exposure: Floats) -> Floats:
         """The standard error of a level near 1, in these rows and with this much exposure."""
         return np.sqrt(self.dispersion[rows] / np.maximum(exposure, 1e-9) + self.drift[rows] ** 2)
+
+    def between(self, first: Ints, stop: Ints) -> tuple[Floats, Floats]:
+        """(pools, stretches) the level in each stretch of features, and its standard error."""
+        running = np.zeros((2, len(self.counts), self.counts.shape[1] + 1))
+        np.cumsum([self.counts, self.exposure], axis=2, out=running[:, :, 1:])
+        counts, exposure = running[:, :, stop] - running[:, :, first]
+        rows = np.arange(len(counts))[:, None]
+        return (counts + 1e-9) / (exposure + 1e-9), self.error(rows, exposure)
+
+    def shifted(self, shift: Floats) -> "Contrast":
+        """Against a baseline that is higher by this (features,) log ratio."""
+        return replace(self, counts=self.counts * np.exp(-shift / self.power))
+
+    def take(self, pools: Ints) -> "Contrast":
+        return Contrast(*(each[pools] for each in self._arrays()), power=self.power)
+
+    def stacked(self, other: "Contrast") -> "Contrast":
+        pairs = zip(self._arrays(), other._arrays(), strict=True)
+        return Contrast(*map(np.concatenate, pairs), power=self.power)
+
+    def _arrays(self) -> tuple[Floats, ...]:
+        return self.counts, self.exposure, self.dispersion, self.drift
 
 
 @dataclass(frozen=True)
@@ -89,8 +111,8 @@ class Track(Protocol):
     def pool(self, group: Ints, groups: int) -> Floats:
         """One row for each group of cells, -1 being none. Rows add up as the groups do."""
 
-    def contrast(self, pools: Floats, normals: Floats, shift: Floats | float = 0.0) -> Contrast:
-        """Each pool against the `normals`, whose log is first raised by the (features,) `shift`."""
+    def contrast(self, pools: Floats, normals: Floats) -> Contrast:
+        """Each pool against one or more pools of normal cells."""
 
 
 def running_mean(values: Floats, boundaries: Ints, reach: int, weights: Floats) -> Floats:

@@ -13,6 +13,11 @@ MOST_VARIANTS = 10
 
 _SURE_CHANGE = 0.9
 _LEAST_SUPPORT = 0.6
+_CARRIED = 3.0
+
+
+def clone_name(clone: int) -> str:
+    return f"clone{clone}"
 
 
 def build_tree(
@@ -24,20 +29,21 @@ def build_tree(
     """
     k = len(evidence)
     phylogeny = infer(evidence)
-    kept = _kept_nodes(phylogeny)
+    sure = set(phylogeny.origin[phylogeny.certainty > _SURE_CHANGE].tolist())
+    kept = _kept_nodes(phylogeny, sure)
+    placed = _place_events(phylogeny, kept, evidence, len(variants))
     nodes = [TreeNode(id=ROOT, parent=None, clone=None, clones=list(range(1, k + 1)))]
-    for node in kept:
+    for node, stretches in zip(kept, placed, strict=True):
         clones = (np.flatnonzero(phylogeny.below[node]) + 1).tolist()
         parent = next(above for above in reversed(nodes) if clones[0] in above.clones)
-        changes = np.flatnonzero(phylogeny.origin == node)
-        if node < k and node not in _sure_nodes(phylogeny) and _is_vacant(parent):
+        if node < k and node not in sure and not len(stretches) and _is_vacant(parent):
             # A clone with no change of its own is the ancestor itself.
             parent.clone = node + 1
             continue
-        sites = changes[changes < len(variants)]
-        surest = sites[np.argsort(-phylogeny.certainty[sites].round(6), kind="stable")]
-        events = name_events(changes[len(sites) :] - len(variants))
-        any_change = 1 - np.prod(1 - phylogeny.certainty[changes])
+        sites = np.flatnonzero(phylogeny.origin[: len(variants)] == node)
+        sites = sites[np.argsort(-phylogeny.certainty[sites].round(6), kind="stable")]
+        events = name_events(stretches)
+        certainty = phylogeny.certainty[np.append(sites, stretches + len(variants))]
         nodes.append(
             TreeNode(
                 id=str(node),
@@ -46,9 +52,9 @@ def build_tree(
                 clones=clones,
                 events=events,
                 variant_count=len(sites),
-                variants=[variants[site] for site in surest[:MOST_VARIANTS]],
+                variants=[variants[site] for site in sites[:MOST_VARIANTS]],
                 length=len(sites) + len(events),
-                support=round(phylogeny.support[node] * any_change, 4),
+                support=round(phylogeny.support[node] * (1 - np.prod(1 - certainty)), 4),
             )
         )
     return CloneTree(nodes=_named(nodes))
@@ -68,13 +74,28 @@ def nearest_relatives(tree: CloneTree, clones: list[int]) -> dict[int, int]:
     }
 
 
-def _sure_nodes(phylogeny: Phylogeny) -> set[int]:
-    return set(phylogeny.origin[phylogeny.certainty > _SURE_CHANGE].tolist())
+def _place_events(
+    phylogeny: Phylogeny, kept: list[int], evidence: Floats, first: int
+) -> list[Ints]:
+    """The stretches on each kept branch. They are the changes from `first` on.
+
+    Chromosomes are gained and lost more than once, so a stretch that one branch does not explain
+    also goes on each highest branch whose clones all have it.
+    """
+    origin, carried = phylogeny.origin[first:], evidence[:, first:] > _CARRIED
+    unexplained = carried & ~(phylogeny.below[origin].T & np.isin(origin, kept))
+    placed = []
+    for node in kept:
+        below = phylogeny.below[node]
+        again = unexplained[below].all(axis=0)
+        unexplained[np.ix_(below, again)] = False
+        placed.append(np.flatnonzero((origin == node) | again))
+    return placed
 
 
-def _kept_nodes(phylogeny: Phylogeny) -> list[int]:
-    """The clones, and the ancestors that the data insist on; parents first."""
-    below, sure = phylogeny.below, _sure_nodes(phylogeny)
+def _kept_nodes(phylogeny: Phylogeny, sure: set[int]) -> list[int]:
+    """The clones, and the ancestors with a `sure` change and fair support; parents first."""
+    below = phylogeny.below
     kept = [
         node
         for node in range(len(below))
@@ -91,6 +112,6 @@ def _named(nodes: list[TreeNode]) -> list[TreeNode]:
     ancestors = (f"ancestor{number}" for number in range(1, len(nodes)))
     names = {ROOT: ROOT}
     for node in nodes[1:]:
-        names[node.id] = next(ancestors) if node.clone is None else f"clone{node.clone}"
+        names[node.id] = next(ancestors) if node.clone is None else clone_name(node.clone)
         node.id, node.parent = names[node.id], names[node.parent or ROOT]
     return nodes

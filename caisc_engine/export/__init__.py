@@ -4,11 +4,12 @@ import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 from caisc_engine.analysis import Analysis
 from caisc_engine.clustering.outcome import FUSED
-from caisc_engine.export import cells, matrices, trees
+from caisc_engine.export import cells, clones, copy_number, genes, h5ad, matrices, trees
 from caisc_engine.journal import Journal
 
 logger = logging.getLogger(__name__)
@@ -30,10 +31,26 @@ def _distances(layer: str) -> Writer:
     )
 
 
+def _write_segments(analysis: Analysis, path: Path) -> None:
+    """Each cell's from DNA; from expression only the clones have the depth to be segmented."""
+    (copy_number.write_segments if analysis.copy_number else clones.write_segments)(analysis, path)
+
+
 WRITERS: dict[str, Writer] = {
     "cells.tsv": Writer(cells.write_cells),
-    "cells.nwk": Writer(trees.write_cell_tree, lambda analysis: FUSED in analysis.clustering.trees),
+    "arms.tsv": Writer(cells.write_arms, cells.has_arms),
+    "events.tsv": Writer(clones.write_events, attrgetter("biology.landscape")),
+    "genotypes.tsv": Writer(clones.write_genotypes, attrgetter("biology.genotypes")),
+    "genes.tsv": Writer(genes.write_genes, attrgetter("biology.gene_tables")),
+    "gene_sets.tsv": Writer(genes.write_gene_sets, genes.has_gene_sets),
+    "copy_number.tsv": Writer(copy_number.write_copy_number, attrgetter("copy_number")),
+    "segments.seg": Writer(
+        _write_segments, lambda each: each.copy_number or each.biology.landscape
+    ),
+    "cells.nwk": Writer(trees.write_cell_tree, trees.has_cell_tree),
+    "clones.nwk": Writer(trees.write_clone_tree, attrgetter("biology.tree")),
     "cnv_profiles.tsv": Writer(matrices.write_profiles, matrices.has_profiles),
+    "result.h5ad": Writer(h5ad.write_h5ad),
     **{f"{layer}_distance.tsv": _distances(layer) for layer in ("snv", "cnv", "dna", FUSED)},
 }
 

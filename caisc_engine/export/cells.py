@@ -1,4 +1,4 @@
-"""The table of cells."""
+"""Tables with one row per cell."""
 
 from pathlib import Path
 
@@ -6,11 +6,26 @@ import numpy as np
 
 from caisc_engine.analysis import Analysis
 from caisc_engine.arrays import Floats, Ints
-from caisc_engine.export.tables import Column, write_table
+from caisc_engine.clones.events import arm_features
+from caisc_engine.export.tables import Column, write_matrix, write_table
 
 
 def write_cells(analysis: Analysis, path: Path) -> None:
     write_table(path, {"id": analysis.sample.cells, **cell_columns(analysis)})
+
+
+def has_arms(analysis: Analysis) -> bool:
+    landscape = analysis.biology.landscape
+    return landscape is not None and bool(arm_features(landscape.loci, analysis.sample.genome))
+
+
+def write_arms(analysis: Analysis, path: Path) -> None:
+    landscape = analysis.biology.landscape
+    assert landscape is not None
+    arms = arm_features(landscape.loci, analysis.sample.genome)
+    weights = np.column_stack([inside / inside.sum() for _, inside in arms]).astype(np.float32)
+    means = (landscape.log2_ratio @ weights).round(3) + 0  # adding 0 turns -0 into 0
+    write_matrix(path, {"id": analysis.sample.cells}, [arm.name for arm, _ in arms], means)
 
 
 def cell_columns(analysis: Analysis) -> dict[str, Column]:

@@ -1,19 +1,28 @@
 """Tab-separated tables that are quick to write and safe to open in a spreadsheet."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from caisc_engine.arrays import Ints
 from caisc_engine.kernels import in_blocks, thread_count
 
 Column = NDArray[Any] | Sequence[str | None]
 """Numbers or flags as an array, text as a list. NaN, a masked value and None are written as NA."""
+
+
+class Coded(NamedTuple):
+    """A long column of text: `texts[code]` for each of the codes."""
+
+    texts: Sequence[str]
+    codes: Ints
+
 
 MISSING = "NA"
 _VALUES_PER_BLOCK = 250_000
@@ -30,12 +39,24 @@ def as_text(text: str) -> str:
     return text
 
 
-def write_table(path: Path, columns: Mapping[str, Column]) -> None:
+def write_table(path: Path, columns: Mapping[str, Column | Coded]) -> None:
     """Write named columns of one length."""
     fields = [_fields(column) for column in columns.values()]
     with path.open("wb") as file:
         file.write(_header(list(columns)))
         file.write(_lines(fields))
+
+
+def write_records(path: Path, names: Sequence[str], records: Iterable[Mapping[str, Any]]) -> None:
+    """Write these fields of a few thousand records at most. A list is joined by commas."""
+
+    def field(value: Any) -> str | None:
+        if isinstance(value, list):
+            return ",".join(map(str, value)) or None
+        return None if value is None else str(value)
+
+    rows = list(records)
+    write_table(path, {name: [field(row[name]) for row in rows] for name in names})
 
 
 def write_matrix(
@@ -68,7 +89,9 @@ def _header(names: list[str]) -> bytes:
     return ("\t".join(map(as_text, names)) + "\n").encode()
 
 
-def _fields(column: Column) -> pa.Array:
+def _fields(column: Column | Coded) -> pa.Array:
+    if isinstance(column, Coded):
+        return _fields(column.texts).take(column.codes)
     if isinstance(column, np.ndarray):
         values = np.ma.getdata(column)
         missing = np.ma.getmaskarray(column) | np.isnan(values)

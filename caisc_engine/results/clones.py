@@ -86,8 +86,8 @@ class TreeNode(Model):
     length: int = 0
     """The number of changes on the branch."""
     support: float | None = None
-    """For a branch above several clones, the share of resampled trees that have it; for any
-    other, the probability that it carries a change. Null for the root."""
+    """The probability that the branch carries a change, times that of its grouping of clones
+    against the two nearest other groupings. Null for the root."""
 
 
 class CloneTree(Model):

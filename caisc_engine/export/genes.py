@@ -1,0 +1,48 @@
+"""The full tables of differential expression."""
+
+from pathlib import Path
+
+import numpy as np
+
+from caisc_engine.analysis import Analysis
+from caisc_engine.clones.biology import GeneTable
+from caisc_engine.export.tables import Coded, Column, write_records, write_table
+from caisc_engine.results.clones import GeneSetTest
+
+_FIGURES = ("log2_fold_change", "detected", "detected_against", "z")
+
+
+def write_genes(analysis: Analysis, path: Path) -> None:
+    expression, tables = analysis.sample.expression, analysis.biology.gene_tables
+    assert expression is not None
+
+    def joined(name: str) -> np.ndarray:
+        return np.concatenate([getattr(table, name) for table in tables])
+
+    comparison = np.repeat(np.arange(len(tables)), [len(table.genes) for table in tables])
+    columns: dict[str, Column | Coded] = {
+        "clone": np.array([table.clone for table in tables])[comparison],
+        "against": Coded([_against(table) for table in tables], comparison),
+        "gene": Coded(expression.genes, joined("genes")),
+        "symbol": Coded(expression.symbols or expression.genes, joined("genes")),
+        **{name: joined(name).astype(np.float32) for name in _FIGURES},
+        **{name: joined(name) for name in ("u", "p", "p_adjusted", "in_event")},
+    }
+    write_table(path, columns)
+
+
+def has_gene_sets(analysis: Analysis) -> bool:
+    return bool(analysis.sample.gene_sets and analysis.biology.gene_tables)
+
+
+def write_gene_sets(analysis: Analysis, path: Path) -> None:
+    records = (
+        {"clone": table.clone, "against": _against(table), **dict(test)}
+        for table in analysis.biology.gene_tables
+        for test in table.gene_sets
+    )
+    write_records(path, ["clone", "against", *GeneSetTest.model_fields], records)
+
+
+def _against(table: GeneTable) -> str:
+    return str(table.against[0]) if len(table.against) == 1 else "rest"

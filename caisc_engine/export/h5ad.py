@@ -1,0 +1,53 @@
+"""The result as AnnData, laid out as infercnvpy expects."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from caisc_engine.analysis import Analysis
+from caisc_engine.clones.biology import Landscape
+from caisc_engine.export.cells import cell_columns
+from caisc_engine.export.tables import Column
+
+
+def write_h5ad(analysis: Analysis, path: Path) -> None:
+    """One observation per input cell. The counts are not repeated, so there are no variables."""
+    import anndata
+    import pandas as pd
+
+    columns = {name: _for_pandas(column) for name, column in cell_columns(analysis).items()}
+    index = pd.Index(analysis.sample.cells, dtype=object)
+    data = anndata.AnnData(obs=pd.DataFrame(columns, index=index))
+    data.uns["caisc"] = {"result": analysis.result.model_dump_json(exclude={"cells"})}
+    if landscape := analysis.biology.landscape:
+        # infercnvpy scales its colours by the extremes, which one NaN would spoil.
+        data.obsm["X_cnv"] = np.nan_to_num(landscape.log2_ratio)
+        data.obs["has_cnv"] = landscape.measured()
+        data.uns["cnv"] = _windows(landscape)
+    data.write_h5ad(path)
+
+
+def _for_pandas(column: Column) -> Any:
+    """Clones and text become categories, which scanpy can group and colour by."""
+    import pandas as pd
+
+    if isinstance(column, np.ma.MaskedArray):
+        clones = [str(clone) for clone in range(1, column.filled(0).max() + 1)]
+        return pd.Categorical.from_codes(column.filled(0) - 1, pd.Index(clones, dtype=object))
+    if isinstance(column, np.ndarray):
+        return column
+    texts = sorted({text for text in column if text is not None})
+    return pd.Categorical(column, pd.Index(texts, dtype=object))
+
+
+def _windows(landscape: Landscape) -> dict[str, Any]:
+    loci = landscape.loci
+    first = loci.boundaries()[:-1].tolist()
+    return {
+        "chr_pos": {loci.chromosomes[loci.chrom[window]]: window for window in first},
+        "chrom": [loci.chromosomes[chrom] for chrom in loci.chrom],
+        "start": loci.start,
+        "end": loci.end,
+        "clone_log2_ratio": landscape.clone_log2_ratio,
+    }
