@@ -4,6 +4,8 @@ from typing import Literal
 
 from caisc_engine.model import LayerName, Model
 
+Rule = Literal["given", "evidence", "elbow", "gap"]
+
 
 class Concordance(Model):
     layers: list[LayerName]
@@ -14,12 +16,12 @@ class Concordance(Model):
 class KSelection(Model):
     """How k was chosen. Entry i of each curve is for k = i + 1."""
 
-    rule: Literal["given", "evidence", "elbow", "gap"]
+    rule: Rule
     within: list[float]
     """The pooled within-cluster sum of squares."""
     elbow_k: int
     gap: list[float] | None = None
-    """The gap statistic, computed when k is `gap` or `elbow`, and for the published `auto`."""
+    """The gap statistic, which the adaptive method computes only when k is `gap` or `elbow`."""
     gap_error: list[float] | None = None
     gap_k: int | None = None
 
@@ -30,8 +32,9 @@ class Split(Model):
     left: list[int]
     right: list[int]
     evidence: dict[LayerName, float]
-    """How far each layer separates the sides on held-out evidence, in standard errors."""
+    """The log-likelihood that each layer gains by telling the sides apart."""
     supported_by: list[LayerName]
+    """The layers that alone show the sides to be different clones; none for a forced split."""
 
 
 class Contingency(Model):

@@ -1,0 +1,28 @@
+# Needs only Python 3.11+ and make: uv is installed into .tools, and the project into .venv.
+PYTHON ?= python3
+UV := .tools/bin/uv
+RUN := $(UV) run --locked --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
+
+.PHONY: demo test lint benchmark accuracy
+
+demo: $(UV)
+	$(RUN) --no-dev caisc demo
+
+test: $(UV)
+	$(RUN) pytest --numprocesses 2 --dist loadfile
+
+lint: $(UV)
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) lint-imports
+
+benchmark: $(UV)
+	$(RUN) --group benchmark python -m benchmarks
+
+accuracy: $(UV)
+	$(RUN) python -m benchmarks.accuracy
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/python -m pip install --quiet "uv>=0.8"

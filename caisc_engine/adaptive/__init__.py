@@ -1,0 +1,1 @@
+"""The default method: one mixture of clones over all layers, split only on genetic evidence."""

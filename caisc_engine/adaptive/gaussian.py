@@ -1,0 +1,215 @@
+"""A layer of continuous values: copy-number windows, or coordinates from a ready matrix.
+
+A cell is its clone's profile, plus a few factors that all clones share (depth, cell cycle), plus
+independent noise whose size is the cell's own.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from caisc_engine.adaptive.contiguity import Windows
+from caisc_engine.adaptive.embedding import (
+    MOST_COMPONENTS,
+    components,
+    principal_axes,
+    random_signs,
+)
+from caisc_engine.adaptive.layer import NO_EVIDENCE, Joins, Verdict, cost_of_labels, node_sums
+from caisc_engine.adaptive.noise import Noise, fit_noise
+from caisc_engine.arrays import Bools, Floats, Ints
+
+# A run of windows must stand this many standard deviations out; the best of noise reaches 4.
+RUN_Z = 5.5
+# ... and shift by this log ratio, which is one copy in seven.
+SMALLEST_SHIFT = 0.14
+# Clones must differ along chromosomes this much more than a cell differs from its own clone.
+BETWEEN_OVER_WITHIN = 1.5
+# ... or, across a clean gap, by this share of how much a cell differs from the whole sample.
+BETWEEN_OVER_SAMPLE = 0.6
+# With no genome order to check, two groups must beat one cloud by this many nats.
+DISCRETENESS = 3.0
+
+_SCATTERED_SHARE = 0.1  # of a difference that is not contiguous, which counts against a merge
+_TAIL = 6  # degrees of freedom of the cells' noise
+_FACTOR_CELLS = 1500
+_JUDGED_CELLS = 300
+
+
+@dataclass(frozen=True)
+class GaussianLayer:
+    values: Floats
+    """(cells, features) float32, with noise of about 1 in a typical cell."""
+    precision: Floats
+    """(cells,) float32, one over each cell's noise variance; 0 for a cell without this layer."""
+    windows: Windows | None = None
+    """The features' places, if they lie along the genome and their noise is independent."""
+    contiguous_variance: float = 0.0
+    """How much a cell differs along chromosomes from the mean of the whole sample."""
+
+    @property
+    def present(self) -> Bools:
+        return self.precision > 0
+
+    def take(self, rows: Ints) -> "GaussianLayer":
+        return replace(self, values=self.values[rows], precision=self.precision[rows])
+
+    def sketches(self) -> list["GaussianLayer"]:
+        if self.windows is None:
+            return [self]
+        # Long waves hold nearly all of an event, and only their share of noise and cell state.
+        basis, octave = self.windows.waves
+        return [GaussianLayer(self.values @ basis[:, octave >= 2], self.precision), self]
+
+    def embed(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        scaled = self._about_mean() * np.sqrt(self.precision)[:, None]
+        sizes, axes = principal_axes(scaled, MOST_COMPONENTS, rng)
+        scores = scaled @ axes
+        scaled *= random_signs(scaled.shape, rng)
+        return components(scores, sizes, principal_axes(scaled, 4, rng)[0])
+
+    def pool(self, membership: Floats) -> Floats:
+        return _pool(self.values, membership * self.precision[:, None])
+
+    def merge_costs(self, one: Floats, others: Floats) -> Floats:
+        differences = _mean(others) - _mean(one)
+        noise = _noise(one, others)[:, 0]
+        energy = np.einsum("ij,ij->i", differences, differences) - noise * differences.shape[1]
+        if self.windows:
+            energy = self.windows.energy(differences) + _SCATTERED_SHARE * energy
+        return np.asarray(energy / (2 * noise))
+
+    def log_likelihoods(self, membership: Floats, joins: Joins, fold: Ints) -> Floats:
+        weights = membership * self.precision[:, None]
+        folds = [np.flatnonzero(fold == number) for number in range(fold.max() + 1)]
+        own = np.stack([_pool(self.values[rows], weights[rows]) for rows in folds], axis=1)
+        pools = own.sum(axis=1, keepdims=True)
+        noise = self._noise_model(membership, _mean(pools[:, 0]), fold)
+        profiles = self._profiles(node_sums(pools - own, joins), joins, noise.variance).swapaxes(
+            0, 1
+        )
+        slopes = noise.divide(profiles)
+        scores = np.empty(membership.shape, np.float32)
+        observed, expected = np.empty((2, len(scores)), np.float32)
+        for number, rows in enumerate(folds):
+            overlap = profiles[number] @ slopes[number].T
+            scores[rows] = self.values[rows] @ slopes[number].T - overlap.diagonal() / 2
+            observed[rows], expected[rows] = _misfit(scores[rows], overlap)
+        return scores * self._trust(observed * self.precision, expected, len(joins))[:, None]
+
+    def _trust(self, observed: Floats, expected: Floats, freedom: int) -> Floats:
+        """Each cell's precision, lowered as far as it and the layer scatter beyond the model."""
+        excess = observed / np.maximum(expected, 1e-9)
+        usual = (
+            max(1.0, float(np.minimum(excess[self.present], 20).mean()))
+            if self.present.any()
+            else 1.0
+        )
+        return np.asarray(self.precision * (_TAIL + freedom) / (_TAIL * usual + freedom * excess))
+
+    def judge(self, left: Ints, right: Ints) -> Verdict:
+        left, right = left[self.precision[left] > 0], right[self.precision[right] > 0]
+        if min(len(left), len(right)) < 2:
+            return NO_EVIDENCE
+        sides = [self.take(rows[:_JUDGED_CELLS]) for rows in (left, right)]
+        pools = [side.pool(np.ones((len(side.values), 1), np.float32))[0] for side in sides]
+        difference, noise = _mean(pools[0]) - _mean(pools[1]), _noise(*pools)[0]
+        energy = max(0.0, float(difference @ difference - noise * len(difference)))
+        signal = energy / 2 * len(left) * len(right) / (len(left) + len(right))
+        if self.windows is None:
+            return Verdict(signal, 1.0, self._discreteness(left, right) > DISCRETENESS)
+
+        z, shift = self.windows.strongest_run(difference)
+        supported = z > RUN_Z and shift > SMALLEST_SHIFT
+        if supported:
+            private = sum(self.windows.energy(side._about_mean()).sum() for side in sides)
+            sizes = np.array([len(side.values) for side in sides])
+            within = max(0.0, private / (sizes.sum() - 2))
+            between = self.windows.energy(difference[None])[0] - within * (1 / sizes).sum()
+            if between > BETWEEN_OVER_WITHIN * within:
+                supported = self._discreteness(left, right) > -(z**2) / 2
+            else:
+                # Sides that hide further clones look loose, so a clean gap may speak for them.
+                large = between > BETWEEN_OVER_SAMPLE * self.contiguous_variance
+                supported = large and self._discreteness(left, right) > DISCRETENESS
+        return Verdict(signal, min(1.0, z / RUN_Z) ** 8, bool(supported))
+
+    def _about_mean(self) -> Floats:
+        return self.values - self.precision @ self.values / max(self.precision.sum(), 1e-9)
+
+    def _discreteness(self, left: Ints, right: Ints) -> float:
+        """The nats by which two groups beat one cloud, among the pair's leading components.
+
+        A cloud's components are Gaussian however it was cut, so the cut gains nothing by chance.
+        """
+        share = min(1.0, 2 * _JUDGED_CELLS / (len(left) + len(right)))
+        left, right = (rows[: max(20, int(share * len(rows)))] for rows in (left, right))
+        centred = self.take(np.concatenate([left, right])).sketches()[0].values
+        cells = len(centred)
+        count = min(10, max(1, cells // 4))
+        rng = np.random.default_rng(0)
+        axes = principal_axes((centred - centred.mean(axis=0)).T, count, rng)[1]
+        side = (np.arange(cells) < len(left)) - len(left) / cells
+        explained = np.minimum(np.cumsum((side @ axes) ** 2) / (side @ side), 1 - 1e-6)
+        parameters = np.arange(2, len(explained) + 2)
+        gains = -cells / 2 * np.log1p(-explained) - parameters / 2 * np.log(cells)
+        return float(gains.max()) - cost_of_labels(len(left), len(right))
+
+    def _noise_model(self, membership: Floats, means: Floats, fold: Ints) -> Noise:
+        rows = np.flatnonzero(self.present & membership.any(axis=1))[:_FACTOR_CELLS]
+        residuals = self.values[rows] - membership[rows] @ means
+        residuals *= np.sqrt(self.precision[rows])[:, None]
+        return fit_noise(
+            residuals, fold[rows], fold.max() + 1, max(1, len(rows) - len(means)), self.windows
+        )
+
+    def _profiles(self, sums: Floats, joins: Joins, variance: float) -> Floats:
+        """(clusters, folds, features). Clones share a value until their split shows otherwise."""
+        clusters = len(joins) + 1
+        left, right = (sums[list(side)] for side in zip(*joins, strict=True))
+        noise = variance * _noise(left, right)[..., :1]
+        differences = _shrink(_mean(left) - _mean(right), noise, self.windows)
+        share = right[..., 1, :1] / np.maximum(left[..., 1, :1] + right[..., 1, :1], 1e-9)
+        profiles = np.empty_like(sums[..., 0, :])
+        profiles[-1] = _mean(sums[-1])
+        for join in reversed(range(len(joins))):
+            profiles[joins[join][0]] = profiles[clusters + join] + share[join] * differences[join]
+            profiles[joins[join][1]] = profiles[joins[join][0]] - differences[join]
+        return profiles[:clusters]
+
+
+def _misfit(scores: Floats, overlap: Floats) -> tuple[Floats, Floats]:
+    """How far cells' log odds stray from their best clone's, and how far noise should take them."""
+    apart = overlap.diagonal()[:, None] + overlap.diagonal() - overlap - overlap.T
+    best = scores.argmax(axis=1)
+    strays = scores - scores.max(axis=1, keepdims=True) + apart[best] / 2
+    return (strays**2).sum(axis=1), apart[best].sum(axis=1)
+
+
+def _shrink(differences: Floats, noise: Floats, windows: Windows | None) -> Floats:
+    """Keep the runs that rise above the scatter, and of the rest the share that is not noise."""
+    runs: Floats | float = 0.0
+    if windows:
+        scatter = np.mean(np.diff(differences) ** 2, axis=-1, keepdims=True) / 2
+        smooth = differences @ windows.smoother
+        local = smooth**2 @ windows.smoother
+        floor = 2 * np.minimum(scatter, 2 * noise) * windows.smoother.diagonal()
+        runs = smooth * np.maximum(0, 1 - floor / np.maximum(local, 1e-12))
+    rest = differences - runs
+    spread = np.maximum(np.mean(rest**2, axis=-1, keepdims=True), 1e-12)
+    return np.asarray(runs + rest * np.maximum(0, 1 - noise / spread))
+
+
+def _pool(values: Floats, weights: Floats) -> Floats:
+    pools = np.empty((weights.shape[1], 2, values.shape[1]), np.float32)
+    pools[:, 0], pools[:, 1] = weights.T @ values, weights.sum(axis=0)[:, None]
+    return pools
+
+
+def _mean(pools: Floats) -> Floats:
+    return pools[..., 0, :] / np.maximum(pools[..., 1, :], 1e-6)
+
+
+def _noise(one: Floats, other: Floats) -> Floats:
+    """(..., 1) the variance that noise gives the difference of two pools' means."""
+    return 1 / np.maximum(one[..., 1, :1], 1e-6) + 1 / np.maximum(other[..., 1, :1], 1e-6)

@@ -1,0 +1,119 @@
+"""Distances between all pairs of cells, held in half the memory of a square matrix."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from caisc_engine.arrays import Floats, Ints
+from caisc_engine.errors import LimitError
+from caisc_engine.kernels import kernel
+from caisc_engine.sample import Distances
+
+# Two layers, their fusion and SciPy's working copy of it take 7.3 GiB at this size.
+MOST_PAIRWISE_CELLS = 22_000
+
+_ROWS_AT_ONCE = 512
+
+
+def check_pairwise_size(cells: int, needs_it: str, remedy: str) -> None:
+    if cells > MOST_PAIRWISE_CELLS:
+        raise LimitError(
+            "too_many_cells",
+            f"{needs_it} needs a cells x cells matrix and takes at most {MOST_PAIRWISE_CELLS:,} "
+            f"cells; this sample has {cells:,}. {remedy}",
+        )
+
+
+@dataclass(frozen=True)
+class Pairwise:
+    condensed: Floats
+    """(cells (cells - 1) / 2,) float64, the upper triangle by rows, as SciPy takes it."""
+    diagonal: Floats
+    """(cells,) zero, unless the distances came shifted."""
+
+    def __len__(self) -> int:
+        return len(self.diagonal)
+
+    @classmethod
+    def from_square(cls, square: Floats) -> "Pairwise":
+        upper = cls.from_rows(len(square), lambda start, stop: square[start:stop, start:])
+        return cls(upper.condensed, square.diagonal().astype(np.float64))
+
+    @classmethod
+    def from_rows(cls, cells: int, rows: Callable[[int, int], Floats]) -> "Pairwise":
+        """Gather `rows(start, stop)`: the distances from those cells to cells `start` and later."""
+        condensed = np.empty(cells * (cells - 1) // 2)
+        filled = 0
+        for start in range(0, cells, _ROWS_AT_ONCE):
+            for offset, row in enumerate(rows(start, min(start + _ROWS_AT_ONCE, cells))):
+                later = row[offset + 1 :]
+                condensed[filled : filled + len(later)] = later
+                filled += len(later)
+        return cls(condensed, np.zeros(cells))
+
+    @classmethod
+    def euclidean(cls, points: Floats) -> "Pairwise":
+        """Distances between the rows of (cells, dimensions), by BLAS."""
+        norms = np.einsum("ij,ij->i", points, points)
+
+        def rows(start: int, stop: int) -> Floats:
+            squared = points[start:stop] @ points[start:].T
+            squared *= -2
+            squared += norms[start:stop, None]
+            squared += norms[start:]
+            return np.sqrt(np.maximum(squared, 0, out=squared), out=squared)
+
+        return cls.from_rows(len(points), rows)
+
+    def take(self, cells: Ints) -> "Pairwise":
+        """A copy for these distinct cells, in this order."""
+        subset = Pairwise(np.zeros(len(cells) * (len(cells) - 1) // 2), np.zeros(len(cells)))
+        subset.add(self, cells, 1.0, 0.0)
+        return subset
+
+    def add(self, other: "Pairwise", cells: Ints, scale: float, offset: float) -> None:
+        """Add `scale * other + offset`, taking these cells of `other`, with no temporary."""
+        _add_pairs(self.condensed, other.condensed, len(other), cells, scale, offset)
+        self.diagonal[:] += scale * other.diagonal[cells] + offset
+
+    def row_sums(self) -> Floats:
+        return _row_sums(self.condensed, len(self)) + self.diagonal
+
+    def extremes(self) -> tuple[float, float]:
+        low = self.condensed.min(initial=self.diagonal.min())
+        return float(low), float(self.condensed.max(initial=self.diagonal.max()))
+
+    def square(self) -> Floats:
+        from scipy.spatial.distance import squareform
+
+        square: Floats = squareform(self.condensed, checks=False)
+        np.fill_diagonal(square, self.diagonal)
+        return square
+
+    def named(self, cells: list[str]) -> Distances:
+        return Distances(cells, self.square())
+
+
+@kernel
+def _add_pairs(
+    total: Floats, source: Floats, size: int, cells: Ints, scale: float, offset: float
+) -> None:
+    pair = 0
+    for first in range(len(cells)):
+        for second in range(first + 1, len(cells)):
+            low, high = min(cells[first], cells[second]), max(cells[first], cells[second])
+            total[pair] += scale * source[low * (2 * size - low - 3) // 2 + high - 1] + offset
+            pair += 1
+
+
+@kernel
+def _row_sums(condensed: Floats, cells: int) -> Floats:
+    sums = np.zeros(cells)
+    pair = 0
+    for first in range(cells):
+        for second in range(first + 1, cells):
+            sums[first] += condensed[pair]
+            sums[second] += condensed[pair]
+            pair += 1
+    return sums
