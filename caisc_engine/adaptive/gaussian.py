@@ -19,7 +19,8 @@ from caisc_engine.adaptive.layer import NO_EVIDENCE, Joins, Verdict, cost_of_lab
 from caisc_engine.adaptive.noise import Noise, fit_noise
 from caisc_engine.arrays import Bools, Floats, Ints
 
-# A run of windows must stand this many standard deviations out; the best of noise reaches 4.
+_CHANCE_Z = 4.0  # what the best run of windows reaches in noise
+# A run must stand this many standard deviations out
 RUN_Z = 5.5
 # ... and shift by this log ratio, which is one copy in seven.
 SMALLEST_SHIFT = 0.14
@@ -127,7 +128,8 @@ class GaussianLayer:
             within = max(0.0, private / (sizes.sum() - 2))
             between = self.windows.energy(difference[None])[0] - within * (1 / sizes).sum()
             if between > BETWEEN_OVER_WITHIN * within:
-                supported = self._discreteness(left, right) > -(z**2) / 2
+                # A continuum is no pair of clones, but a strong run makes up for some overlap.
+                supported = self._discreteness(left, right) + (z**2 - _CHANCE_Z**2) / 2 > 0
             else:
                 # Sides that hide further clones look loose, so a clean gap may speak for them.
                 large = between > BETWEEN_OVER_SAMPLE * self.contiguous_variance

@@ -9,9 +9,9 @@ from caisc_engine.kernels import in_blocks, kernel
 from caisc_engine.sample import Expression
 
 # A count y becomes y / (y + knee): linear around the gene's mean, and bounded for a burst.
-_KNEE = 8.0
+_KNEE = 4.0
 # No gene weighs more than this quantile of them, or a few housekeeping genes would lead.
-_WEIGHT_CAP = 0.6
+_WEIGHT_CAP = 0.5
 # One cluster of related genes (HLA, histones) fills a window or two, so an event needs five.
 _CEILING = 2.6
 _CELLS_FOR_MOMENTS = 4000
