@@ -40,6 +40,11 @@ def _pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, thread_name_prefix="caisc-kernel")
 
 
+# A forked child inherits a pool whose threads are gone, and would wait on it for ever.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
 def in_blocks(work: Callable[[int, int], Block], count: int, block_size: int) -> list[Block]:
     """Call `work(start, stop)` over `range(count)` on all threads; return the answers in order.
 

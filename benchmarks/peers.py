@@ -1,0 +1,66 @@
+"""Other Python tools for copy number from expression, run as their own manuals show."""
+
+from typing import Any
+
+import anndata
+import numpy as np
+import pandas as pd
+
+from caisc_engine.kernels import thread_count
+from caisc_engine.sample import Sample
+
+REFERENCE = "normal"
+
+
+def as_anndata(sample: Sample) -> anndata.AnnData:
+    """Counts, positions and groups in one object, which every peer and CAISC can read."""
+    from scipy.sparse import csr_matrix
+
+    expression = sample.expression
+    assert expression
+    loci = expression.loci
+    genes = pd.DataFrame(
+        {
+            "chromosome": np.array(loci.chromosomes)[loci.chrom],
+            "start": loci.start,
+            "end": loci.end,
+        },
+        index=expression.genes,
+    )
+    groups = np.where(sample.is_reference(expression.cells), REFERENCE, "tumour")
+    cells = pd.DataFrame({"group": groups}, index=expression.cells)
+    return anndata.AnnData(csr_matrix(expression.counts), cells, genes)
+
+
+def infercnvpy_profiles(data: anndata.AnnData) -> None:
+    import infercnvpy
+    import scanpy
+
+    scanpy.pp.normalize_total(data)
+    scanpy.pp.log1p(data)
+    infercnvpy.tl.infercnv(
+        data, reference_key="group", reference_cat=REFERENCE, n_jobs=thread_count()
+    )
+
+
+def swiftcnv_profiles(data: anndata.AnnData, cutoff: float = 0.1) -> None:
+    from swiftcnv.core import SwiftCNV
+
+    autosomal = ~data.var["chromosome"].isin(["chrX", "chrY", "chrM"]).to_numpy()
+    genes = data.var[autosomal].rename(columns={"chromosome": "chr"}).reset_index(names="gene")
+    genes["chr"] = genes["chr"].astype(str)
+    cells = pd.DataFrame(
+        {"cell_name": data.obs_names, "reference": data.obs["group"].to_numpy() == REFERENCE}
+    )
+    tool = SwiftCNV(data.X[:, autosomal], cells, genes.assign(arm="", chr_arm=genes["chr"]))
+    data.obsm["X_cnv"] = tool.run(cutoff=cutoff, smooth_by="chr", genes_window=101)
+
+
+def leiden_clones(data: anndata.AnnData) -> Any:
+    """infercnvpy's clustering of `X_cnv`: PCA, neighbours, Leiden. The same for every peer."""
+    import infercnvpy
+
+    infercnvpy.tl.pca(data)
+    infercnvpy.pp.neighbors(data)
+    infercnvpy.tl.leiden(data, flavor="igraph", n_iterations=2)
+    return data.obs["cnv_leiden"]
