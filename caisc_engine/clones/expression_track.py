@@ -83,7 +83,7 @@ class ExpressionTrack:
 def _counts_per_molecule(sums: Floats, seen: Floats, cells: int) -> float:
     """Where a gene is rarely seen, a cell that shows it has about one molecule."""
     shown = seen > 0
-    rare = shown & (seen <= max(_RARELY_SEEN * cells, np.quantile(seen[shown], 0.05)))
+    rare = shown & (seen <= np.maximum(_RARELY_SEEN * cells, np.quantile(seen[shown], 0.05)))
     return float(np.median(sums[rare] / seen[rare]))
 
 

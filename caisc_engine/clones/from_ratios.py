@@ -94,7 +94,7 @@ def _normal_levels(levels: Floats, group: Ints, normal: Bools) -> Floats:
     """(windows,) the mean of the normal groups' cells; 1 if the levels need no baseline."""
     if not normal.any():
         return np.ones(levels.shape[1])
-    return levels[np.append(normal, False)[group]].mean(axis=0, dtype=float)
+    return levels[np.append(normal, False)[group]].mean(axis=0, dtype=np.float64)
 
 
 def _over(levels: Floats, baseline: Floats) -> Floats:

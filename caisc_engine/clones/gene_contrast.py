@@ -33,6 +33,7 @@ def contrast_genes(pools: Floats, normals: Floats, loci: Loci) -> Contrast:
     even = usable / (sampling + 0.25)
     residual = difference - running_mean(difference, boundaries, _REACH, even)
     scatter, variance = _variances(residual, sampling, usable)
+    variance += _disagreement(normals)
     weight = usable / variance
 
     # Protocols and cell types favour long or short genes, and those are not spread evenly.
@@ -69,6 +70,18 @@ def _blend(pools: Floats, normals: Floats) -> Floats:
     mix /= mix.sum(axis=1, keepdims=True)
     size = 1 / (mix**2 @ (1 / (normals.sum(axis=1) + 1e-9)))
     return mix @ shares * np.minimum(size, normals[-1].sum())[:, None]
+
+
+def _disagreement(normals: Floats) -> Floats:
+    """(genes,) the variance of log expression between normal groups, beyond what sampling explains.
+
+    A gene that tells one kind of normal cell from another says little about dosage.
+    """
+    sizes = normals.sum(axis=1) + 1e-9
+    weights = sizes / sizes.sum()
+    logs = np.log((normals + _HALF * len(sizes) * weights[:, None]) / sizes[:, None])
+    squares = (logs - weights @ logs) ** 2
+    return np.maximum(weights @ (squares - 1 / (normals + _HALF)), 0)
 
 
 def _differences(pools: Floats, baseline: Floats) -> tuple[Floats, Floats, Bools]:

@@ -14,9 +14,11 @@ _MARGIN = 1.5
 _FEWEST_PLACES = 60
 # Where another clone has shown an event there is no search, and less will do.
 _SUPPORT_AT_KNOWN_PLACE = 3.0
-_STEP_EVIDENCE = 7.0
-# Two neighbouring gains, or losses, are one event unless their log ratios differ by this much.
-_SAME_EVENT = 0.4
+_STEP_EVIDENCE = 5.0
+# Two neighbouring gains, or losses, are one event unless their log ratios differ by this much,
+# and by this many standard errors.
+_SAME_EVENT, _SURE_STEP = 0.4, 5.0
+_SHORT_GAP = 0.2
 # A cluster of related genes can switch as one, but it is short.
 _FEWEST_GENES, _SHORTEST, _MANY_GENES = 8, 5e6, 30
 _FEWEST_BINS = 2
@@ -59,13 +61,11 @@ def karyotypes_of(track: Track, contrast: Contrast) -> Karyotypes:
     contrast = replace(contrast, exposure=contrast.exposure * neutral[:, None])
     segments = replace(segments, exposure=segments.exposure * neutral[segments.row])
 
-    change = contrast.power * np.log(np.maximum(_level(segments), 1e-9))
-    leaning = np.sign(change) * (np.abs(change) >= least_change)
-    apart = (leaning == 0) | (leaning != np.roll(leaning, 1))
-    apart |= _distinct(np.abs(change), _is_clear(contrast, segments))
+    change = _log_ratio(contrast, segments)
+    leaning = (np.sign(change) * (np.abs(change) >= least_change)).astype(int)
+    apart = (leaning == 0) | (leaning != np.roll(leaning, 1)) | _distinct(contrast, segments)
     apart |= segments.opens_chain(layout.loci.boundaries())
-    segments = segments.joined(apart)
-    return _with_events(layout, contrast, segments, leaning[apart].astype(int))
+    return _bridged(_with_events(layout, contrast, segments.joined(apart), leaning[apart]))
 
 
 def absolute_karyotypes(layout: Layout, contrast: Contrast) -> Karyotypes:
@@ -113,16 +113,40 @@ def long_enough(layout: Layout, first: Ints, stop: Ints) -> Bools:
     return (features >= _MANY_GENES) | ((features >= _FEWEST_GENES) & (span >= _SHORTEST))
 
 
-def _distinct(size: Floats, clear: Bools) -> Bools:
-    """(segments,) whether a gain, or a loss, is too unlike the one before it to be the same event."""
+def _distinct(contrast: Contrast, segments: Segments) -> Bools:
+    """(segments,) whether a gain or loss is too unlike the one before it to be the same event."""
+    size, clear = np.abs(_log_ratio(contrast, segments)), _is_clear(contrast, segments)
+    error = contrast.power * contrast.error(segments.row, segments.exposure)
     size_before, clear_before = np.roll(size, 1), np.roll(clear, 1)
-    stepped = (np.abs(size - size_before) > _SAME_EVENT) & clear & clear_before
+    least_step = np.maximum(_SAME_EVENT, _SURE_STEP * np.hypot(error, np.roll(error, 1)))
+    stepped = (np.abs(size - size_before) > least_step) & clear & clear_before
     return stepped | (clear & (size > 2 * size_before)) | (clear_before & (size_before > 2 * size))
 
 
+def _bridged(karyotypes: Karyotypes) -> Karyotypes:
+    """Join two like events across a short gap, which a cluster of related genes easily makes."""
+    segments, steps = karyotypes.segments, karyotypes.steps
+    opens = segments.opens_chain(karyotypes.layout.loci.boundaries())
+    (step_a, step_b), (length_a, length_b), (ratio_a, ratio_b) = (
+        (np.roll(each, 1), np.roll(each, -1)) for each in (steps, segments.length, karyotypes.ratio)
+    )
+    gap = (steps == 0) & (step_a != 0) & (step_a == step_b) & ~opens & ~np.roll(opens, -1)
+    gap &= segments.length < _SHORT_GAP * (length_a + length_b)
+    gap &= np.maximum(ratio_a, ratio_b) < np.exp(_SAME_EVENT) * np.minimum(ratio_a, ratio_b)
+    apart = ~(gap | np.roll(gap, 1))
+    segments = segments.joined(apart)
+    support = _support(karyotypes.contrast, segments)
+    return replace(karyotypes, segments=segments, steps=steps[apart], support=support)
+
+
 def _with_events(layout: Layout, contrast: Contrast, segments: Segments, steps: Ints) -> Karyotypes:
-    events = _is_clear(contrast, segments) & long_enough(layout, segments.start, segments.stop)
-    return Karyotypes(layout, contrast, segments, steps * events, _support(contrast, segments))
+    """Keep the steps that the data bear out, and join the neighbours that are left without any."""
+    clear = _is_clear(contrast, segments) & long_enough(layout, segments.start, segments.stop)
+    apart = clear | np.roll(clear, 1) | segments.opens_chain(layout.loci.boundaries())
+    segments = segments.joined(apart)
+    return Karyotypes(
+        layout, contrast, segments, (steps * clear)[apart], _support(contrast, segments)
+    )
 
 
 def _segment(layout: Layout, contrast: Contrast) -> Segments:
@@ -132,6 +156,10 @@ def _segment(layout: Layout, contrast: Contrast) -> Segments:
 
 def _level(segments: Segments) -> Floats:
     return np.nan_to_num(segments.level, nan=1.0)
+
+
+def _log_ratio(contrast: Contrast, segments: Segments) -> Floats:
+    return contrast.power * np.log(np.maximum(_level(segments), 1e-9))
 
 
 def _support(contrast: Contrast, segments: Segments) -> Floats:

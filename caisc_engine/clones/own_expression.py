@@ -38,7 +38,7 @@ class OwnExpression:
     """(groups,) the variance of long stretches, over what short ones lead one to expect."""
 
     def trace(self, groups: Ints, profiles: Floats) -> Floats:
-        """How far each group follows its row of (groups, all genes) profiles, in standard errors."""
+        """How far each group follows its row of (groups, all genes), in standard errors."""
         shown = profiles[:, self.genes]
         error = self.spread[groups] * shown.std(axis=1) * np.sqrt(shown.shape[1])
         return np.vecdot(self.values[groups], profiles) / (error + 1e-9)
@@ -47,7 +47,7 @@ class OwnExpression:
 def own_expression(pools: Floats, loci: Loci) -> OwnExpression | None:
     """`pools` is (groups, genes) molecules. None if too few genes are expressed."""
     total = pools.sum(axis=0)
-    rank = min(_PIVOT_RANK, np.count_nonzero(total) // 4 + 1)
+    rank = min(_PIVOT_RANK, int(np.count_nonzero(total)) // 4 + 1)
     pivot = np.partition(total, -rank)[-rank]
     genes = total > _WEAKEST_GENE * pivot
     if genes.sum() < _FEWEST_GENES:

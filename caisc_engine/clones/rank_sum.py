@@ -71,7 +71,7 @@ def rank_sums(counts: csr_array, group: Ints, groups: int) -> RankSums:
     chunks = _cuts(offsets, min(_VALUES_PER_CHUNK, offsets[-1] // _FEWEST_CHUNKS + 1))
     chunks = np.union1d(chunks, np.arange(0, genes, _MOST_GENES_PER_CHUNK))
     in_blocks(rank, len(chunks) - 1, 1)
-    return _with_zeros(np.bincount(group[rows], minlength=groups), *sums.T, ties)
+    return _with_zeros(np.bincount(group[rows], minlength=groups), sums, ties)
 
 
 def _cuts(offsets: Ints, size: int) -> Ints:
@@ -79,9 +79,8 @@ def _cuts(offsets: Ints, size: int) -> Ints:
     return np.union1d(np.flatnonzero(np.diff(offsets // size, prepend=-1)), len(offsets) - 1)
 
 
-def _with_zeros(
-    sizes: Ints, ranks: Floats, total: Floats, detected: Floats, ties: Floats
-) -> RankSums:
+def _with_zeros(sizes: Ints, sums: Floats, ties: Floats) -> RankSums:
+    ranks, total, detected = np.ascontiguousarray(sums.T)
     zeros = sizes.sum() - detected.sum(axis=0)
     inside = sizes[:, None].astype(float)
     ranks = ranks + detected * zeros + (inside - detected) * (zeros + 1) / 2

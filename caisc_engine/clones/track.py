@@ -101,12 +101,19 @@ class Layout:
 class Track(Protocol):
     """Evidence that shows copy number only against other cells: expression or ready profiles."""
 
-    cells: list[str]
-    layout: Layout
-    levels: Floats
-    """(cells, windows) float32, proportional to copy number times a factor for each window."""
-    least_change: float
-    """The smallest log ratio that counts as an event."""
+    @property
+    def cells(self) -> list[str]: ...
+
+    @property
+    def layout(self) -> Layout: ...
+
+    @property
+    def levels(self) -> Floats:
+        """(cells, windows) float32, proportional to copy number times a factor for each window."""
+
+    @property
+    def least_change(self) -> float:
+        """The smallest log ratio that counts as an event."""
 
     def pool(self, group: Ints, groups: int) -> Floats:
         """One row for each group of cells, -1 being none. Rows add up as the groups do."""

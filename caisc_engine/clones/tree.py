@@ -84,7 +84,7 @@ def _place_events(
     """
     origin, carried = phylogeny.origin[first:], evidence[:, first:] > _CARRIED
     unexplained = carried & ~(phylogeny.below[origin].T & np.isin(origin, kept))
-    placed = []
+    placed: list[Ints] = []
     for node in kept:
         below = phylogeny.below[node]
         again = unexplained[below].all(axis=0)

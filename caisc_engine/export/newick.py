@@ -64,5 +64,5 @@ def dendrogram_newick(tree: Dendrogram, cells: Sequence[str]) -> str:
     return newick(
         number[np.concatenate([np.where(alone, parent[leaf], leaf), parent[kept]])],
         np.concatenate([np.where(alone, length[leaf], 0), length[kept]]),
-        [cells[member] for member in members],
+        [cells[member] for member in members.tolist()],
     )
