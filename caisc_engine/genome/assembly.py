@@ -10,6 +10,7 @@ from caisc_engine.loci import Loci
 from caisc_engine.model import Genome
 
 _ENSEMBL_ID = re.compile(r"ENS[A-Z]*G\d{11}")
+_BARE_ID = len("ENSG00000141510")
 _SAMPLED_GENES = 2000
 _SAME_SPECIES = 0.1
 _CLEAR_LEAD = 0.015
@@ -23,7 +24,7 @@ def ensembl_id(name: str) -> str | None:
     return found[0] if found and "PAR_Y" not in name else None
 
 
-def builtin_row(name: str, genome: Genome) -> int | None:
+def _builtin_row(name: str, genome: Genome) -> int | None:
     rows = gene_table(genome).rows
     return rows[name] if name in rows else rows.get(ensembl_id(name) or "")
 
@@ -33,7 +34,7 @@ def from_gene_names(names: Sequence[str]) -> Genome | None:
 
     Names tell the species, but hardly the assembly: hg19 needs a clear lead over hg38.
     """
-    names = [ensembl_id(name) or name if "ENS" in name else name for name in names]
+    names = [ensembl_id(name) or name if len(name) > _BARE_ID else name for name in names]
 
     def share(genome: Genome) -> float:
         return sum(map(gene_table(genome).rows.__contains__, names)) / max(len(names), 1)
@@ -48,7 +49,7 @@ def from_gene_positions(names: Sequence[str], loci: Loci) -> Genome | None:
     sampled = range(0, len(names), len(names) // _SAMPLED_GENES + 1)
     shares: dict[Genome, float] = {}
     for genome in GENOMES:
-        rows = ((gene, builtin_row(names[gene], genome)) for gene in sampled)
+        rows = ((gene, _builtin_row(names[gene], genome)) for gene in sampled)
         pairs = np.array([pair for pair in rows if pair[1] is not None], np.intp).reshape(-1, 2)
         theirs, ours = loci.take(pairs[:, 0]), gene_table(genome).loci.take(pairs[:, 1])
         gap = np.minimum(abs(theirs.start - ours.start), abs(theirs.end - ours.end))

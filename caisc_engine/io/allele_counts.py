@@ -20,9 +20,9 @@ CONSENSUS_ADVICE = (
 _MOST_READS = 10**9
 
 
-def site_name(chrom: str, *rest: object) -> str:
+def site_name(chrom: str, *rest: str) -> str:
     """chr1:567242:G:A"""
-    return ":".join([ucsc_name(chrom), *map(str, rest)])
+    return ":".join((ucsc_name(chrom), *rest))
 
 
 def allele_counts(
@@ -49,9 +49,15 @@ def _reads(matrix: Matrix) -> csr_array:
     if len(wrong := np.flatnonzero(values.data < 0)):
         problem = "is negative. Give read counts, with NA or 0 where there are none."
         raise matrix.fault("negative_count", wrong[0], problem)
-    if len(wrong := np.flatnonzero(~(values.data < _MOST_READS) | (values.data % 1 != 0))):
+    with np.errstate(invalid="ignore"):
+        whole = values.data.astype(np.int32)
+    if len(
+        wrong := np.flatnonzero((whole.astype(np.float32) != values.data) | (whole > _MOST_READS))
+    ):
         problem = "is not a whole number of reads. Give read counts, not allele fractions."
         raise matrix.fault("bad_value", wrong[0], problem)
+    if whole.all():
+        return csr_array((whole, values.indices, values.indptr), values.shape)
     reads = values.astype(np.int32)
     reads.eliminate_zeros()
     return reads

@@ -61,7 +61,7 @@ def _from_h5ad(source: Source) -> Bins:
 
 
 def _from_table(table: Table, bin_file: SideTable | None, cell_names: CellNames) -> Bins:
-    source, is_bed = table.source, table.columns is None
+    source, is_bed, positions = table.source, table.columns is None, None
     if table.names and (positions := regions(table.columns or [])):
         source.note("Cells are in rows.")
         return Bins(table.names[0], positions, table.entries.dense(table.shape, False, np.float32))

@@ -50,12 +50,12 @@ def _read_gtf(source: Source) -> GeneOrder:
     source.report.format = "GTF"
     genes: dict[str, tuple[str, str, int, int]] = {}
     has_gene_records = False
-    for block in source.line_blocks():
-        has_gene_records |= b"\tgene\t" in block
-        for line in block.splitlines():
-            if line[:1] not in b"#" and (b"\tgene\t" in line or not has_gene_records):
-                _add_record(source, source.decode(line), genes)
-        source.check_limit("max_features", len(genes), "genes")
+    for line in source.lines():
+        is_gene = b"\tgene\t" in line
+        has_gene_records |= is_gene
+        if line[:1] not in b"#" and (is_gene or not has_gene_records):
+            _add_record(source, source.decode(line), genes)
+            source.check_limit("max_features", len(genes), "genes")
     if not genes:
         raise source.error("empty_file", "The GTF has no record with a gene_id.")
     symbols, chrom, start, end = map(list, zip(*genes.values(), strict=True))

@@ -133,7 +133,15 @@ def _inflate(dataset: h5py.Dataset, vector: NDArray[Any]) -> None:
             if not raw.eof:
                 raise ValueError("a compressed chunk does not end")
             if shuffled:
-                chunk = np.stack(list(chunk.reshape(dtype.itemsize, size)), axis=1).ravel()
+                chunk = _unshuffled(chunk.reshape(dtype.itemsize, size))
             vector[start:stop] = chunk.view(dtype)[: stop - start]
 
     in_blocks(inflate, len(vector), size * max(_BLOCK_VALUES // size, 1))
+
+
+def _unshuffled(planes: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Undo HDF5's shuffle filter. The high bytes of counts and indices are all zero."""
+    values = np.zeros(planes.shape[::-1], np.uint8)
+    for byte in np.flatnonzero(planes.max(axis=1)):
+        values[:, byte] = planes[byte]
+    return values.ravel()

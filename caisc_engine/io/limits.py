@@ -17,6 +17,8 @@ class ReadLimits(BaseSettings):
     """Variants, genes or bins in one input."""
     max_values: PositiveInt = 1_000_000_000
     """Values held for one matrix: the non-zeros of counts, every value of the others."""
+    max_lines: PositiveInt = 20_000_000
+    """Lines of text in one file, apart from the entries of a Matrix Market file."""
     max_line_bytes: PositiveInt = 32 * MIB
     """The length of a line of text."""
     max_unpacked_bytes: PositiveInt = 32 * 1024 * MIB

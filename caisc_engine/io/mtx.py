@@ -34,6 +34,7 @@ def read_mtx(source: Source) -> csr_array:
             message = f"Expected a row up to {features:,}, a column up to {cells:,} and a value."
             raise source.error("damaged_file", f"{message} Save or copy the file again.", line + 1)
         entries.add(runs)
+        source.check_limit("max_lines", line - entries.count, "lines")
         if entries.count > declared:
             raise source.damaged(f"it has more than the {declared:,} entries of its header")
     if entries.count < declared:

@@ -9,7 +9,7 @@ import numpy as np
 
 from caisc_engine.arrays import Floats, Ints
 from caisc_engine.genome import assembly, gene_table
-from caisc_engine.genome.assembly import builtin_row, ensembl_id
+from caisc_engine.genome.assembly import ensembl_id
 from caisc_engine.io.gene_order import GeneOrder
 from caisc_engine.io.source import Source, examples
 from caisc_engine.loci import Loci
@@ -179,5 +179,5 @@ def symbols_of(genes: list[str], other_names: list[str] | None) -> list[str] | N
     if not (genome := assembly.from_gene_names(genes)):
         return None
     table = gene_table(genome)
-    rows = (builtin_row(gene, genome) for gene in genes)
-    return [g if row is None else table.symbols[row] for g, row in zip(genes, rows, strict=True)]
+    rows = _rows(genes, table.rows).tolist()
+    return [g if row < 0 else table.symbols[row] for g, row in zip(genes, rows, strict=True)]

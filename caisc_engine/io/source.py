@@ -216,6 +216,15 @@ class Source:
         if any(pending):
             yield b"".join([*pending, b"\n"])
 
+    def lines(self) -> Iterator[bytes]:
+        """Each line, without its end."""
+        count = 0
+        for block in self.line_blocks():
+            lines = block.splitlines() if b"\r" in block else block.split(b"\n")[:-1]
+            count += len(lines)
+            self.check_limit("max_lines", count, "lines")
+            yield from lines
+
     def _check_line_lengths(self, carried: int, chunk: bytes) -> None:
         if carried + len(chunk) > self.limits.max_line_bytes:
             first, *others = map(len, chunk.splitlines() or [b""])

@@ -121,6 +121,7 @@ class _Rows:
             if parsed.tally[kind]:
                 self.seen.setdefault(kind, self.lines_read + int(parsed.tally[kind]))
         self.lines_read += int(parsed.tally[numbers.LINES])
+        self.source.check_limit("max_lines", self.lines_read, "lines")
         self.blanks += int(parsed.tally[numbers.BLANKS])
 
     def _names(self, text: bytes, parsed: numbers.Parsed) -> list[list[str]]:

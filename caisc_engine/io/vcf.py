@@ -5,7 +5,6 @@ BCF goes through cyvcf2. Both end in `vcf_fields.count_reads`.
 """
 
 from collections import Counter
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -21,6 +20,7 @@ from caisc_engine.io.source import Source, shown
 from caisc_engine.sample import AlleleCounts
 
 _FIXED_COLUMNS = 9
+_SITES_PER_CHECK = 64
 
 
 def read_vcf(source: Source) -> AlleleCounts:
@@ -29,7 +29,7 @@ def read_vcf(source: Source) -> AlleleCounts:
 
 
 def _read_text(source: Source) -> "_Sites":
-    lines = enumerate(_lines(source), 1)
+    lines = enumerate(source.lines(), 1)
     header = next((line for _, line in lines if line.strip() and line[:2] != b"##"), b"")
     if not header.startswith(b"#CHROM"):
         raise source.damaged("its #CHROM line is missing")
@@ -38,11 +38,6 @@ def _read_text(source: Source) -> "_Sites":
         if line := line.rstrip():
             sites.add_line(line, number)
     return sites
-
-
-def _lines(source: Source) -> Iterator[bytes]:
-    for block in source.line_blocks():
-        yield from block.splitlines() if b"\r" in block else block.split(b"\n")[:-1]
 
 
 def _read_bcf(source: Source) -> "_Sites":
@@ -87,7 +82,8 @@ class _Sites:
         self.entries = 0
         self.skipped: Counter[str] = Counter()
         self.is_pileup = False
-        self._gt = np.empty((len(cells), fields.MOST_PLOIDY), np.int32)
+        self._gt = np.empty((len(cells), fields.MOST_PLOIDY + 1), np.int16)
+        self._no_calls = np.full((len(cells), 1), -1, np.int16)
         self._dp, self._rd, self._absent = np.full((3, len(cells), 1), -1, np.int32)
         self._out = np.empty((len(cells), 4), np.int32)
 
@@ -117,15 +113,16 @@ class _Sites:
 
     def add_record(self, record: Any) -> None:
         keys, alts = record.FORMAT, ",".join(record.ALT)
-        ad, dp, rd = (record.format(k) if k in keys else self._absent for k in ("AD", "DP", "RD"))
+        ad = record.format("AD") if "AD" in keys else self._absent
+        dp = record.format("DP") if "DP" in keys else self._absent
+        rd = record.format("RD") if "RD" in keys else self._absent
         if not ad.dtype == dp.dtype == rd.dtype == np.int32:  # cellSNP declares counts as text.
             self.add_line(str(record).rstrip().encode(), None)
             return
-        name = site_name(record.CHROM, record.POS, record.REF, alts)
+        name = site_name(record.CHROM, str(record.POS), record.REF, alts)
         if self._is_wanted(name, alts, record.FILTER or "PASS", "AD" in keys):
             self.is_pileup |= "OTH" in keys
-            # The last column of cyvcf2's genotypes is the phase.
-            gt = record.genotype.array()[:, :-1].astype(np.int32) if "GT" in keys else self._absent
+            gt = record.genotype.array() if "GT" in keys else self._no_calls
             self._add(name, alts, (gt, ad, dp, rd), None)
 
     def _is_wanted(self, name: str, alts: str, verdict: str, has_counts: bool) -> bool:
@@ -157,7 +154,8 @@ class _Sites:
         self.variants[name] = None
         self.rows.append(self._out[:count].copy())
         self.entries += count
-        self.source.check_shape(len(self.cells), len(self.rows), self.entries)
+        if len(self.rows) % _SITES_PER_CHECK == 0:
+            self.source.check_shape(len(self.cells), len(self.rows), self.entries)
 
     def _wrong_width(self, found: int, line: int | None) -> Exception:
         message = f"The line has {found:,} samples, and the header {len(self.cells):,}. "
@@ -165,6 +163,7 @@ class _Sites:
 
     def counts(self) -> AlleleCounts:
         source, shape = self.source, (len(self.cells), len(self.rows))
+        source.check_shape(*shape, self.entries)
         source.context.report.skipped_sites = dict(self.skipped)
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.skipped.items())
         if not self.entries:
@@ -180,9 +179,8 @@ class _Sites:
         by_cell = csc_array(
             (np.arange(len(rows), dtype=np.int32), rows[:, fields.CELL], starts), shape
         ).tocsr()
-        depth, alt, call = (
-            rows[:, k][by_cell.data] for k in (fields.DEPTH, fields.ALT, fields.CALL)
-        )
+        rows = rows.take(by_cell.data, axis=0)
+        depth, alt, call = (rows[:, k].copy() for k in (fields.DEPTH, fields.ALT, fields.CALL))
         pattern = by_cell.indices, by_cell.indptr
         # cellSNP's genotypes only restate its counts, and its folder has none: leave them out.
         called = None

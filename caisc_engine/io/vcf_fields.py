@@ -12,20 +12,23 @@ CELL, DEPTH, ALT, CALL = range(4)
 NO_CALL, REFERENCE, VARIANT = range(3)
 MOST_PLOIDY = 4
 MOST_ALLELES = 62
+# As in BCF, a list that ends early is told apart from one with a missing value.
+ENDED = -(2**31) + 1
 
 _COLON, _COMMA, _SLASH, _BAR = b":,/|"
 
 
 @kernel
 def parse_samples(text: Ints, roles: Ints, gt: Ints, ad: Ints, dp: Ints, rd: Ints) -> int:
-    """Fill four (cells, values) arrays, with -1 for missing, from tab-separated sample columns.
+    """Fill four (cells, values) arrays, negative where missing, from the sample columns.
 
     `roles` says what each FORMAT key is. Returns the number of columns, or minus the number of
     the first one that cannot be read.
     """
     cell = field = slot = at = 0
-    for array in (gt, ad, dp, rd):
-        array.fill(-1)
+    gt.fill(-1)
+    for array in (ad, dp, rd):
+        array.fill(ENDED)
     while at < len(text):
         character = text[np.uint64(at)]
         role = roles[field] if field < len(roles) and cell < len(gt) else UNUSED
@@ -44,7 +47,7 @@ def parse_samples(text: Ints, roles: Ints, gt: Ints, ad: Ints, dp: Ints, rd: Int
             if at < len(text) and (text[at] == DOT or ZERO <= text[at] <= NINE):
                 return -cell - 1
             if role == GT and slot < gt.shape[1]:
-                gt[cell, slot] = number
+                gt[cell, slot] = min(number, MOST_ALLELES)
             elif role == AD and slot < ad.shape[1]:
                 ad[cell, slot] = number
             elif role == DP and slot == 0:
@@ -55,6 +58,8 @@ def parse_samples(text: Ints, roles: Ints, gt: Ints, ad: Ints, dp: Ints, rd: Int
                 return -cell - 1
         elif character in (_COMMA, _SLASH, _BAR):
             slot += 1
+            if role == AD and slot < ad.shape[1]:
+                ad[cell, slot] = -1
         else:
             return -cell - 1
     return cell + 1
@@ -70,13 +75,13 @@ def count_reads(gt: Ints, ad: Ints, dp: Ints, rd: Ints, alleles: int, real: int,
     with_ref = False
     if ad.shape[1] >= alleles:
         for cell in range(len(ad)):
-            with_ref |= ad[cell, alleles - 1] >= 0
+            with_ref |= ad[cell, alleles - 1] != ENDED
     count = 0
     for cell in range(len(ad)):
         if ad[cell, 0] < 0 and dp[cell, 0] <= 0:
             continue
         called = 0
-        for slot in range(gt.shape[1]):
+        for slot in range(gt.shape[1] - 1):  # The last column is cyvcf2's phase.
             if 0 <= gt[cell, slot] < alleles:
                 called |= 1 << gt[cell, slot]
         total = own = largest = 0
@@ -85,7 +90,7 @@ def count_reads(gt: Ints, ad: Ints, dp: Ints, rd: Ints, alleles: int, real: int,
             total += reads
             own += reads * ((called & real) >> allele & 1)
             largest = max(largest, reads * (real >> allele & 1))
-        if ad[cell, 0] < 0:
+        if ad[cell, 0] < 0 and total == 0:
             depth = dp[cell, 0] if called == 1 else 0  # Only a reference call explains bare depth.
         elif with_ref:
             depth = total

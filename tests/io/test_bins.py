@@ -1,0 +1,98 @@
+"""DNA bins in each format, with their side files."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.oracles import files
+from tests.oracles.files import lines, tsv
+
+SPANS = pd.DataFrame(
+    [(chrom, at + 1, at + 1000) for chrom in ("chr2", "chr10", "chrX") for at in (0, 1000, 2000)],
+    columns=["chrom", "start", "end"],
+)
+CELLS = ["a", "b", "c", "d"]
+COUNTS = pd.DataFrame(np.random.default_rng(0).poisson(30, (9, 4)), columns=CELLS)
+TABLE = SPANS.join(COUNTS)
+BED = TABLE.assign(start=TABLE.start - 1)
+REGIONS = [f"{chrom}:{start}-{end}" for chrom, start, end in SPANS.to_numpy()]
+GINKGO_BINS = tsv(SPANS[["chrom", "end"]], header=["CHR", "END"], index=False)
+GC = np.linspace(0.3, 0.7, 9)
+
+
+def _h5ad(read):
+    data = files.annotated(COUNTS.set_axis(list("123456789")))
+    data.var = SPANS.set_axis(data.var_names)
+    return {"bins": files.h5ad(read.new_path(), data)}
+
+
+def _multicov(named):
+    table = BED.copy()
+    if named:
+        table.insert(3, "name", [f"bin{number}" for number in range(9)])
+    return {"bins": tsv(table, header=False, index=False), "cell_names": lines(CELLS)}
+
+
+FORMATS = {
+    "table": lambda _: {"bins": tsv(TABLE, index=False)},
+    "shuffled, with an index": lambda _: {"bins": TABLE[::-1].to_csv().replace("\n0,chr", "\n0,")},
+    "BED with a header": lambda _: {"bins": "#" + tsv(BED, index=False)},
+    "multicov": lambda _: _multicov(named=False),
+    "multicov with names": lambda _: _multicov(named=True),
+    "regions": lambda _: {"bins": tsv(COUNTS.set_axis(REGIONS))},
+    "cells in rows": lambda _: {"bins": tsv(COUNTS.set_axis(REGIONS).T)},
+    "Ginkgo": lambda _: {
+        "bins": files.zipped({"data": tsv(COUNTS, index=False), "variable_1000": GINKGO_BINS})
+    },
+    "Ginkgo's bins as gc": lambda _: {"bins": tsv(COUNTS, index=False), "gc": GINKGO_BINS},
+    "h5ad": _h5ad,
+}
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_every_format_gives_the_same_bins(read, name):
+    bins = read(**FORMATS[name](read)).sample.bins
+    assert bins.cells == CELLS
+    assert [bins.loci.chromosomes[code] for code in bins.loci.chrom] == list(SPANS.chrom)
+    np.testing.assert_array_equal([bins.loci.start, bins.loci.end], [SPANS.start, SPANS.end])
+    np.testing.assert_array_equal(bins.counts, COUNTS.T)
+    assert bins.counts.dtype == np.float32
+    assert bins.counts.flags.c_contiguous
+
+
+@pytest.mark.parametrize(
+    "gc",
+    [
+        tsv(SPANS.assign(mappability=1, gc=GC)[::-1], index=False),
+        tsv(BED[["chrom", "start", "end"]].assign(gc=GC * 100), header=False, index=False),
+        lines(GC),
+    ],
+)
+def test_gc_follows_its_bin(read, gc):
+    np.testing.assert_allclose(read(bins=tsv(TABLE, index=False), gc=gc).sample.bins.gc, GC)
+
+
+def test_missing_counts_and_ploidy(read):
+    text = "chrom,start,end,a,b,c\n1,1,500,,-1,NA\n1,501,900,0,2,3\n"
+    bins = read(bins=text, ploidy="cell;gate;facs_ploidy\nb;x;3,5\na;y;2\n").sample.bins
+    np.testing.assert_array_equal(bins.counts, [[np.nan, 0], [np.nan, 2], [np.nan, 3]])
+    np.testing.assert_array_equal(bins.ploidy, [2, 3.5, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("row", "code"),
+    [
+        ("1,501,900,1,-3", "negative_count"),
+        ("1,1,500,1,1", "duplicate_bin"),
+        ("1,900,501,1,1", "bad_value"),
+        ("1,x,900,1,1", "not_a_number"),
+    ],
+)
+def test_faults_name_their_line(read, row, code):
+    error = read.refusal(bins=f"chrom,start,end,a,b\n1,1,500,1,1\n{row}\n")
+    assert (error.code, error.line) == (code, 3)
+
+
+def test_gc_of_other_bins_is_refused(read):
+    gc = tsv(SPANS.assign(end=SPANS.end + 50, gc=GC), index=False)
+    assert read.refusal(bins=tsv(TABLE, index=False), gc=gc).code == "shape_mismatch"

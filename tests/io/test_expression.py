@@ -1,0 +1,205 @@
+"""Expression in each format, its scale, and the positions of its genes."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from caisc_engine.genome import GENOMES, arms, gene_table
+from tests.oracles import files
+from tests.oracles.files import annotated, ensembl_ids, expression_frame, h5ad, tsv
+
+FRAME = expression_frame(30, 200)
+NORMALISED = FRAME / FRAME.sum() * 1e4
+
+
+def _legacy_folder(path):
+    path.mkdir()
+    pairs = zip(ensembl_ids(FRAME.index), FRAME.index, strict=True)
+    (path / "genes.tsv").write_bytes(files.lines(map("\t".join, pairs)))
+    (path / "barcodes.tsv").write_bytes(files.lines(FRAME.columns))
+    (path / "matrix.mtx").write_bytes(files.mtx(FRAME))
+    return path
+
+
+def _prefixed_zip(_):
+    members = files.tenx_members(FRAME, "GSM1_")
+    return files.zipped({f"{name}.gz": gzip.compress(data) for name, data in members.items()})
+
+
+def _raw_and_filtered(_):
+    raw = files.tenx_members(expression_frame(40, 200), "outs/raw_feature_bc_matrix/")
+    return files.tarred(raw | files.tenx_members(FRAME, "outs/filtered_feature_bc_matrix/"))
+
+
+def _counts_in_a_layer(path):
+    data = annotated(np.log1p(NORMALISED))
+    data.layers["counts"] = annotated(FRAME).X
+    return h5ad(path, data)
+
+
+def _counts_in_raw(path):
+    data = annotated(FRAME.iloc[:20] - 1.5, np.array)
+    data.raw = annotated(FRAME)
+    return h5ad(path, data)
+
+
+FORMATS = {
+    "old 10x folder": _legacy_folder,
+    "prefixed 10x zip": _prefixed_zip,
+    "10x outs tar": _raw_and_filtered,
+    "10x h5": lambda path: files.tenx_h5(path, FRAME),
+    "old 10x h5": lambda path: files.tenx_h5(path, FRAME, legacy=True),
+    "h5ad": lambda path: h5ad(path, annotated(FRAME)),
+    "h5ad by gene": lambda path: h5ad(
+        path, annotated(FRAME, sparse.csc_matrix), compression="gzip"
+    ),
+    "dense h5ad": lambda path: h5ad(path, annotated(FRAME, np.array), compression="lzf"),
+    "gzipped h5ad": lambda path: gzip.compress(h5ad(path, annotated(FRAME)).read_bytes()),
+    "h5ad layer": _counts_in_a_layer,
+    "h5ad raw": _counts_in_raw,
+    "versioned ids": lambda _: tsv(FRAME.set_axis([f"{g}.7" for g in ensembl_ids(FRAME.index)])),
+    "log of counts": lambda _: tsv(np.log2(FRAME + 1), float_format="%.4f"),
+}
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_every_format_gives_the_same_sample(read, name):
+    table = read(expression=tsv(FRAME)).sample.expression
+    other = read(expression=FORMATS[name](read.new_path())).sample.expression
+    assert other.cells == table.cells
+    assert (other.symbols or other.genes) == table.genes
+    assert other.counts.indices.dtype == other.counts.indptr.dtype == np.int32
+    for part in ("data", "indices", "indptr"):
+        np.testing.assert_array_equal(getattr(other.counts, part), getattr(table.counts, part))
+    np.testing.assert_array_equal(other.placed, table.placed)
+    np.testing.assert_array_equal(other.loci.start, table.loci.start)
+
+
+def test_h5ad_gives_positions_groups_and_labels(read):
+    data = annotated(FRAME)
+    data.var = data.var.assign(chromosome="7", start=np.arange(200.0)[::-1], end=500)
+    data.var.iloc[0, 1] = np.nan
+    data.obs["type"] = pd.Categorical(["normal", "tumour", None] * 10)
+    data.obs["clone"] = pd.array([1, 2, None] * 10, "Int64")
+    path = h5ad(read.new_path(), data)
+    params = {"annotations_column": "type", "labels_column": "clone"}
+    reading = read({**params, "reference_groups": ["normal"]}, expression=path)
+    assert reading.sample.expression.placed.tolist() == list(range(199, 0, -1))
+    assert list(reading.sample.references) == list(FRAME.columns[::3])
+    assert list(reading.labels.values()) == ["1", "2"] * 10
+    assert "'type', 'clone'" in read.refusal({"labels_column": "x"}, expression=path).message
+
+
+def test_the_parameter_chooses_the_layer(read):
+    path = _counts_in_a_layer(read.new_path())
+    assert read({"h5ad_layer": "X"}, expression=path).report.expression_scale == "log1p"
+    assert "'counts'" in read.refusal({"h5ad_layer": "umi"}, expression=path).message
+
+
+@pytest.mark.parametrize(
+    ("values", "scale", "counts"),
+    [
+        (NORMALISED * 100, "counts", NORMALISED * 100),
+        (NORMALISED / 1000, "counts", NORMALISED / 1000),
+        (np.log1p(NORMALISED), "log1p", NORMALISED),
+        (np.log1p(NORMALISED)[:90], "log1p", NORMALISED[:90]),
+        (np.log2(NORMALISED + 1), "log2", NORMALISED),
+        (np.log10(NORMALISED + 1), "log10", NORMALISED),
+    ],
+)
+def test_the_scale_is_found_and_undone(read, values, scale, counts):
+    reading = read(expression=tsv(values))
+    assert reading.report.expression_scale == scale
+    assert not read.warnings()
+    np.testing.assert_allclose(reading.sample.expression.counts.toarray(), counts.T, rtol=1e-5)
+
+
+def test_an_unclear_scale_is_said_and_can_be_set(read):
+    text = tsv(FRAME.clip(upper=4) * np.random.default_rng(0).uniform(1, 2, FRAME.shape))
+    assert read(expression=text).report.expression_scale == "log1p"
+    assert read.warnings() == ["expression_scale_assumed"]
+    assert read({"expression_scale": "counts"}, expression=text).sample.expression.counts.max() < 8
+
+
+def test_scaled_values_are_refused(read):
+    scaled = annotated(FRAME - FRAME.to_numpy().mean(), np.array)
+    assert "scaled" in read.refusal(expression=h5ad(read.new_path(), scaled)).message
+
+
+def test_mouse_genes_choose_mm10(read):
+    text = tsv(expression_frame(genome="mm10"))
+    assert read(expression=text).sample.genome == "mm10"
+    assert "mouse symbols" in read.refusal({"genome": "hg38"}, expression=text).message
+
+
+@pytest.mark.parametrize(
+    ("pattern", "kind"),
+    [("7{:03}", "Entrez"), ("ENST{:011}", "transcript"), ("ENSDARG{:011}", "species")],
+)
+def test_unknown_genes_are_described(read, pattern, kind):
+    error = read.refusal(expression=tsv(FRAME.set_axis(map(pattern.format, range(200)))))
+    assert error.code == "genes_not_placed"
+    assert kind in error.message
+
+
+def test_duplicates_and_dates(read):
+    reading = read(expression="g,a,b\nEGFR,1,1\n1-Mar,1,1\nTP53,1,1\nEGFR,5,5\nHLA.A,1,1\n")
+    assert reading.sample.expression.placed.tolist() == [4, 3, 2]
+    genes = reading.report.genes
+    assert (genes.placed, genes.dropped, genes.duplicates, genes.dates) == (3, 2, 1, ["1-Mar"])
+
+
+GTF = """#!genome-build test
+10\tx\texon\t150\t160\t.\t+\t.\tgene_id "1"; gene_name "a";
+10\tx\texon\t100\t110\t.\t+\t.\tgene_id "1"; gene_name "a";
+2\tx\texon\t500\t900\t.\t+\t.\tgene_id "2"; gene_name "c";
+2\tx\texon\t500\t900\t.\t+\t.\tgene_id "3"; gene_name "b";
+"""
+ORDERS = [
+    "a\tchr10\t100\t160\nc\tchr2\t500\t900\nb\tchr2\t500\t900\nd\tchrUn_x\t1\t200\n",
+    ",symbol,end,start,chromosome\n0,a,160,1e+02,10\n1,c,900,500,2\n2,b,900,500,2\n3,d,,,\n",
+    '"chr" "start" "stop"\n"a" "chr10" 100 160\n"c" "chr2" 500 900\n"b" "chr2" 500 900\n',
+    "chr10\t100\t160\ta\nchr2\t500\t900\tc\nchr2\t500\t900\tb\n",
+    GTF,
+]
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_gene_order_is_honoured_and_ties_keep_its_order(read, order):
+    sample = read(expression="g,x,y\na,1,2\nb,1,2\nc,1,2\nd,1,2\n", gene_order=order).sample
+    loci = sample.expression.loci
+    assert sample.expression.placed.tolist() == [2, 1, 0]
+    assert [loci.chromosomes[code] for code in loci.chrom] == ["chr2", "chr2", "chr10"]
+    assert (loci.start.tolist(), loci.end.tolist()) == ([500, 500, 100], [900, 900, 160])
+    assert sample.genome is None
+
+
+@pytest.mark.parametrize(
+    ("genome", "symbol", "arm"),
+    [("hg38", "TP53", "17p"), ("hg19", "EGFR", "7p"), ("mm10", "Myc", "15q")],
+)
+def test_known_genes_lie_on_their_arms(genome, symbol, arm):
+    table = gene_table(genome)
+    row = table.rows[symbol]
+    chrom, start = table.loci.chromosomes[table.loci.chrom[row]], table.loci.start[row]
+    assert [a.name for a in arms(genome) if a.chrom == chrom and a.start <= start <= a.end] == [arm]
+
+
+@pytest.mark.parametrize("genome", GENOMES)
+def test_gene_order_tells_the_assembly(read, genome):
+    table, frame = gene_table(genome), expression_frame(genome=genome)
+    loci = table.loci.take([table.rows[gene] for gene in frame.index])
+    chrom = [loci.chromosomes[code] for code in loci.chrom]
+    order = pd.DataFrame({"chrom": chrom, "start": loci.start, "end": loci.end}, frame.index)
+    assert read(expression=tsv(frame), gene_order=tsv(order, header=False)).sample.genome == genome
+
+
+def test_gene_sets(read):
+    sets = read(
+        expression=tsv(FRAME), gene_sets="A\t\tTP53\tMYC\t\r\n\r\nB\turl\tEGFR"
+    ).sample.gene_sets
+    assert sets == {"A": ["TP53", "MYC"], "B": ["EGFR"]}
+    assert read.refusal(expression=tsv(FRAME), gene_sets="A TP53 MYC\n").line == 1
