@@ -4,13 +4,18 @@ For each row and each chain of positions (a chromosome), minimise over x >= 0
 
     sum (e_i x_i - y_i log x_i) + sum penalty_i |x_{i+1} - x_i| + sparsity sum e_i |x_i - c|
 
-by the fused-lasso dynamic programme of Johnson (2013).
+Two exact methods share the work. A direct scan, after Condat (2013), is the faster on noisy counts
+but may read a position many times. Where it would, or meets a degenerate case, the fused-lasso
+dynamic programme of Johnson (2013) takes over, which is linear whatever the data.
 """
 
 import numpy as np
 
 from caisc_engine.arrays import Floats, Ints
 from caisc_engine.kernels import kernel
+
+# How many times over the scan may read a chain.
+_PATIENCE = 10
 
 
 def solve(
@@ -36,7 +41,7 @@ def solve(
 
     def smooth(scaled_exposure: Floats) -> Floats:
         solution = np.empty(counts.shape)
-        _solve_rows(counts, scaled_exposure, penalty, chains, float(baseline), solution)
+        _solve_rows(counts, scaled_exposure, penalty, chains, float(baseline), _PATIENCE, solution)
         return solution
 
     if not sparsity:
@@ -62,6 +67,7 @@ def _solve_rows(
     penalty: Floats,
     boundaries: Ints,
     baseline: float,
+    patience: int,
     solution: Floats,
 ) -> None:
     size = counts.shape[1]
@@ -69,15 +75,55 @@ def _solve_rows(
     for row in range(len(counts)):
         for chain in range(len(boundaries) - 1):
             span = slice(boundaries[chain], boundaries[chain + 1])
+            y, e, limit = counts[row, span], exposure[row, span], penalty[row, span]
             x = solution[row, span]
-            value = _forward(
-                counts[row, span], exposure[row, span], penalty[row, span], pieces, bounds
-            )
+            if _scan(y, e, limit, x, patience * len(x)):
+                continue
+            value = _forward(y, e, limit, pieces, bounds)
             if np.isnan(value):
                 value = baseline
             for i in range(len(x) - 1, -1, -1):
                 value = min(max(value, bounds[i, 0]), bounds[i, 1])
                 x[i] = value
+
+
+@kernel
+def _scan(y: Floats, e: Floats, penalty: Floats, x: Floats, budget: int) -> bool:
+    """Fill in x one segment at a time; give up after reading `budget` positions.
+
+    At the optimum the running sum of e - y/x stays within +-penalty, and is at a bound where x
+    steps. Each position so confines the segment's level to a range. Once no level is left, the
+    segment ends where the other side of the range was last narrowed, and reading resumes there.
+    """
+    last, start, carried = len(x) - 1, 0, 0.0
+    while start <= last and budget > 0:
+        total_y, total_e, low, high = 0.0, carried, 0.0, np.inf
+        low_at = high_at = i = start
+        while True:
+            total_e += e[i]
+            total_y += y[i] if e[i] > 0 else 0.0
+            limit = penalty[i] if i < last else 0.0
+            at_least = total_y / (total_e + limit)
+            at_most = total_y / (total_e - limit) if total_e > limit else np.inf
+            if at_least > high or at_most < low or i == last or total_e + limit <= 0:
+                break
+            if at_least > low:
+                low, low_at = at_least, i
+            if at_most < high:
+                high, high_at = at_most, i
+            i += 1
+        budget -= i - start + 1
+        level, end, outgoing = at_least, last, 0.0
+        if at_least > high:
+            level, end, outgoing = high, high_at, penalty[high_at]
+        elif at_most < low:
+            level, end, outgoing = low, low_at, -penalty[low_at]
+        # Over zero counts, rounding can settle a tie one way and then the other.
+        if total_e + limit <= 0 or (start and carried * (level - x[start - 1]) < 0):
+            return False
+        x[start : end + 1] = level
+        start, carried = end + 1, outgoing
+    return start > last
 
 
 @kernel

@@ -26,8 +26,11 @@ def chains(boundaries, *arrays):
     return [[array[start:stop] for array in arrays] for start, stop in pairwise(boundaries)]
 
 
-def test_the_exact_solution_meets_the_optimality_conditions():
-    for seed in range(2000):
+@pytest.mark.parametrize("patience", [0, 10], ids=["dynamic programme alone", "scan first"])
+def test_the_exact_solution_meets_the_optimality_conditions(patience, monkeypatch):
+    monkeypatch.setattr(poisson_tv, "_PATIENCE", patience)
+    # The last two hold ties over zero counts.
+    for seed in [*range(2000), 3738, 6762]:
         counts, exposure, boundaries, penalty, sparsity = random_problem(seed)
         x = poisson_tv.solve(counts[None], exposure, boundaries, penalty, sparsity)[0]
         for chain in chains(boundaries, x, counts, exposure, penalty):
