@@ -7,11 +7,12 @@ from caisc_engine.clones import calls, from_ratios
 from caisc_engine.clones.assessment import Assessment
 from caisc_engine.clones.biology import CloneBiology, CloneGenotypes
 from caisc_engine.clones.differential import compare_clones
-from caisc_engine.clones.events import Namer, find_stretches, list_events
+from caisc_engine.clones.events import Namer, list_events
 from caisc_engine.clones.expression_track import ExpressionTrack
 from caisc_engine.clones.genotypes import genotype_clones, top_markers
 from caisc_engine.clones.landscape import lay_out
 from caisc_engine.clones.profile_track import UNPLACED, ProfileTrack
+from caisc_engine.clones.stretches import find_stretches
 from caisc_engine.clones.track import Track
 from caisc_engine.clones.tree import build_tree
 from caisc_engine.clustering.outcome import Clustering

@@ -17,7 +17,7 @@ from caisc_engine.clones.track import Contrast, Track
 
 # The log odds that each clone adds to its own level being the neutral one.
 _VOTE = 0.7
-_DECISIVE, _NO_FIT = 1.0, 3.0
+_DECISIVE, _NO_FIT = 1.0, 6.0
 
 
 def against_the_sample(track: Track, pools: Floats) -> tuple[Karyotypes, Floats]:

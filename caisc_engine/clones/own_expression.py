@@ -17,7 +17,7 @@ from caisc_engine.loci import Loci
 CHANCE_ERROR, NORMAL_WAVINESS = 0.2, 1.5
 
 # The bounds on expression leave this share of a change. Compression keeps levels positive.
-_SHOWN_SHARE, _COMPRESSION = 0.8, 10.0
+_SHOWN_SHARE, _COMPRESSION = 0.9, 10.0
 _FEWEST_GENES = 600
 # Expression is bounded on both sides, at these multiples of the 3,000th strongest gene's.
 _PIVOT_RANK, _FLOOR, _CEILING = 3000, 0.1, 8.0

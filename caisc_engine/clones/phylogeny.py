@@ -1,8 +1,8 @@
 """The likeliest ancestry of clones, given changes that each arose once.
 
-A change that arose at a node is carried by the clones below it. Its likelihood on a tree is the
-sum, over the nodes, of the product of those clones' likelihood ratios; so a clone with no data on
-a change has no say in it. Nothing here knows whether a change is a variant or an event.
+A change that arose at a node is carried by the clones below it, so its log likelihood there is the
+sum of those clones' log likelihood ratios, and a clone with no data on it has no say. A tree scores
+each change at its best node. Nothing here knows whether a change is a variant or an event.
 """
 
 from dataclasses import dataclass
@@ -13,17 +13,18 @@ from scipy.special import expit, softmax
 
 from caisc_engine.arrays import Bools, Floats, Ints
 
-# No one observation is surer than this log likelihood ratio.
+# No one observation is surer than this log likelihood ratio, and no change costs a tree more: it
+# may have arisen twice, been lost again, or be an artefact.
 _MOST_EVIDENCE = 7.0
-# The chance that a change arose twice, was lost again, or is an artefact.
-_MISFIT = 1e-3
 _LEAST_EVIDENCE = 4.0
+_SURE = 0.9
+_LEAST_SUPPORT = 0.6
 _MOST_INFORMATIVE = 3000
 
 
 @dataclass(frozen=True)
 class Phylogeny:
-    """A binary tree. The first k nodes are the clones, and the last is their common ancestor."""
+    """The first k nodes are the clones, and the others the ancestors that the data insist on."""
 
     below: Bools
     """(nodes, k) the clones at or below each node."""
@@ -34,6 +35,10 @@ class Phylogeny:
     certainty: Floats
     """(changes,) the posterior of that node."""
 
+    def has_sure_change(self) -> Bools:
+        """(nodes,)"""
+        return np.isin(np.arange(len(self.below)), self.origin[self.certainty > _SURE])
+
 
 def infer(evidence: Floats) -> Phylogeny:
     """`evidence` is (k, changes): the log likelihood ratio that a clone carries a change."""
@@ -41,7 +46,15 @@ def infer(evidence: Floats) -> Phylogeny:
     evidence = np.clip(evidence, -_MOST_EVIDENCE, _MOST_EVIDENCE)
     children, below = _first_tree(evidence[:, telling])
     support = _climb(children, below, evidence[:, telling], weight)
-    return Phylogeny(below, support, *_place(below, evidence))
+    kept = support > _LEAST_SUPPORT
+    while True:
+        tree = Phylogeny(below[kept], support[kept], *_place(below[kept], evidence))
+        idle = ~tree.has_sure_change() & (np.arange(kept.sum()) >= len(evidence))
+        if not idle.any():
+            return tree
+        # Two ancestors may be sharing changes that either could have; so only the idlest go.
+        changes = np.bincount(tree.origin + 1, minlength=len(idle) + 1)[1:]
+        kept[kept] = ~(idle & (changes == changes[idle].min()))
 
 
 def _informative(evidence: Floats) -> tuple[Ints, Floats]:
@@ -63,7 +76,7 @@ def _first_tree(evidence: Floats) -> tuple[Ints, Bools]:
     k = len(evidence)
     children = np.empty((0, 2), np.intp)
     if k > 1:
-        carried = expit(evidence)
+        carried = np.maximum(2 * expit(evidence) - 1, 0)
         shared = (carried @ carried.T)[np.triu_indices(k, 1)].round(6)
         children = linkage(shared.max() - shared, "average")[:, :2].astype(np.intp)
     below = np.eye(2 * k - 1, k, dtype=bool)
@@ -72,16 +85,15 @@ def _first_tree(evidence: Floats) -> tuple[Ints, Bools]:
     return children, below
 
 
-def _likelihoods(below: Bools, evidence: Floats) -> Floats:
-    """(nodes, changes) relative to each change's best pattern, on the tree or off it."""
-    return np.exp(below @ evidence - np.maximum(evidence, 0).sum(axis=0))
+def _fits(below: Bools, evidence: Floats) -> Floats:
+    """(nodes, changes) log likelihoods, relative to each change's best pattern of carriers."""
+    return below @ evidence - np.maximum(evidence, 0).sum(axis=0)
 
 
 def _climb(children: Ints, below: Bools, evidence: Floats, weight: Floats) -> Floats:
     """Swap nearest neighbours in place until none helps; return each node's support."""
     k = len(evidence)
-    support = np.ones(len(below))
-    total = _likelihoods(below, evidence).sum(axis=0) + _MISFIT
+    support, fits = np.ones(len(below)), _fits(below, evidence)
     improved = True
     while improved:
         improved = False
@@ -91,13 +103,12 @@ def _climb(children: Ints, below: Bools, evidence: Floats, weight: Floats) -> Fl
                 continue
             pair = children[node - k]
             options = np.array([below[node], *(below[kept] | below[uncle] for kept in pair)])
-            likelihoods = _likelihoods(options, evidence)
-            totals = total - likelihoods[0] + likelihoods
-            scores = (np.log(totals) @ weight).round(6)
-            support[node] = softmax(scores).max()
-            if best := int(scores.argmax()):
-                children[parent, 1 - side], pair[2 - best] = pair[2 - best], uncle
-                below[node], total, improved = options[best], totals[best], True
+            fits[node], own = -_MOST_EVIDENCE, _fits(options, evidence)
+            scores = (np.maximum(own, fits.max(axis=0)) @ weight).round(6)
+            best = int(scores.argmax())
+            below[node], fits[node], support[node] = options[best], own[best], softmax(scores)[best]
+            if best:
+                children[parent, 1 - side], pair[2 - best], improved = pair[2 - best], uncle, True
     return support
 
 
@@ -106,14 +117,13 @@ def _place(below: Bools, evidence: Floats) -> tuple[Ints, Floats]:
     origin, certainty = np.full(evidence.shape[1], -1), np.zeros(evidence.shape[1])
     seen = np.flatnonzero(np.maximum(evidence, 0).sum(axis=0) > _LEAST_EVIDENCE)
     nowhere = np.zeros((1, len(evidence)), bool)
-    likelihoods = _likelihoods(np.vstack([below, nowhere]), evidence[:, seen])
-    likelihoods[-1] += _MISFIT
+    likelihoods = np.exp(_fits(np.vstack([below, nowhere]), evidence[:, seen]))
+    likelihoods[-1] += np.exp(-_MOST_EVIDENCE)
     prior = np.ones(len(likelihoods))
     for _ in range(5):
-        posterior = likelihoods * prior[:, None]
-        posterior /= posterior.sum(axis=0)
-        prior = posterior.sum(axis=1) + 1
-        prior[-1] = prior.mean()
+        prior = prior * (likelihoods @ (1 / (prior @ likelihoods))) + 1
+        prior[-1] = np.median(prior)
+    posterior = likelihoods * prior[:, None] / (prior @ likelihoods)
     best, certainty[seen] = posterior.argmax(axis=0), posterior.max(axis=0)
-    origin[seen] = np.where((best < len(below)) & (certainty[seen] > 0.5), best, -1)
+    origin[seen] = np.where((best < len(below)) & (certainty[seen] >= 0.5), best, -1)
     return origin, certainty

@@ -11,8 +11,6 @@ from caisc_engine.results.clones import Change, CloneTree, TreeNode
 ROOT = "normal"
 MOST_VARIANTS = 10
 
-_SURE_CHANGE = 0.9
-_LEAST_SUPPORT = 0.6
 _CARRIED = 3.0
 
 
@@ -29,14 +27,14 @@ def build_tree(
     """
     k = len(evidence)
     phylogeny = infer(evidence)
-    sure = set(phylogeny.origin[phylogeny.certainty > _SURE_CHANGE].tolist())
-    kept = _kept_nodes(phylogeny, sure)
-    placed = _place_events(phylogeny, kept, evidence, len(variants))
+    below, sure = phylogeny.below, phylogeny.has_sure_change()
+    order = sorted(range(len(below)), key=lambda node: (-below[node].sum(), below[node].argmax()))
+    placed = _place_events(phylogeny, order, evidence, len(variants))
     nodes = [TreeNode(id=ROOT, parent=None, clone=None, clones=list(range(1, k + 1)))]
-    for node, stretches in zip(kept, placed, strict=True):
+    for node, stretches in zip(order, placed, strict=True):
         clones = (np.flatnonzero(phylogeny.below[node]) + 1).tolist()
         parent = next(above for above in reversed(nodes) if clones[0] in above.clones)
-        if node < k and node not in sure and not len(stretches) and _is_vacant(parent):
+        if node < k and not sure[node] and not len(stretches) and _is_vacant(parent):
             # A clone with no change of its own is the ancestor itself.
             parent.clone = node + 1
             continue
@@ -75,33 +73,22 @@ def nearest_relatives(tree: CloneTree, clones: list[int]) -> dict[int, int]:
 
 
 def _place_events(
-    phylogeny: Phylogeny, kept: list[int], evidence: Floats, first: int
+    phylogeny: Phylogeny, order: list[int], evidence: Floats, first: int
 ) -> list[Ints]:
-    """The stretches on each kept branch. They are the changes from `first` on.
+    """The stretches on each branch, parents first. They are the changes from `first` on.
 
     Chromosomes are gained and lost more than once, so a stretch that one branch does not explain
     also goes on each highest branch whose clones all have it.
     """
     origin, carried = phylogeny.origin[first:], evidence[:, first:] > _CARRIED
-    unexplained = carried & ~(phylogeny.below[origin].T & np.isin(origin, kept))
+    unexplained = carried & ~(phylogeny.below[origin].T & (origin >= 0))
     placed: list[Ints] = []
-    for node in kept:
+    for node in order:
         below = phylogeny.below[node]
         again = unexplained[below].all(axis=0)
         unexplained[np.ix_(below, again)] = False
         placed.append(np.flatnonzero((origin == node) | again))
     return placed
-
-
-def _kept_nodes(phylogeny: Phylogeny, sure: set[int]) -> list[int]:
-    """The clones, and the ancestors with a `sure` change and fair support; parents first."""
-    below = phylogeny.below
-    kept = [
-        node
-        for node in range(len(below))
-        if node < below.shape[1] or (node in sure and phylogeny.support[node] > _LEAST_SUPPORT)
-    ]
-    return sorted(kept, key=lambda node: (-below[node].sum(), below[node].argmax()))
 
 
 def _is_vacant(node: TreeNode) -> bool:

@@ -1,0 +1,52 @@
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from caisc_engine.journal import Journal
+from caisc_engine.simulate.design import Design
+from caisc_engine.simulate.rna import simulate_rna
+from tests.oracles.clusterings import describe
+
+
+def outcomes(simulation, labels):
+    biology, _ = describe(simulation.sample, labels, compare="none")
+    counts = Counter(
+        "uncertain" if call == "uncertain" else (call == "diploid") == (label == "normal")
+        for cell, call in zip(simulation.sample.cells, biology.calls, strict=True)
+        if (label := simulation.labels.get(cell))
+    )
+    return biology, counts
+
+
+@pytest.mark.parametrize("normal_share", [0.05, 0.85])
+@pytest.mark.parametrize("one_clone", [False, True])
+def test_unnamed_normal_cells_are_found_whether_few_or_most(normal_share, one_clone):
+    design = Design(clones=2, truncal_events=12, normal_share=normal_share, references=False)
+    simulation = simulate_rna(design)
+    labels = dict.fromkeys(simulation.labels, "all") if one_clone else simulation.labels
+    biology, counts = outcomes(simulation, labels)
+    assert biology.clones[0].baseline == "found"
+    assert counts[True] > 0.98 * counts.total()
+    assert counts[False] <= 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("protocol", ["full_length", "umi"])
+def test_a_tumours_ancestor_is_not_taken_for_normal(seed, protocol):
+    design = Design(seed=seed, protocol=protocol, cells=150, clones=2, variants=0, normal_share=0)
+    simulation = simulate_rna(design)
+    assert set(outcomes(simulation, simulation.labels)[1]) == {"uncertain"}
+
+
+def test_a_tumour_cell_among_the_references_is_pointed_out():
+    simulation = simulate_rna(Design(cells=200, clones=1, truncal_events=10, variants=0))
+    stray = next(cell for cell, label in simulation.labels.items() if label == "A")
+    sample = replace(simulation.sample, references=simulation.sample.references | {stray: "normal"})
+    journal = Journal()
+    biology, _ = describe(sample, simulation.labels, journal)
+    calls = dict(zip(sample.cells, biology.calls, strict=True))
+    assert calls.pop(stray) == "uncertain"
+    assert {calls[cell] for cell in simulation.sample.references} == {"diploid"}
+    assert [warning.code for warning in journal.warnings] == ["aneuploid_reference"]
+    assert stray in journal.warnings[0].message

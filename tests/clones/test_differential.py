@@ -1,0 +1,158 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import ValidationError
+from scipy import stats
+from scipy.sparse import csr_array
+
+from caisc_engine.clones import rank_sum
+from caisc_engine.clones.enrichment import benjamini_hochberg
+from caisc_engine.journal import Journal
+from caisc_engine.params import Params
+from caisc_engine.simulate.design import Design
+from caisc_engine.simulate.rna import simulate_rna
+from tests.oracles.clusterings import describe, from_labels
+
+
+def scaled(counts):
+    totals = np.maximum(counts.sum(axis=1, keepdims=True, dtype=float), 1e-30)
+    return (counts * (rank_sum.COUNTS_PER_CELL / totals)).astype(np.float32).astype(float)
+
+
+def assert_matches_scipy(counts, matrix, group):
+    ranks, values = rank_sum.rank_sums(matrix, group, group.max() + 1), scaled(counts)
+    varies = np.ptp(values[group >= 0], axis=0) > 0
+    for one in range(group.max() + 1):
+        inside, outside = values[group == one], values[(group != one) & (group >= 0)]
+        expected = stats.mannwhitneyu(inside[:, varies], outside[:, varies], method="asymptotic")
+        _, p = ranks.test(one)
+        np.testing.assert_array_equal(ranks.u[one, varies], expected.statistic)
+        np.testing.assert_allclose(p[varies], expected.pvalue, rtol=1e-9)
+        assert (p[~varies] == 1).all()
+        np.testing.assert_allclose(ranks.total[one], inside.sum(axis=0))
+        np.testing.assert_array_equal(ranks.detected[one], (inside > 0).sum(axis=0))
+
+
+@given(st.integers(0, 10**6), st.integers(8, 60), st.integers(2, 40), st.booleans())
+def test_rank_sums_equal_scipys(seed, cells, genes, whole):
+    rng = np.random.default_rng(seed)
+    counts = rng.poisson(rng.gamma(0.5, 2, genes), (cells, genes)).astype(np.float32)
+    if not whole:
+        counts *= rng.random(counts.shape, np.float32)
+    group = np.append([0, 1, 2], rng.integers(-1, 3, cells - 3))
+    assert_matches_scipy(counts, csr_array(counts), group)
+
+
+def test_stored_zeros_unsorted_columns_and_many_chunks_change_nothing(monkeypatch):
+    monkeypatch.setattr(rank_sum, "_VALUES_PER_CHUNK", 700)
+    monkeypatch.setattr(rank_sum, "_MOST_GENES_PER_CHUNK", 16)
+    counts = np.random.default_rng(0).poisson(1, (90, 120)).astype(np.float32)
+    backwards = np.tile(np.arange(120, dtype=np.int32)[::-1], 90)
+    matrix = csr_array((counts[:, ::-1].ravel(), backwards, np.arange(91, dtype=np.int32) * 120))
+    assert_matches_scipy(counts, matrix, np.arange(90) % 3)
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=30))
+def test_adjusted_p_equals_scipys(p):
+    np.testing.assert_allclose(benjamini_hochberg(np.array(p)), stats.false_discovery_control(p))
+
+
+@pytest.fixture(scope="module")
+def simulation():
+    return simulate_rna(Design(seed=1, cells=300, genes=4000))
+
+
+def test_table_holds_scipys_statistics_and_flags_the_clones_own_events(simulation):
+    sample = simulation.sample
+    biology, _ = describe(sample, simulation.labels)
+    clone = from_labels(sample, simulation.labels)[0].clone
+    table, loci = biology.gene_tables[0], sample.expression.loci
+    values = scaled(sample.expression.counts.toarray())[:, table.genes]
+    expected = stats.mannwhitneyu(values[clone == 1], values[clone > 1])
+    np.testing.assert_allclose(table.p, expected.pvalue, rtol=1e-9)
+    np.testing.assert_allclose(table.p_adjusted, stats.false_discovery_control(expected.pvalue))
+    means = [values[side].mean(axis=0) for side in (clone == 1, clone > 1)]
+    strong = np.minimum(*means) > 5
+    plain = np.log2(means[0][strong] / means[1][strong])
+    np.testing.assert_allclose(table.log2_fold_change[strong], plain, atol=0.01)
+
+    def inside(gene):
+        middle = (loci.start[gene] + loci.end[gene]) / 2
+        return any(
+            event.chrom == loci.chromosomes[loci.chrom[gene]] and event.start <= middle <= event.end
+            for event in biology.clones[0].events
+        )
+
+    assert table.in_event.any()
+    assert table.in_event.tolist() == [inside(gene) for gene in table.genes]
+
+
+def test_a_clone_differs_from_its_parent_in_its_own_events(simulation):
+    biology, names = describe(simulation.sample, simulation.labels, compare="relative")
+    comparisons = {
+        names[each.clone - 1]: each for each in biology.differential_expression.comparisons
+    }
+    for child, parent in ("DB", "EC"):
+        assert comparisons[child].against == [names.index(parent) + 1]
+        genes = comparisons[child].up + comparisons[child].down
+        assert len(genes) > 10
+        assert np.mean([gene.in_event for gene in genes]) > 0.8
+
+
+def test_a_named_pair_is_the_only_comparison(simulation):
+    forward, backward = (
+        describe(simulation.sample, simulation.labels, compare=pair)[0].gene_tables
+        for pair in ([2, 1], [1, 2])
+    )
+    assert [(table.clone, table.against) for table in forward] == [(2, [1])]
+    np.testing.assert_allclose(forward[0].z, -backward[0].z[::-1])
+
+
+def test_a_pair_must_be_two_clones_that_exist(simulation):
+    with pytest.raises(ValidationError, match="two different clones"):
+        Params(compare=[1, 1])
+    journal = Journal()
+    biology, _ = describe(simulation.sample, simulation.labels, journal, compare=[1, 9])
+    assert not biology.gene_tables
+    assert [warning.code for warning in journal.warnings] == ["no_such_clone"]
+
+
+def test_a_tiny_clone_is_skipped_with_a_warning(simulation):
+    labels = simulation.labels | dict.fromkeys(
+        [cell for cell, label in simulation.labels.items() if label == "A"][:3], "tiny"
+    )
+    journal = Journal()
+    biology, _ = describe(simulation.sample, labels, journal)
+    assert biology.differential_expression.skipped == [6]
+    assert [table.clone for table in biology.gene_tables] == [1, 2, 3, 4, 5]
+    assert "clone 6" in journal.warnings[0].message
+
+
+def test_gene_sets_are_tested_against_the_tested_genes(simulation):
+    sample, genes = simulation.sample, simulation.sample.expression.genes
+    plain, names = describe(sample, simulation.labels)
+    row = names.index("D")
+    table = plain.gene_tables[row]
+    sets = {
+        "raised": [genes[gene].lower() for gene in table.genes[:25]] + ["UNKNOWN"] * 9,
+        "every tenth": genes[::10],
+    }
+    biology, _ = describe(replace(sample, gene_sets=sets), simulation.labels)
+    comparison = biology.differential_expression.comparisons[row]
+    assert [(test.name, test.size) for test in comparison.gene_sets] == [("raised", 25)]
+    tests = biology.gene_tables[row].gene_sets
+    assert {test.name for test in tests} == set(sets)
+    for test in tests:
+        hits = comparison.genes_up if test.direction == "up" else comparison.genes_down
+        expected = stats.hypergeom.sf(test.overlap - 1, len(table.genes), test.size, hits)
+        assert test.p == pytest.approx(expected, rel=1e-8)
+
+
+def test_gene_sets_in_other_names_get_a_warning(simulation):
+    journal = Journal()
+    sample = replace(simulation.sample, gene_sets={"entrez": list(map(str, range(50)))})
+    describe(sample, simulation.labels, journal)
+    assert [warning.code for warning in journal.warnings] == ["gene_sets_unmatched"]

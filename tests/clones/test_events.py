@@ -1,0 +1,157 @@
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.sparse import csr_array
+
+from caisc_engine.dna.calls import call_copy_number
+from caisc_engine.dna.cells import fit_cells
+from caisc_engine.genome import gene_table
+from caisc_engine.journal import Journal
+from caisc_engine.params import Params
+from caisc_engine.sample import Expression, Profiles, Sample
+from caisc_engine.simulate.design import Design
+from caisc_engine.simulate.dna import simulate_dna
+from caisc_engine.simulate.dna_design import DnaDesign
+from caisc_engine.simulate.rna import simulate_rna
+from tests.oracles.clone_truth import score_events
+from tests.oracles.clusterings import describe, from_labels
+
+GENES = gene_table("hg38")
+PLACED = np.arange(0, len(GENES.loci), max(1, len(GENES.loci) // 9000))
+LOCI = GENES.loci.take(PLACED)
+SYMBOLS = [GENES.symbols[gene] for gene in PLACED]
+LABELS = {f"{name}{cell}": name for name in "ABN" for cell in range(40)}
+NORMALS = {cell: name for cell, name in LABELS.items() if name == "N"}
+
+
+def region(chrom, start=0, end=300):
+    on_chromosome = LOCI.chrom == LOCI.chromosomes.index(chrom)
+    return on_chromosome & (LOCI.start >= start * 1e6) & (LOCI.start <= end * 1e6)
+
+
+def dosages():
+    """(cells, genes): A and B have lost 1p, and B has gained chr8."""
+    trunk = np.where(region("chr1", 0, 122), 0.5, 1)
+    return np.repeat([trunk, trunk * np.where(region("chr8"), 1.5, 1), trunk**0], 40, axis=0)
+
+
+def expression_sample(dosage, names=SYMBOLS, scale=1, **fields):
+    rng = np.random.default_rng(0)
+    counts = scale * rng.poisson(rng.lognormal(-0.5, 1, len(LOCI)) * dosage).astype(np.float32)
+    expression = Expression(list(LABELS), names, csr_array(counts), np.arange(len(LOCI)), LOCI)
+    return Sample(list(LABELS), expression=expression, **{"genome": "hg38", **fields})
+
+
+def summary(clone):
+    return [(event.label, event.arms, event.scope, event.clones) for event in clone.events]
+
+
+LOSS = ("1p loss", ["1p"], "shared", [1, 2])
+GAIN = ("chr8 gain", ["8p", "8q"], "private", [2])
+
+
+@pytest.mark.parametrize("scale", [1, 0.37, 250])
+def test_events_have_arms_ratio_and_scope_in_any_unit(scale):
+    sample = expression_sample(dosages(), scale=scale, references=NORMALS)
+    biology, _ = describe(sample, LABELS)
+    assert [summary(clone) for clone in biology.clones] == [[LOSS], [LOSS, GAIN]]
+    assert [event.ratio for event in biology.clones[1].events] == pytest.approx([0.5, 1.5], rel=0.1)
+    assert biology.calls == ["aneuploid"] * 80 + ["diploid"] * 40
+    burden = biology.figures["burden"].reshape(3, 40).mean(axis=1)
+    assert burden == pytest.approx([*(clone.burden for clone in biology.clones), 0], abs=0.015)
+    landscape = biology.landscape
+    on_1p = (landscape.loci.chrom == 0) & (landscape.loci.end < 100e6)
+    assert landscape.log2_ratio[:80, on_1p].mean() == pytest.approx(-1, abs=0.15)
+    assert np.abs(landscape.log2_ratio[80:].mean(axis=0)).max() < 0.1
+
+
+def test_without_normal_cells_events_are_relative_and_the_job_says_so():
+    journal = Journal()
+    tumour = {cell: name for cell, name in LABELS.items() if name != "N"}
+    biology, _ = describe(expression_sample(dosages()), tumour, journal)
+    assert [[event.label for event in clone.events] for clone in biology.clones] == [[], [GAIN[0]]]
+    assert set(biology.calls) == {"uncertain"}
+    assert biology.landscape.relative_to_sample
+    assert [warning.code for warning in journal.warnings] == ["relative_to_sample"]
+
+
+def test_an_unknown_genome_leaves_only_the_arms_out():
+    biology, _ = describe(expression_sample(dosages(), references=NORMALS, genome=None), LABELS)
+    assert [(event.chrom, event.arms) for event in biology.clones[0].events] == [("chr1", [])]
+
+
+@pytest.mark.parametrize(
+    "names", [SYMBOLS, [GENES.ids[gene] for gene in PLACED]], ids=["symbols", "ids"]
+)
+def test_immune_loci_make_no_event(names):
+    def events(switched):
+        dosage = np.ones((120, len(LOCI)))
+        dosage[:40, switched] = 8
+        biology, _ = describe(expression_sample(dosage, names, references=NORMALS), LABELS)
+        return biology.clones[0].events
+
+    mhc = region("chr6", 26, 33.4)
+    assert not events(mhc | region("chr14", 105.5, 107) | region("chr22", 22, 23))
+    assert events(np.roll(mhc, 1000))
+
+
+@pytest.mark.parametrize("protocol", ["full_length", "umi"])
+def test_simulated_events_are_found(protocol):
+    counts = Counter()
+    for seed in range(4):
+        simulation = simulate_rna(Design(seed=seed, protocol=protocol, variants=0, cells=300))
+        biology, names = describe(simulation.sample, simulation.labels, compare="none")
+        counts += score_events(biology.clones, dict(enumerate(names, 1)), simulation.truth)
+    assert counts["true matched"] >= 0.95 * counts["true"] > 80
+    assert counts["called matched"] >= 0.95 * counts["called"]
+
+
+def profile_sample(transform, placed=True):
+    values = dosages() * np.random.default_rng(0).lognormal(0, 0.3, (120, len(LOCI)))
+    positions = (np.arange(len(LOCI)), LOCI) if placed else ()
+    profiles = Profiles(list(LABELS), SYMBOLS, transform(values), *positions)
+    return Sample(list(LABELS), profiles=profiles, genome="hg38")
+
+
+@pytest.mark.parametrize("transform", [np.abs, np.log2, lambda ratio: 2 * ratio])
+def test_ready_profiles_may_be_ratios_logarithms_or_copies(transform):
+    biology, _ = describe(profile_sample(transform), LABELS)
+    assert [summary(clone) for clone in biology.clones] == [[LOSS], [LOSS, GAIN], []]
+    assert biology.calls == ["aneuploid"] * 80 + ["diploid"] * 40
+
+
+def test_profiles_centred_on_their_own_mean_do_not_make_the_majority_normal():
+    biology, _ = describe(profile_sample(lambda ratio: ratio / ratio.mean(axis=0)), LABELS)
+    assert set(biology.calls) == {"uncertain"}
+
+
+def test_profiles_without_positions_still_give_calls_and_a_tree():
+    journal = Journal()
+    biology, _ = describe(profile_sample(np.abs, placed=False), LABELS, journal)
+    assert [warning.code for warning in journal.warnings] == ["no_positions"]
+    assert biology.landscape is None
+    assert [clone.call for clone in biology.clones] == ["aneuploid", "aneuploid", "diploid"]
+    assert {node.id: node.parent for node in biology.tree.nodes}["clone2"] == "clone1"
+
+
+@pytest.mark.parametrize("ploidy", [2, 3.5])
+def test_dna_events_are_the_true_copies_against_two(ploidy):
+    simulation = simulate_dna(DnaDesign(seed=1, cells=80, bins=2000, ploidy=ploidy))
+    sample, loci, params = simulation.sample, simulation.bins.loci, Params()
+    clone = from_labels(sample, simulation.labels)[0].clone
+    fits = fit_cells(sample.bins, np.zeros(80, bool), params, Journal())
+    copy_number = call_copy_number(fits, clone, params, Journal())
+    biology, names = describe(replace(sample, genome="hg38"), simulation.labels, None, copy_number)
+    for each, name in zip(biology.clones, names, strict=True):
+        painted = np.full(len(loci), 2)
+        for event in each.events:
+            here = loci.chrom == loci.chromosomes.index(event.chrom)
+            painted[here & (loci.start >= event.start) & (loci.end <= event.end)] = event.copies
+        assert np.mean(painted == np.median(simulation.copies[clone == each.id], axis=0)) > 0.98
+        assert each.call == ("diploid" if name == "normal" else "aneuploid")
+    trunk = biology.tree.nodes[1]
+    assert trunk.events
+    assert ploidy == 2 or names[trunk.clone - 1] == "A"
+    assert sorted(names[clone - 1] for clone in trunk.clones) == ["A", "B", "C"]
