@@ -1,0 +1,1 @@
+"""The interactive report, and the same figures as files for a paper."""

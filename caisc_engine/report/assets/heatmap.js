@@ -1,0 +1,227 @@
+// The copy-number heatmap: zoom, hover, reorder and download.
+
+const TREE_WIDTH = 0.075;
+const BAR_WIDTH = 0.018;
+const MOST_ROW_NAMES = 42;
+const MOST_WINDOW_NAMES = 30;
+
+class HeatmapFigure {
+  constructor(figure, { map, cells }) {
+    Object.assign(this, { figure, map, cells, order: map.orders[0] });
+    this.plot = figure.querySelector(".plot");
+    this.tooltip = figure.querySelector(".tooltip");
+  }
+
+  async start() {
+    await this.draw();
+    this.plot.on("plotly_relayout", (change) => {
+      if (Object.keys(change).some((key) => /range|autosize/.test(key))) this.relabel();
+    });
+    this.plot.on("plotly_hover", ({ points, event }) => this.hover(points[0], event));
+    this.plot.on("plotly_unhover", () => (this.tooltip.hidden = true));
+    this.plot.on("plotly_doubleclick", () => this.showAll());
+    this.plot.on("plotly_click", ({ points }) => {
+      const detail = this.cellsOfRows(Math.floor(points[0].y), Math.floor(points[0].y) + 1);
+      document.dispatchEvent(new CustomEvent("cells-picked", { detail }));
+    });
+    this.figure.querySelector(".reset").onclick = () => this.showAll();
+    this.figure.querySelector(".download").onclick = () => this.download();
+    for (const input of this.figure.querySelectorAll("[name=order]")) {
+      input.onchange = () => {
+        this.order = this.map.orders[input.value];
+        this.draw();
+      };
+    }
+  }
+
+  async draw() {
+    const traces = [this.valueTrace(), ...this.barTraces(), this.treeTrace()];
+    await Plotly.react(this.plot, traces, this.layout(), { ...CONFIG, doubleClick: false });
+    await this.relabel();
+  }
+
+  get rows() {
+    return this.order.starts.length - 1;
+  }
+
+  valueTrace() {
+    const { limit, scale_title, scale_ticks } = this.map;
+    return {
+      ...{ type: "heatmap", z: this.order.log2_ratio, x0: 0.5, y0: 0.5, hoverinfo: "none" },
+      ...{ zmin: -limit, zmax: limit, colorscale: colourScale(palette.diverging) },
+      colorbar: {
+        ...{ orientation: "h", thickness: 10, len: 0.3, outlinewidth: 0, tickangle: 0 },
+        ...{ x: 0.55, y: 0, yref: "container", yanchor: "bottom", ...ticks(scale_ticks) },
+        title: { text: scale_title, side: "top" },
+      },
+    };
+  }
+
+  barTraces() {
+    return this.map.groupings.map(({ colours }, bar) => {
+      const scale = [palette.blank, ...new Set(colours)];
+      return {
+        ...{ type: "heatmap", xaxis: "x2", x0: bar, y0: 0.5, showscale: false, hoverinfo: "none" },
+        z: Array.from(this.order.bars[bar], (group) => [scale.indexOf(colours[group])]),
+        ...{ zmin: 0, zmax: scale.length - 1, colorscale: colourScale(scale) },
+      };
+    });
+  }
+
+  treeTrace() {
+    return {
+      ...{ x: this.order.branch_heights, y: this.order.branch_rows, xaxis: "x3" },
+      ...{ mode: "lines", hoverinfo: "skip", line: { color: palette.muted, width: 0.8 } },
+    };
+  }
+
+  layout() {
+    const { groupings, windows, flags } = this.map;
+    const barsEnd = TREE_WIDTH + BAR_WIDTH * groupings.length;
+    const side = { ...BARE_AXIS, fixedrange: true };
+    return {
+      ...LAYOUT,
+      height: 700,
+      margin: { l: 0, r: 116, t: flags.length ? 36 : 8, b: 104 },
+      xaxis: {
+        ...{ ...BARE_AXIS, domain: [barsEnd + 0.005, 1], automargin: true },
+        ...{ range: [0, windows.length], minallowed: 0, maxallowed: windows.length },
+      },
+      xaxis2: {
+        ...{ ...side, domain: [TREE_WIDTH, barsEnd], range: [-0.5, groupings.length - 0.5] },
+        ...{ ...ticks(groupings.map(({ title }, bar) => [bar, title])), tickangle: -90 },
+      },
+      xaxis3: { ...side, domain: [0, TREE_WIDTH - 0.003], range: [1.03, 0], visible: false },
+      yaxis: { ...BARE_AXIS, side: "right", range: [this.rows, 0], ticklabelstandoff: 6 },
+      shapes: this.shapes(),
+      annotations: flags.filter(({ text }) => text).map(({ text, start, stop, colour }) => ({
+        ...{ text: plain(text), x: (start + stop) / 2, showarrow: false },
+        ...{ y: 1, yref: "paper", yanchor: "bottom", yshift: 9 },
+        font: { color: colour, size: 13, weight: 600 },
+      })),
+    };
+  }
+
+  shapes() {
+    const { genome, flags, groupings } = this.map;
+    const across = (y) => ({
+      ...{ type: "line", x0: 0, x1: 1, xref: "x domain", y0: y, y1: y },
+      line: { color: palette.ink, width: 1 },
+    });
+    const gap = (_, bar) => ({
+      ...{ type: "line", x0: bar + 0.5, x1: bar + 0.5, xref: "x2", y0: 0, y1: 1, yref: "paper" },
+      line: { color: "white", width: 3 },
+    });
+    const flag = ({ start, stop, colour }) => ({
+      ...{ type: "rect", x0: start, x1: stop, fillcolor: colour, line: { width: 0 } },
+      ...{ yref: "paper", ysizemode: "pixel", yanchor: 1, y0: 3, y1: 9 },
+    });
+    return [
+      ...chromosomeLines(genome, palette.muted),
+      ...[0, ...this.order.blocks.map(({ stop }) => stop)].map(across),
+      ...groupings.map(gap),
+      ...flags.map(flag),
+    ];
+  }
+
+  showAll() {
+    const whole = { "xaxis.range": [0, this.map.windows.length], "yaxis.range": [this.rows, 0] };
+    return Plotly.relayout(this.plot, whole);
+  }
+
+  /** The rows whose middle is in view, or else the one row that fills it. */
+  rowsInView() {
+    const [bottom, top] = this.plot.layout.yaxis.range;
+    const [start, stop] = [Math.max(0, Math.round(top)), Math.min(this.rows, Math.round(bottom))];
+    const only = Math.max(0, Math.min(this.rows - 1, Math.floor((top + bottom) / 2)));
+    return start < stop ? [start, stop] : [only, only + 1];
+  }
+
+  cellsOfRows(start, stop) {
+    return Array.from(this.order.cells.subarray(this.order.starts[start], this.order.starts[stop]));
+  }
+
+  /** Close up, the axes name cells and windows in place of clones and chromosomes. */
+  relabel() {
+    const [rows, columns] = [this.rowsInView(), this.plot.layout.xaxis.range];
+    const cells = this.cellsOfRows(...rows);
+    const singles = (names, first) =>
+      names.map((name, each) => ({ name: cut(name), start: first + each, stop: first + each + 1 }));
+    const cut = (name) => (name.length > 16 ? `${name.slice(0, 7)}…${name.slice(-8)}` : name);
+    const zoomed = rows[1] - rows[0] < this.rows;
+    const byCell = zoomed && this.map.cells_per_row === 1 && cells.length <= MOST_ROW_NAMES;
+    const byWindow = columns[1] - columns[0] <= MOST_WINDOW_NAMES;
+    const names = () => cells.map((cell) => this.cells.names[cell]);
+    const down = byCell ? singles(names(), rows[0]) : this.order.blocks;
+    const along = byWindow
+      ? this.map.regions.map((name, start) => ({ name, start, stop: start + 1 }))
+      : chromosomeSpans(this.map.genome);
+    const axes = {
+      xaxis: {
+        ...spanTicks(along, columns, byWindow ? this.plot.clientWidth / 190 : this.plot.clientWidth / 20),
+        tickangle: 0,
+      },
+      yaxis: spanTicks(down, rows, MOST_ROW_NAMES + 1),
+    };
+    const count = cells.length.toLocaleString("en");
+    const noun = cells.length === 1 ? "cell" : "cells";
+    this.figure.querySelector(".download").textContent = `Download the ${count} ${noun} in view`;
+    const changes = Object.entries(axes).flatMap(([name, settings]) =>
+      Object.entries(settings).map(([key, value]) => [`${name}.${key}`, value]),
+    );
+    return Plotly.relayout(this.plot, Object.fromEntries(changes));
+  }
+
+  hover(point, event) {
+    const row = Math.floor(point.y);
+    const cells = this.cellsOfRows(row, row + 1);
+    const name = this.cells.names[cells[0]];
+    const groups = this.map.groupings.map(({ column, names }, bar) => {
+      const group = this.order.bars[bar][row];
+      return column === "label" ? group && `Label: ${names[group]}` : (group || !bar) && names[group];
+    });
+    const lines = [
+      cells.length > 1 ? `Mean of ${cells.length} cells, such as ${name}` : name,
+      groups.filter(Boolean).join(" · "),
+      ...(point.curveNumber === 0 ? this.describeValue(row, Math.floor(point.x)) : []),
+    ];
+    this.tooltip.replaceChildren(
+      ...lines.map((textContent) => Object.assign(document.createElement("div"), { textContent })),
+    );
+    this.tooltip.hidden = false;
+    const left = Math.min(event.clientX + 16, innerWidth - this.tooltip.offsetWidth - 24);
+    Object.assign(this.tooltip.style, { left: `${left}px`, top: `${event.clientY + 16}px` });
+  }
+
+  describeValue(row, window) {
+    const value = this.order.log2_ratio[row][window];
+    const [region, name] = [this.map.regions[window], this.map.windows[window]];
+    const level = this.map.in_copies
+      ? `${(2 * 2 ** value).toFixed(1)} copies`
+      : `log2 ratio ${value.toFixed(2)}`;
+    return [this.map.in_copies ? name : `${region} · ${name}`, isNaN(value) ? "Not measured" : level];
+  }
+
+  download() {
+    const { names, status, call, confidence, safe_spellings } = this.cells;
+    const spellings = new Map(safe_spellings);
+    const safe = (text) => spellings.get(text) ?? text;
+    const columns = {
+      id: (cell) => safe(names[cell]),
+      ...Object.fromEntries(
+        this.map.groupings.map(({ column, names, group }) => [
+          column,
+          (cell) => (group[cell] ? (column === "label" ? safe(names[group[cell]]) : group[cell]) : null),
+        ]),
+      ),
+      confidence: (cell) => (isNaN(confidence[cell]) ? null : confidence[cell].toFixed(4)),
+      status: (cell) => status[cell],
+      call: (cell) => call[cell],
+    };
+    const fields = (cell) => Object.values(columns).map((field) => field(cell) ?? "NA");
+    const rows = [Object.keys(columns), ...this.cellsOfRows(...this.rowsInView()).map(fields)];
+    const file = new Blob(rows.map((row) => `${row.join("\t")}\n`));
+    const href = URL.createObjectURL(file);
+    Object.assign(document.createElement("a"), { href, download: "selected_cells.tsv" }).click();
+  }
+}

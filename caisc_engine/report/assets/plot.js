@@ -1,0 +1,57 @@
+// What all figures share.
+
+const palette = await unpack("palette");
+const FONT = { family: getComputedStyle(document.body).fontFamily, size: 12, color: palette.ink };
+const CONFIG = { responsive: true, displayModeBar: false, typesetMath: false, showTips: false };
+const LAYOUT = {
+  font: FONT,
+  showlegend: false,
+  hovermode: "closest",
+  hoverlabel: { bgcolor: palette.ink, bordercolor: palette.ink, font: { ...FONT, color: "white" } },
+};
+const BARE_AXIS = { showgrid: false, zeroline: false };
+
+/** Plotly reads tags and entities in every string, so all text passes through here. */
+function plain(text) {
+  const escaped = text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+  return escaped.replaceAll("\n", "<br>");
+}
+
+function ticks(pairs) {
+  return {
+    tickmode: "array",
+    tickvals: pairs.map(([place]) => place),
+    ticktext: pairs.map(([, text]) => plain(text)),
+  };
+}
+
+function colourScale(colours) {
+  return colours.map((colour, each) => [each / (colours.length - 1), colour]);
+}
+
+/** Names for the spans in view, each at the middle of its visible part, where there is room. */
+function spanTicks(spans, [low, high], most) {
+  const pairs = [];
+  for (const { name, start, stop } of spans) {
+    const [from, to] = [Math.max(start, low), Math.min(stop, high)];
+    const crowded = pairs.length && (from + to) / 2 - pairs.at(-1)[0] < (high - low) / most;
+    if (from < to && !crowded) pairs.push([(from + to) / 2, name]);
+  }
+  return ticks(pairs);
+}
+
+function chromosomeSpans({ chromosomes, edges }) {
+  return chromosomes.map((name, each) => ({ name, start: edges[each], stop: edges[each + 1] }));
+}
+
+/** Upright lines between chromosomes, and dotted ones at centromeres. */
+function chromosomeLines({ edges, centromeres }, colour) {
+  const line = (x, style) => ({
+    ...{ type: "line", x0: x, x1: x, y0: 0, y1: 1, yref: "y domain" },
+    line: { color: colour, ...style },
+  });
+  return [
+    ...Array.from(edges, (x) => line(x, { width: 0.8 })),
+    ...centromeres.map((x) => line(x, { width: 0.5, dash: "1px,3px" })),
+  ];
+}

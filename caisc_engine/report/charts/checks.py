@@ -1,0 +1,178 @@
+"""Reasons to trust the clones, or not to: evidence, curves, known labels and cell quality."""
+
+import numpy as np
+
+from caisc_engine.arrays import Floats, Ints
+from caisc_engine.export.cells import cell_columns
+from caisc_engine.report.marks import (
+    Axis,
+    Chart,
+    Dots,
+    Grid,
+    Line,
+    Mark,
+    Panel,
+    Text,
+    box,
+    evenly,
+    named_rows,
+    strokes,
+)
+from caisc_engine.report.palette import GAIN, INK, MUTED
+from caisc_engine.report.phrases import counted, layer_name, shortened
+from caisc_engine.report.view import View
+from caisc_engine.results.clustering import Contingency
+
+_CELLS_FOR_DISTANCES = 400
+_MOST_LABELS = 30
+_MOST_DOTS = 400
+_BAR = "#52606d"
+_QUALITY = {
+    "covered_sites": "Variant sites with reads",
+    "snv_reads": "Reads at variants",
+    "expression_counts": "Expression counts",
+    "detected_genes": "Detected genes",
+    "dna_reads": "DNA reads",
+    "dna_dispersion": "DNA noise (1 is Poisson)",
+}
+
+
+def distances(view: View) -> Chart | None:
+    layer = next((name for name in ("cnv", "dna") if name in view.layers), None)
+    if not layer or not (snv := view.layers.get("snv")):
+        return None
+    chosen = np.sort(evenly(view.trees["snv"].cells, _CELLS_FOR_DISTANCES))
+    among = view.clustering.distances(layer, chosen)
+    cluster = snv.group[view.sample.index(among.cells)]
+    groups = [("All pairs", MUTED, np.arange(len(cluster)))] + [
+        (snv.names[each], snv.colours[each], np.flatnonzero(cluster == each))
+        for each in range(1, len(snv.names))
+    ]
+    if not (groups := [group for group in groups if len(group[2]) > 1]):
+        return None
+    marks: list[Mark] = []
+    for row, (_, colour, members) in enumerate(groups):
+        marks += _box_plot(row, _pairs(among.values, members), colour)
+    name, rows = layer_name(layer), named_rows([group[0] for group in groups])
+    return Chart(
+        f"{name} distances within SNV clusters",
+        "If both layers see the same clones, cells of one SNV cluster are closer in copy number "
+        "than cells at large. Boxes span the quartiles and lines the middle 90% of the pairs among "
+        f"{len(cluster)} cells.",
+        [Panel(marks, Axis(f"{name} distance"), rows, height=70 + 30 * len(groups))],
+    )
+
+
+def _pairs(square: Floats, members: Ints) -> Floats:
+    return square[np.ix_(members, members)][~np.tri(len(members), dtype=bool)]
+
+
+def _box_plot(row: int, values: Floats, colour: str) -> list[Mark]:
+    low, first, median, third, high = np.quantile(values, [0.05, 0.25, 0.5, 0.75, 0.95]).tolist()
+    return [
+        Line([low, high], [row, row], colour, 1.5),
+        box(first, third, row - 0.3, row + 0.3, colour),
+        Line([median, median], [row - 0.36, row + 0.36], INK, 2),
+    ]
+
+
+def weights(view: View) -> Chart | None:
+    if len(view.result.weights) < 2:
+        return None
+    caption = "Each layer's share of the evidence that tells the clones apart."
+    if view.result.method == "published":
+        caption = "Each layer's entropy weight in the fused distance."
+    values = {layer_name(name): weight for name, weight in view.result.weights.items()}
+    return Chart("Layer weights", caption, [_bars(values, "Weight")])
+
+
+def _bars(values: dict[str, float], title: str) -> Panel:
+    lengths, rows = np.array(list(values.values())), np.arange(len(values))
+    marks: list[Mark] = [box(0, x, row - 0.3, row + 0.3, _BAR) for row, x in enumerate(lengths)]
+    marks.append(Text(lengths.clip(0) + 0.015, rows, [f"{x:.2f}" for x in lengths], align="left"))
+    ticks = [(x, f"{x:g}") for x in (0, 0.25, 0.5, 0.75, 1)]
+    x = Axis(title, (min(0, lengths.min()), 1.12), ticks)
+    return Panel(marks, x, named_rows(list(values)), height=70 + 36 * len(values))
+
+
+def k_curves(view: View) -> Chart | None:
+    selection, k = view.result.k_selection, view.result.k
+    if not selection or len(selection.within) < 2:
+        return None
+    panels = [_curve(selection.within, None, "Within-cluster sum of squares", k)]
+    caption = f"The elbow lies at {selection.elbow_k}"
+    if selection.gap:
+        panels.append(_curve(selection.gap, selection.gap_error, "Gap statistic", k))
+        caption += f", and the gap statistic would choose {selection.gap_k}."
+    else:
+        caption += ". It is only a guide here, and can never choose a single clone."
+    legend = [(f"Reported: {counted(k, 'clone')}", GAIN)]
+    return Chart("The number of clones", caption, panels, len(panels), legend)
+
+
+def _curve(values: list[float], errors: list[float] | None, title: str, k: int) -> Panel:
+    x, y = np.arange(1, len(values) + 1), np.array(values)
+    marks: list[Mark] = [Line(x, y, MUTED, 1.5)]
+    if errors:
+        marks.append(Line(strokes(x, x), strokes(y - errors, y + errors), MUTED))
+    hover = [f"k = {each}: {value:.4g}" for each, value in enumerate(values, 1)]
+    marks += [Dots(x, y, INK, 6, hover), Dots(x[x == k], y[x == k], GAIN, 12)]
+    ticks = [(float(each), str(each)) for each in x[:: -(-len(x) // 20)]]
+    return Panel(marks, Axis("Clusters", ticks=ticks), Axis(title))
+
+
+def agreement(view: View) -> Chart | None:
+    if not (ari := view.result.ari):
+        return None
+    layers = {f"{layer_name(name)} alone": x for name, x in ari.layers.items() if view.layers}
+    caption = (
+        "The adjusted Rand index is 1 for the same groups and 0 for chance. It is taken over the "
+        f"{counted(ari.cells_scored, 'cell')} with both a label and a clone. Labels play no part "
+        "in finding the clones."
+    )
+    if len(ari.contingency.labels) > _MOST_LABELS:
+        caption += f" The table shows the {_MOST_LABELS} commonest labels."
+    bars = _bars({"Clones": ari.fused} | layers, "Adjusted Rand index")
+    return Chart("Agreement with your labels", caption, [bars, _table(ari.contingency)], 2)
+
+
+def _table(contingency: Contingency) -> Panel:
+    counts = np.array(contingency.counts)
+    kept = np.argsort(-counts.sum(axis=1), kind="stable")[:_MOST_LABELS]
+    kept = kept[np.argsort(counts[kept].argmax(axis=1), kind="stable")]
+    counts, labels = counts[kept], [shortened(contingency.labels[row]) for row in kept]
+    shares = np.where(counts > 0, counts / counts.sum(axis=1, keepdims=True).clip(1), np.nan)
+    clones = [str(clone) for clone in contingency.clones]
+    marks: list[Mark] = [Grid(shares, labels, [f"Clone {x}" for x in clones], "Share of the label")]
+    for colour, which in [("#ffffff", shares >= 0.4), (INK, shares < 0.4)]:
+        rows, columns = np.nonzero(which)
+        marks.append(Text(columns, rows, [f"{count:,}" for count in counts[which]], colour, 11))
+    x = Axis("Clone", (-0.5, len(clones) - 0.5), list(enumerate(clones)))
+    return Panel(marks, x, named_rows(labels), height=max(180, 70 + 26 * len(labels)))
+
+
+def quality(view: View) -> Chart | None:
+    columns = cell_columns(view.analysis)
+    panels = [
+        _ranked(view, np.asarray(columns[name]), title)
+        for name, title in _QUALITY.items()
+        if name in columns
+    ]
+    if not panels:
+        return None
+    caption = "Cells in order of each measure, on a log scale with 0 drawn at 1."
+    if len(view.sample.cells) > _MOST_DOTS:
+        caption += f" At most {_MOST_DOTS} of each kind are drawn."
+    legend = [("Kept", MUTED), ("Set aside", GAIN)]
+    return Chart("Evidence per cell", caption, panels, min(3, len(panels)), legend)
+
+
+def _ranked(view: View, values: Floats, title: str) -> Panel:
+    order = np.argsort(values, kind="stable")[: np.isfinite(values).sum()]
+    aside, marks = view.set_aside[order], list[Mark]()
+    for which, colour, size in [(~aside, MUTED, 4), (aside, GAIN, 6)]:
+        rank = evenly(np.flatnonzero(which), _MOST_DOTS)
+        cells = order[rank]
+        hover = [f"{view.sample.cells[cell]}\n{values[cell]:,.7g}" for cell in cells]
+        marks.append(Dots(rank + 1, values[cells].clip(1), colour, size, hover))
+    return Panel(marks, Axis("Cells"), Axis(title, log=True), height=250)

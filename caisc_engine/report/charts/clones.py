@@ -1,0 +1,205 @@
+"""What the clones are: their ancestry, copy-number profiles and marker variants."""
+
+import textwrap
+from collections import defaultdict
+from itertools import pairwise, zip_longest
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from caisc_engine.arrays import Floats, Ints
+from caisc_engine.clustering.outcome import FUSED
+from caisc_engine.report.layout import lay_out_genome, regions
+from caisc_engine.report.marks import (
+    Axis,
+    Chart,
+    Dots,
+    Grid,
+    Line,
+    Mark,
+    Panel,
+    Text,
+    box,
+    evenly,
+    hidden,
+    named_rows,
+    strokes,
+)
+from caisc_engine.report.palette import GAIN, INK, LOSS, MUTED, RULE, clone_colour
+from caisc_engine.report.phrases import counted, listed, longest_first, shortened
+from caisc_engine.report.view import View, mean_profiles, ranks
+from caisc_engine.results.clones import TreeNode
+from caisc_engine.sample import AlleleCounts
+
+_MOST_MARKERS = 60
+_MOST_MARKER_CELLS = 300
+# How much of the space between two clones' baselines a full gain or loss takes.
+_SWING = 0.46
+
+
+def clone_tree(view: View) -> Chart | None:
+    """Each node has a row to itself, so that no number of changes makes labels collide."""
+    if not view.result.tree:
+        return None
+    nodes, depth = _depth_first(view.result.tree.nodes)
+    row = {node.id: each for each, node in enumerate(nodes)}
+    parent = np.array([row[node.parent or node.id] for node in nodes])
+    x, y = depth * min(0.06, 0.36 / max(1, depth.max())), np.arange(len(nodes))
+    sizes = {clone.id: clone.size for clone in view.result.clones}
+    widths = [12 + 16 * (sizes[n.clone] / sizes[1]) ** 0.5 if n.clone else 9 for n in nodes]
+    colours = [clone_colour(node.clone or 0) for node in nodes]
+    marks: list[Mark] = [
+        Line(strokes(x[parent], x[parent], x), strokes(parent, y, y), RULE, 2),
+        Dots(x, y, colours, widths, [textwrap.fill(_changes(node, 60), 70) for node in nodes]),
+        Text(x + 0.022, y - 0.17, [_heading(node, sizes) for node in nodes], INK, 13, "left"),
+        Text(x + 0.022, y + 0.19, [_changes(node, 4) for node in nodes], MUTED, 12, "left"),
+    ]
+    return Chart(
+        "Ancestry",
+        "Beside each clone are the changes that arose on the branch to it, the longest first. "
+        "Support is the probability that the branch is real.",
+        [Panel(marks, hidden(-0.02, 1), hidden(len(nodes) - 0.5, -0.5), height=50 * len(nodes))],
+    )
+
+
+def _depth_first(nodes: list[TreeNode]) -> tuple[list[TreeNode], Ints]:
+    children = defaultdict(list)
+    for node in nodes[1:]:
+        children[node.parent].append(node)
+    waiting, ordered, depths = [(nodes[0], 0)], [], []
+    while waiting:
+        node, depth = waiting.pop()
+        ordered.append(node)
+        depths.append(depth)
+        largest_first = sorted(children[node.id], key=lambda child: -len(child.clones))
+        waiting += [(child, depth + 1) for child in largest_first]
+    return ordered, np.array(depths)
+
+
+def _heading(node: TreeNode, sizes: dict[int, int]) -> str:
+    parts = ["Unseen ancestor" if node.parent else "Normal"]
+    if node.clone:
+        parts = [f"Clone {node.clone}", counted(sizes[node.clone], "cell")]
+    if node.support is not None and node.length:
+        parts.append(f"support {node.support:.2f}")
+    return "  ·  ".join(parts)
+
+
+def _changes(node: TreeNode, most: int) -> str:
+    if not node.parent:
+        return "the root"
+    variants = counted(node.variant_count, "variant") if node.variant_count else ""
+    events = listed((event.label for event in longest_first(node.events)), most)
+    return "; ".join(filter(None, [events, variants])) or "no change found"
+
+
+def profiles(view: View) -> Chart | None:
+    if not (landscape := view.landscape):
+        return None
+    k, cells = view.result.k, np.flatnonzero(view.clustering.clone)
+    means = mean_profiles(landscape, cells, view.clustering.clone[cells] - 1, k)
+    levels, windows = np.nan_to_num(landscape.clone_log2_ratio), len(landscape.loci)
+    limit = max(round(float(np.quantile(np.abs(levels), 0.995)), 1), view.log2_limit)
+    genome, rows = lay_out_genome(landscape.loci, view.sample.genome), np.arange(k)
+
+    def heights(values: Floats) -> Floats:
+        return rows[:, None] - _SWING * (values / limit).clip(-1, 1)
+
+    marks: list[Mark] = [Line(strokes(genome.edges, genome.edges), _across(genome.edges, k), RULE)]
+    steps = np.arange(windows + 1).repeat(2)
+    for colour, part in [(GAIN, levels.clip(0)), (LOSS, levels.clip(None, 0))]:
+        outlines = np.column_stack([rows, heights(part).repeat(2, axis=1), rows])
+        marks += [Line(steps, each, colour, 0, 0.7, filled=True) for each in outlines]
+    places = regions(landscape.loci)
+    hover = [
+        f"{x}\nlog2 ratio {y:.2f}"
+        for row in means.tolist()
+        for x, y in zip(places, row, strict=True)
+    ]
+    marks += [
+        Line(strokes(0 * rows, windows), strokes(rows, rows), MUTED),
+        Dots(np.tile(np.arange(windows) + 0.5, k), heights(means).ravel(), INK, 2.2, hover),
+        *(
+            box(-0.016 * windows, -0.005 * windows, r - 0.4, r + 0.4, clone_colour(r + 1))
+            for r in range(k)
+        ),
+    ]
+    x = Axis("Chromosome", (-0.016 * windows, windows), genome.ticks())
+    height = 60 + k * (110 if k < 4 else 80 if k < 8 else 54)
+    return Chart(
+        "Each clone along the genome",
+        "Dots are the mean of the clone's cells, and shading is the level of each segment. Each "
+        f"band spans log2 ratios from {-limit:g} to +{limit:g}.",
+        [Panel(marks, x, named_rows(view.clones.names[1:]), height=height)],
+        legend=[("Gain", GAIN), ("Loss", LOSS)],
+    )
+
+
+def _across(lines: Ints, rows: int) -> Floats:
+    return strokes(np.full(len(lines), -0.5), rows - 0.5)
+
+
+def markers(view: View) -> Chart | None:
+    genotypes, alleles = view.analysis.biology.genotypes, view.sample.alleles
+    if not genotypes or not alleles or not len(sites := _marker_sites(view)):
+        return None
+    names = [shortened(genotypes.variants[site]) for site in sites]
+    pooled = _share(genotypes.alt[:, sites], genotypes.depth[:, sites])
+    meaning, clones = "Share of reads with the variant", view.clones.names[1:]
+    x = Axis(limits=(-1.8, len(sites) - 0.5), ticks=list(enumerate(names)), upright=True)
+    swatches = [_swatch(row, row + 1, row + 1) for row in range(len(clones))]
+    by_clone = Panel(
+        [Grid(pooled, clones, names, meaning), *swatches],
+        x,
+        named_rows(clones),
+        "Pooled by clone",
+        60 + 6 * max(map(len, names)) + max(110, 22 * len(clones)),
+    )
+    return Chart(
+        "Marker variants",
+        "The most telling variants that some clones carry and others lack. White means no reads.",
+        [_markers_by_cell(view, alleles, sites, names, meaning), by_clone],
+    )
+
+
+def _marker_sites(view: View) -> Ints:
+    """The best markers of each clone in turn, then grouped by the clones that carry them."""
+    assert view.analysis.biology.genotypes
+    turns = zip_longest(*(clone.markers for clone in view.result.clones))
+    best = {marker.variant: marker.clones for turn in turns for marker in turn if marker}
+    chosen = sorted(list(best)[:_MOST_MARKERS], key=lambda name: (len(best[name]), best[name]))
+    site = {name: each for each, name in enumerate(view.analysis.biology.genotypes.variants)}
+    return np.array([site[name] for name in chosen], int)
+
+
+def _markers_by_cell(
+    view: View, alleles: AlleleCounts, sites: Ints, names: list[str], meaning: str
+) -> Panel:
+    row = ranks(view.sample.index(alleles.cells), len(view.sample.cells))
+    everyone = view.trees[FUSED].cells
+    everyone = everyone[row[everyone] < len(alleles.cells)]
+    cells = evenly(everyone, _MOST_MARKER_CELLS)
+    depth = alleles.depth
+    alt = csr_array((alleles.alt, depth.indices, depth.indptr), depth.shape)
+    shares = _share(*(each[row[cells]][:, sites].toarray() for each in (alt, depth)))
+
+    clone = view.clustering.clone[cells]
+    spans = list(pairwise(np.flatnonzero(np.diff(clone, prepend=0, append=0)).tolist()))
+    grid = Grid(shares, [view.sample.cells[cell] for cell in cells], names, meaning)
+    ticks = [((a + b - 1) / 2, f"Clone {clone[a]}") for a, b in spans if b - a > len(cells) / 35]
+    thinned = f", {len(cells)} of {len(everyone):,}" if len(cells) < len(everyone) else ""
+    return Panel(
+        [grid, *(_swatch(a, b, clone[a]) for a, b in spans)],
+        hidden(-1.8, len(sites) - 0.5),
+        Axis(limits=(len(cells) - 0.5, -0.5), ticks=ticks),
+        f"Cell by cell{thinned}",
+        400,
+    )
+
+
+def _swatch(start: int, stop: int, clone: int) -> Line:
+    return box(-1.8, -0.8, start - 0.5, stop - 0.5, clone_colour(clone))
+
+
+def _share(alt: Floats, depth: Floats) -> Floats:
+    return np.where(depth > 0, alt / np.maximum(depth, 1), np.nan)

@@ -1,0 +1,47 @@
+"""The page's data, made small. `assets/data.js` reads it back."""
+
+import base64
+import dataclasses
+import json
+from typing import Any
+
+import numpy as np
+from isal import igzip
+
+from caisc_engine.arrays import Floats
+
+_MISSING = -(2**15)
+
+
+@dataclasses.dataclass(frozen=True)
+class Rounded:
+    """A large array that the page needs only to the nearest `step`."""
+
+    values: Floats
+    step: float
+
+
+def pack(data: object) -> bytes:
+    """Base64 of gzip of: the length of a JSON text, the text, and the arrays that it points to.
+
+    Users' text is then no part of the page's markup, so it cannot end the element it is in.
+    """
+    arrays = bytearray()
+
+    def store(values: np.ndarray, **more: float) -> dict[str, Any]:
+        place = {"kind": values.dtype.name, "shape": values.shape, "offset": len(arrays)}
+        arrays.extend(values.tobytes())
+        return place | more
+
+    def describe(item: Any) -> Any:
+        if isinstance(item, Rounded):
+            steps = np.rint(item.values / item.step).clip(_MISSING + 1, -_MISSING - 1)
+            return store(np.nan_to_num(steps, nan=_MISSING).astype("<i2"), step=item.step)
+        if isinstance(item, np.ndarray):
+            return store(item.astype("<f4" if item.dtype.kind == "f" else "<i4"))
+        if isinstance(item, np.generic):
+            return item.item()
+        return {"kind": type(item).__name__, **vars(item)}
+
+    text = json.dumps(data, default=describe, separators=(",", ":"), allow_nan=False).encode()
+    return base64.b64encode(igzip.compress(len(text).to_bytes(4) + text + arrays, 1, mtime=0))

@@ -1,0 +1,52 @@
+"""The colours of every figure."""
+
+from collections.abc import Sequence
+
+# Okabe and Ito's set, then Paul Tol's muted one: both made for colour-blind readers.
+_CLONES = (
+    *("#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#332288", "#f0e442", "#d55e00", "#0072b2"),
+    *("#882255", "#999933", "#117733", "#aa4499", "#ddcc77", "#44aa99", "#661100"),
+)
+# Labels share no colour with clones, lest a label be taken for one.
+_LABELS = (
+    *("#222255", "#ffaabb", "#225522", "#99ddff", "#994455", "#bbcc33", "#6699cc", "#666633"),
+    *("#ee8866", "#225555", "#eedd88", "#9970ab"),
+)
+_GREYS = ("#4d4d4d", "#a6a6a6", "#777777", "#c4c4c4")
+
+INK, MUTED, RULE, BLANK = "#1f2933", "#7b8794", "#cbd2d9", "#e4e7eb"
+LOSS, GAIN = "#2166ac", "#b2182b"
+STATES = {"loss": LOSS, "gain": GAIN}
+# ColorBrewer's red and blue, with a wide neutral middle in which noise stays pale.
+DIVERGING = (
+    *("#0b3d7a", LOSS, "#5ba3d0", "#c9e0ee", "#f9fbfc"),
+    "#ffffff",
+    *("#fefaf8", "#fbd5c0", "#e58368", GAIN, "#73041f"),
+)
+SEQUENTIAL = ("#dfe3ee", "#8c96c6", "#88419d", "#4d004b")
+
+FOR_SCRIPTS = {
+    "ink": INK,
+    "muted": MUTED,
+    "rule": RULE,
+    "blank": BLANK,
+    "diverging": DIVERGING,
+    "sequential": SEQUENTIAL,
+}
+
+
+def clone_colour(clone: int) -> str:
+    """Grey for 0, which is no clone. Colours repeat past 15, so figures also give the number."""
+    return _cycle(_CLONES, clone) if clone else MUTED
+
+
+def label_colour(number: int) -> str:
+    return _cycle(_LABELS, number)
+
+
+def grey(number: int) -> str:
+    return _cycle(_GREYS, number)
+
+
+def _cycle(colours: Sequence[str], number: int) -> str:
+    return colours[(number - 1) % len(colours)]

@@ -1,0 +1,210 @@
+"""The answer in words, and the methods paragraph."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from caisc_engine.report.phrases import counted, layer_name, listed, longest_first, shortened
+from caisc_engine.report.view import View
+from caisc_engine.results.clones import Change, Clone
+
+_MOST_EVENTS, _MOST_NAMES = 6, 3
+_FIRM, _FAIR = 0.9, 0.7
+_SURE_CELL = 0.95
+_EVIDENCE = {
+    "snv": "single-nucleotide variants (SNV)",
+    "cnv": "copy number from expression (CNV)",
+    "dna": "copy number from DNA",
+}
+_BASELINES = {
+    "reference": "the reference cells",
+    "found": "the normal cells found in the sample",
+    "absolute": "the neutral level",
+    "sample": "the sample's own average, as it has no known normal cells",
+}
+
+
+@dataclass(frozen=True)
+class Portrait:
+    """One clone's row of the opening table."""
+
+    clone: Clone
+    share: float
+    events: list[Change]
+    """The longest of those that not all tumour clones share."""
+    more_events: int
+    variants: str
+    verdict: str
+    grounds: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    headline: str
+    sentences: list[str]
+    portraits: list[Portrait]
+
+
+def summary(view: View) -> Summary:
+    result, assigned = view.result, sum(clone.size for clone in view.result.clones)
+    sentences = [_census(view, assigned), _normal_clones(view), _shared(view), _certainty(view)]
+    if result.ari:
+        sentences.append(f"Agreement with your labels is {result.ari.fused:.2f}, where 1 is exact.")
+    return Summary(
+        f"{counted(result.k, 'clone')} in {counted(assigned, 'cell')}",
+        list(filter(None, sentences)),
+        [_portrait(view, clone, assigned) for clone in result.clones],
+    )
+
+
+def _census(view: View, assigned: int) -> str:
+    evidence = listed(_EVIDENCE[layer] for layer in view.result.weights)
+    references, aside = int((view.status == "reference").sum()), int(view.set_aside.sum())
+    others = [
+        f"{references:,} served as the normal reference" * (references > 0),
+        f"{aside:,} {'was' if aside == 1 else 'were'} set aside" * (aside > 0),
+    ]
+    text = f"Cells were grouped by {evidence}."
+    if assigned < len(view.status):
+        text += f" Of {len(view.status):,} in all, {listed(filter(None, others))}."
+    return text
+
+
+def _normal_clones(view: View) -> str:
+    normal = [clone.id for clone in view.result.clones if clone.call == "diploid"]
+    if not normal:
+        return ""
+    subject = f"Clone {normal[0]} is" if len(normal) == 1 else f"Clones {listed(normal)} are"
+    return f"{subject} diploid, and may be normal cells."
+
+
+def _shared(view: View) -> str:
+    if not (events := view.shared_events):
+        return ""
+    changes = listed((event.label for event in longest_first(events)), _MOST_EVENTS)
+    carriers = events[0].clones
+    if len(carriers) == 1:
+        return f"Clone {carriers[0]} carries {changes}."
+    everyone = len(carriers) == view.result.k
+    return f"{'All clones' if everyone else f'Clones {listed(carriers)}'} share {changes}."
+
+
+def _certainty(view: View) -> str:
+    result, confidence = view.result, view.clustering.confidence
+    rule = result.k_selection.rule if result.k_selection else "given"
+    if rule == "evidence" and result.k == 1:
+        return "No division into subclones is supported by the evidence."
+    sentences = {
+        "given": ["The number of clones was set by you."],
+        "elbow": ["The number of clones is the elbow of the clustering's curve."],
+        "gap": ["The number of clones is the gap statistic's choice."],
+    }.get(rule, [])
+    if confidence is None:
+        return " ".join([*sentences, "The published method does not measure how sure it is."])
+    if weak := sum(not split.supported_by for split in result.splits):
+        sentences.append(f"Divisions that no layer supports alone: {weak} of {result.k - 1}.")
+    if result.k > 1:
+        sure = int(100 * np.mean(confidence[view.clustering.clone > 0] >= _SURE_CELL))
+        sentences.append(
+            f"{sure}% of the cells are placed with {_SURE_CELL:.0%} confidence or more."
+        )
+    return " ".join(sentences)
+
+
+def _portrait(view: View, clone: Clone, assigned: int) -> Portrait:
+    own = [e for e in clone.events if e.scope != "shared" or len(e.clones) == 1]
+    events = longest_first(own)[:_MOST_EVENTS]
+    variants = ""
+    if clone.marker_count:
+        names = ", ".join(shortened(marker.variant) for marker in clone.markers[:_MOST_NAMES])
+        more = ", …" * (clone.marker_count > _MOST_NAMES)
+        variants = f"{counted(clone.marker_count, 'marker variant')}: {names}{more}"
+    share = clone.size / assigned
+    return Portrait(clone, share, events, len(own) - len(events), variants, *_trust(view, clone))
+
+
+def _trust(view: View, clone: Clone) -> tuple[str, str]:
+    """A clone is only as sure as the split that parts it from its nearest neighbour."""
+    splits = [split for split in view.result.splits if clone.id in split.left + split.right]
+    if clone.stability is None or not splits:
+        return "", ""
+    nearest = min(splits, key=lambda split: len(split.left) + len(split.right))
+    grounds = f"stability {clone.stability:.2f}"
+    if not nearest.supported_by:
+        return "Doubtful", f"{grounds}; no layer alone sets it apart"
+    verdict = "Firm" if clone.stability >= _FIRM else "Fair" if clone.stability >= _FAIR else "Weak"
+    return verdict, f"{grounds}; set apart by {listed(map(layer_name, nearest.supported_by))}"
+
+
+def methods(view: View) -> str:
+    provenance = view.result.provenance
+    sentences = [
+        f"Clones were inferred with CAISC {provenance.versions['caisc']} "
+        f"({view.result.method} method, seed {provenance.seed}) from {listed(_inputs(view))}.",
+        _layers(view),
+        _clustering(view),
+        _description(view),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _inputs(view: View) -> list[str]:
+    sample = view.sample
+    parts = [
+        sample.alleles and f"read counts at {counted(len(sample.alleles.variants), 'variant')}",
+        sample.expression and f"the expression of {counted(len(sample.expression.genes), 'gene')}",
+        sample.profiles and "ready copy-number profiles",
+        sample.bins and f"DNA read counts in {counted(len(sample.bins.loci), 'bin')}",
+        *(f"ready {layer_name(layer)} distances" for layer in sample.distances),
+    ]
+    return [part for part in parts if part]
+
+
+def _layers(view: View) -> str:
+    params, sentences = view.result.provenance.params, []
+    if view.sample.expression and params.min_mean_expression is not None:
+        sentences.append(
+            "Copy number was estimated from expression along the genome, over genes with a mean "
+            f"count of at least {params.min_mean_expression:.3g}."
+        )
+    if dna := view.result.dna:
+        sentences.append(
+            f"DNA counts{', corrected for GC content,' * dna.gc_corrected} were segmented by a "
+            f"Poisson total-variation model ({dna.solver} solver) and scaled to whole copies."
+        )
+    return " ".join(sentences)
+
+
+def _clustering(view: View) -> str:
+    result, params = view.result, view.result.provenance.params
+    weights = listed(f"{layer_name(name)} {x:.2f}" for name, x in result.weights.items())
+    if result.method == "published":
+        text = f"Cells were clustered hierarchically ({params.linkage} linkage)"
+        fusion = f" on the entropy-weighted sum of {params.scaling}-scaled distances ({weights})"
+    else:
+        text = (
+            "Cells with too little evidence were set aside, and a mixture model assigned the rest"
+        )
+        fusion = f", adding the layers' likelihoods (shares of the evidence: {weights})"
+    rule = {
+        "given": "was set in advance",
+        "evidence": f"was the most that the evidence supported, of at most {params.max_k}",
+        "elbow": "was chosen by the elbow of the within-cluster sum of squares",
+        "gap": "was chosen by the gap statistic",
+    }[result.k_selection.rule if result.k_selection else "given"]
+    return f"{text}{fusion * (len(result.weights) > 1)}. The number of clones, {result.k}, {rule}."
+
+
+def _description(view: View) -> str:
+    sentences, genes = [], view.result.differential_expression
+    if view.landscape and (baseline := view.result.clones[0].baseline):
+        genome = f" ({view.sample.genome})" if view.sample.genome else ""
+        against = "two copies" if view.copy_number else _BASELINES[baseline]
+        sentences.append(f"Gains and losses{genome} were called against {against}.")
+    if genes and genes.comparisons:
+        sets = ", and gene sets by hypergeometric tests" * bool(view.sample.gene_sets)
+        sentences.append(
+            f"Genes were compared between clones by rank-sum tests{sets}, with Benjamini-Hochberg "
+            "correction."
+        )
+    return " ".join(sentences)
