@@ -1,6 +1,6 @@
 """Gains and losses as the changes of a clone tree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from caisc_engine.results.clones import Change
 # How well the clones with a change must stand apart from those without, in standard errors.
 _DISTINCT = 4.0
 _TUMOUR_BURDEN = 0.05
+_PLAIN_EVIDENCE = 10.0
 
 
 @dataclass(frozen=True)
@@ -43,35 +44,58 @@ class Stretches:
 
 def find_stretches(karyotypes: Karyotypes, whole_copies: bool) -> Stretches:
     steps = karyotypes.segments.expand(karyotypes.steps)
-    shared = _shared_ploidy(steps) if whole_copies else np.zeros((len(steps), 1), int)
-    steps = steps - shared
+    tumour = np.mean(steps != 0, axis=1) > _TUMOUR_BURDEN
+    if not (whole_copies and tumour.any()):
+        return Stretches(*_weigh(karyotypes, steps, np.zeros_like(steps), whole_copies))
+    founder = tumour[:, None] * _founder(steps[tumour], karyotypes.layout.loci.boundaries())
+    first, stop, tier, carriers = _patterns(founder, karyotypes.layout.loci.boundaries())
+    trunk = (first, stop, np.sign(tier), np.where(carriers, _PLAIN_EVIDENCE, -_PLAIN_EVIDENCE))
+    branches = _weigh(karyotypes, steps - founder, founder, whole_copies)
+    return Stretches(*map(np.hstack, zip(trunk, branches, strict=True)))
+
+
+def _founder(steps: Ints, boundaries: Ints) -> Ints:
+    """(features,) the copies of the tumour's first cell, less two, from its clones' `steps`.
+
+    A copy that was gained may be lost again, above all after a doubling, so two copies are a poor
+    guide to which state came first. A breakpoint is not undone: wherever clones differ, the founder
+    is the one with the fewest there, or among equals the nearest to the tumour's ploidy.
+    """
+    ploidy = max(np.median(steps, axis=1).min(), 0)
+    breaks = np.diff(steps, axis=1, prepend=0, append=0) != 0
+    breaks[:, boundaries] = False
+    differ = np.ptp(steps, axis=0) > 0
+    edges = np.union1d(np.flatnonzero(np.diff(differ)) + 1, boundaries)
+    count = np.add.reduceat(breaks[:, :-1], edges[:-1], axis=1, dtype=int) + breaks[:, edges[1:]]
+    distance = np.add.reduceat(np.abs(steps - ploidy), edges[:-1], axis=1)
+    chosen = np.repeat(np.lexsort((distance, count), axis=0)[0], np.diff(edges))
+    return steps[chosen, np.arange(steps.shape[1])]
+
+
+def _weigh(
+    karyotypes: Karyotypes, steps: Ints, origin: Ints, whole_copies: bool
+) -> tuple[Ints, Ints, Ints, Floats]:
+    """The fields of `Stretches` for (k, features) `steps`, which count from those of `origin`."""
+    contrast = karyotypes.contrast
     first, stop, tier, carriers = _patterns(steps, karyotypes.layout.loci.boundaries())
-    level, error = karyotypes.contrast.between(first, stop)
-    sign = np.sign(tier)
-    shift, precision = (level - 1 - shared / 2) * sign, error**-2.0
-    size = np.sum(shift * precision, 0, where=carriers) / np.sum(precision, 0, where=carriers)
-    gap = np.maximum(size, 0)
+    level, error = contrast.between(first, stop)
+    sign, precision = np.sign(tier), error**-2.0
     if whole_copies:
+        start = replace(contrast, counts=contrast.exposure * (1 + origin / 2))
+        shift, size = (level - start.between(first, stop)[0]) * sign, np.abs(tier) / 2
         # The next lower number of copies that any clone has is the other hypothesis.
-        size = np.abs(tier) / 2
         gap = size - np.max(steps[:, first] * sign / 2, axis=0, where=~carriers, initial=0)
-        precision = precision / np.maximum(level, 1) ** 2
+        precision /= np.maximum(level, 1) ** 2
+    else:
+        shift = (level - 1) * sign
+        size = np.sum(shift * precision, 0, where=carriers) / np.sum(precision, 0, where=carriers)
+        gap = np.maximum(size, 0)
     evidence = (shift - size + gap / 2) * gap * precision
     # The ragged ends of one event in several clones are slivers that no clone can vouch for.
     sides = [np.sum(precision, 0, where=side) for side in (carriers, ~carriers)]
     distinct = gap**2 * sides[0] * sides[1] / (sides[0] + sides[1]) > _DISTINCT**2
     kept = (distinct | carriers.all(axis=0)) & long_enough(karyotypes.layout, first, stop)
-    return Stretches(first[kept], stop[kept], sign[kept], evidence[:, kept])
-
-
-def _shared_ploidy(steps: Ints) -> Ints:
-    """(k, 1) the copies above two that most of every tumour clone's genome has; 0 for the others.
-
-    After a genome doubling, three copies are a loss from four, and not a step on the way there.
-    """
-    typical = np.median(steps, axis=1).astype(int)
-    tumour = np.mean(steps != 0, axis=1) > _TUMOUR_BURDEN
-    return (tumour * max(typical[tumour].min(), 0) if tumour.any() else 0 * typical)[:, None]
+    return first[kept], stop[kept], sign[kept], evidence[:, kept]
 
 
 def _patterns(steps: Ints, boundaries: Ints) -> tuple[Ints, Ints, Ints, Bools]:

@@ -1,5 +1,6 @@
 """The result as AnnData, laid out as infercnvpy expects."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ def write_h5ad(analysis: Analysis, path: Path) -> None:
     import anndata
     import pandas as pd
 
-    columns = {name: _for_pandas(column) for name, column in cell_columns(analysis).items()}
+    status = analysis.clustering.status
+    columns = {name: _for_pandas(each, status) for name, each in cell_columns(analysis).items()}
     index = pd.Index(analysis.sample.cells, dtype=object)
     data = anndata.AnnData(obs=pd.DataFrame(columns, index=index))
     data.uns["caisc"] = {"result": analysis.result.model_dump_json(exclude={"cells"})}
@@ -28,16 +30,21 @@ def write_h5ad(analysis: Analysis, path: Path) -> None:
     data.write_h5ad(path)
 
 
-def _for_pandas(column: Column) -> Any:
-    """Clones and text become categories, which scanpy can group and colour by."""
+def _for_pandas(column: Column, status: Sequence[str]) -> Any:
+    """Clones and text become categories, which scanpy can group and colour by.
+
+    It cannot group by a missing value, so a cell with no clone goes by its status.
+    """
     import pandas as pd
 
     if isinstance(column, np.ma.MaskedArray):
-        clones = [str(clone) for clone in range(1, column.filled(0).max() + 1)]
-        return pd.Categorical.from_codes(column.filled(0) - 1, pd.Index(clones, dtype=object))
+        pairs = zip(column.filled(0).tolist(), status, strict=True)
+        column = [str(clone or why.replace("assigned", "none")) for clone, why in pairs]
     if isinstance(column, np.ndarray):
         return column
-    texts = sorted({text for text in column if text is not None})
+    texts = sorted(
+        {text for text in column if text is not None}, key=lambda text: (len(text), text)
+    )
     return pd.Categorical(column, pd.Index(texts, dtype=object))
 
 

@@ -153,5 +153,5 @@ def test_dna_events_are_the_true_copies_against_two(ploidy):
         assert each.call == ("diploid" if name == "normal" else "aneuploid")
     trunk = biology.tree.nodes[1]
     assert trunk.events
-    assert ploidy == 2 or names[trunk.clone - 1] == "A"
+    assert names[trunk.clone - 1] == "A"
     assert sorted(names[clone - 1] for clone in trunk.clones) == ["A", "B", "C"]

@@ -149,7 +149,7 @@ def test_infercnvpy_plots_the_h5ad(job):
     analysis, folder = job
     data = anndata.read_h5ad(folder / "result.h5ad")
     assert data.obs_names.tolist() == analysis.sample.cells
-    assert data.obs.clone.value_counts().tolist() == [each.size for each in analysis.result.clones]
+    assert data.obs.clone.tolist() == [str(c.clone or c.status) for c in analysis.result.cells]
     assert json.loads(data.uns["caisc"]["result"])["k"] == 5
     plt.switch_backend("agg")
     axes = infercnvpy.pl.chromosome_heatmap(data, groupby="clone", show=False)
