@@ -133,7 +133,7 @@ class BinomialLayer:
         by_locus = np.bincount(self.locus, evidence)
         # No locus earns more than the labels cost, so it takes two to make a clone.
         earned = np.minimum(by_locus, cost).sum() - cost
-        return Verdict(max(0.0, by_locus.sum()), 1.0, bool(earned > MARGIN))
+        return Verdict(max(0.0, by_locus.sum()), bool(earned > MARGIN))
 
     def _compare(self, left: Floats, right: Floats) -> tuple[Floats, Floats]:
         """Per variant, the nats for two clones against one, and its prior of marking them."""

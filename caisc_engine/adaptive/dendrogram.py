@@ -21,10 +21,10 @@ def grow_tree(points: Floats, labels: Ints, joins: Joins) -> tuple[Floats, Ints]
     subtrees, leaves = [], 0
     for clone in range(labels.max() + 1):
         rows = np.flatnonzero(labels == clone)
-        pool, centres = pools_of(points[rows], int(np.ceil(pooling * len(rows))))
+        pool, pooled = pools_of(points[rows], int(np.ceil(pooling * len(rows))))
         leaf[rows] = leaves + pool
-        subtrees.append(agglomerate(Pairwise.euclidean(centres), "ward.D2"))
-        leaves += len(centres)
+        subtrees.append(agglomerate(Pairwise.euclidean(pooled), "ward.D2"))
+        leaves += len(pooled)
     linkage, roots = _interleave(subtrees, leaves)
 
     sizes = np.bincount(labels).tolist()
@@ -63,4 +63,5 @@ def within_curve_of_points(points: Floats, tree: Floats, leaf: Ints, max_k: int)
     sizes = np.bincount(cluster)
     sums = means_by(points.astype(np.float64), cluster) * sizes[:, None]
     norms = np.bincount(cluster, np.einsum("ij,ij->i", points, points, dtype=np.float64))
-    return np.maximum(nested_curve(tree, finest, np.outer(norms, sizes) - sums @ sums.T, sizes), 0)
+    squares = np.asarray(np.outer(norms, sizes) - sums @ sums.T, np.float64)
+    return np.maximum(nested_curve(tree, finest, squares, sizes), 0)

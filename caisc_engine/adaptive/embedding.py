@@ -44,7 +44,8 @@ def leading_eigenvectors(
         basis = np.eye(size, dtype=np.float32)
         images = product(basis)
     else:
-        blocks, products = [], []
+        blocks: list[Floats] = []
+        products = []
         block = rng.standard_normal((size, count), np.float32)
         for _ in range(_POWER_STEPS):
             blocks.append(_orthonormal(block, blocks))

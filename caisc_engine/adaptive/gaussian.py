@@ -32,6 +32,8 @@ BETWEEN_OVER_SAMPLE = 0.6
 DISCRETENESS = 3.0
 
 _SCATTERED_SHARE = 0.1  # of a difference that is not contiguous, which counts against a merge
+_SELECTION = 4  # how far a search can inflate the share of private events in a difference of means
+_FADING = 8  # evidence fades by this power of z when the best run falls short
 _TAIL = 6  # degrees of freedom of the cells' noise
 _FACTOR_CELLS = 1500
 _JUDGED_CELLS = 300
@@ -115,26 +117,32 @@ class GaussianLayer:
         sides = [self.take(rows[:_JUDGED_CELLS]) for rows in (left, right)]
         pools = [side.pool(np.ones((len(side.values), 1), np.float32))[0] for side in sides]
         difference, noise = _mean(pools[0]) - _mean(pools[1]), _noise(*pools)[0]
-        energy = max(0.0, float(difference @ difference - noise * len(difference)))
+        chance = len(difference) + np.sqrt(2 * len(difference))  # chi-square's mean plus its sd
+        energy = max(0.0, float(difference @ difference - noise * chance))
         signal = energy / 2 * len(left) * len(right) / (len(left) + len(right))
         if self.windows is None:
-            return Verdict(signal, 1.0, self._discreteness(left, right) > DISCRETENESS)
+            return Verdict(signal, self._discreteness(left, right) > DISCRETENESS)
 
         z, shift = self.windows.strongest_run(difference)
-        supported = z > RUN_Z and shift > SMALLEST_SHIFT
-        if supported:
-            private = sum(self.windows.energy(side._about_mean()).sum() for side in sides)
-            sizes = np.array([len(side.values) for side in sides])
-            within = max(0.0, private / (sizes.sum() - 2))
-            between = self.windows.energy(difference[None])[0] - within * (1 / sizes).sum()
-            if between > BETWEEN_OVER_WITHIN * within:
-                # A continuum is no pair of clones, but a strong run makes up for some overlap.
-                supported = self._discreteness(left, right) + (z**2 - _CHANCE_Z**2) / 2 > 0
-            else:
-                # Sides that hide further clones look loose, so a clean gap may speak for them.
-                large = between > BETWEEN_OVER_SAMPLE * self.contiguous_variance
-                supported = large and self._discreteness(left, right) > DISCRETENESS
-        return Verdict(signal, min(1.0, z / RUN_Z) ** 8, bool(supported))
+        supported = (
+            z > RUN_Z and shift > SMALLEST_SHIFT and self._stand_apart(left, right, difference, z)
+        )
+        return Verdict(signal * min(1.0, z / RUN_Z) ** _FADING, supported)
+
+    def _stand_apart(self, left: Ints, right: Ints, difference: Floats, z: float) -> bool:
+        """Whether the sides differ along chromosomes more than their own cells do, with a gap."""
+        assert self.windows
+        sides = [self.take(rows[:_JUDGED_CELLS])._about_mean() for rows in (left, right)]
+        private = self.windows.energy(np.vstack(sides))
+        within = max(0.0, private.sum() / (len(private) - 2))
+        between = self.windows.energy(difference[None])[0]
+        between -= _SELECTION * within * sum(1 / len(side) for side in sides)
+        if between > BETWEEN_OVER_WITHIN * within:
+            # A continuum is no pair of clones, but a strong run makes up for some overlap.
+            return self._discreteness(left, right) + (z**2 - _CHANCE_Z**2) / 2 > 0
+        # Sides that hide further clones look loose, so a clean gap may speak for them.
+        large = bool(between > BETWEEN_OVER_SAMPLE * self.contiguous_variance)
+        return large and self._discreteness(left, right) > DISCRETENESS
 
     def _about_mean(self) -> Floats:
         return self.values - self.precision @ self.values / max(self.precision.sum(), 1e-9)

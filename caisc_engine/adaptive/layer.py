@@ -18,15 +18,13 @@ Joins = list[tuple[int, int]]
 class Verdict:
     """What one layer says of two groups of cells."""
 
-    signal: float
-    """The log-likelihood that telling the groups apart gains, beyond what noise would."""
-    promise: float
-    """From 0 to 1, how far the difference looks genetic, whether or not it is large enough."""
+    evidence: float
+    """The nats gained by telling the groups apart, as far as the difference looks genetic."""
     supported: bool
     """Whether the groups are different clones on this layer's evidence alone."""
 
 
-NO_EVIDENCE = Verdict(0.0, 0.0, False)
+NO_EVIDENCE = Verdict(0.0, False)
 
 
 class Layer(Protocol):

@@ -42,7 +42,7 @@ def renumber(labels: Ints) -> Ints:
 def merge(
     layers: Sequence[Layer], labels: Ints, down_to: int = 1, may_merge: MayMerge | None = None
 ) -> tuple[Ints, Joins]:
-    """Merge the least different pair that `may_merge` allows, again and again, down to `down_to`."""
+    """Merge the least different pair that `may_merge` allows, repeatedly, down to `down_to`."""
     count = labels.max() + 1
     members = {cluster: np.flatnonzero(labels == cluster) for cluster in range(count)}
     pools = [dict(enumerate(layer.pool(one_hot(labels)))) for layer in layers]

@@ -38,8 +38,8 @@ def fit_noise(
     if windows:
         basis, octave = windows.waves
         residuals = residuals @ basis
-        power = np.bincount(octave, np.einsum("ij,ij->j", residuals, residuals))[octave]
-        power = power / np.bincount(octave)[octave] + 1e-6
+        squares = np.bincount(octave, np.einsum("ij,ij->j", residuals, residuals))
+        power = squares[octave] / np.bincount(octave)[octave] + 1e-6
         scale = np.sqrt(power.mean() / power, dtype=np.float32)
         residuals, whitener = residuals * scale, basis * scale
     count = max(1, min(_MOST_FACTORS, features - 1, freedom // 4))

@@ -125,9 +125,8 @@ def _pieces(points: Floats) -> Ints:
     """More clusters than the embedding can hold clones, by Ward's method and then k-means."""
     count = max(2, min(_MOST_PIECES, 2 * points.shape[1] + 2, len(points) // 4))
     pool, centres = pools_of(points, _POOLS)
-    pieces = cut(agglomerate(Pairwise.euclidean(centres), "ward.D2"), min(count, len(centres)))[
-        pool
-    ]
+    tree = agglomerate(Pairwise.euclidean(centres), "ward.D2")
+    pieces = cut(tree, min(count, len(centres)))[pool]
     for _ in range(3):
         pieces = renumber(nearest(points, means_by(points, pieces)))
     return pieces
@@ -164,8 +163,7 @@ def _are_clones(layers: Sequence[Layer], left: Ints, right: Ints) -> bool:
 
 def _promise(layers: Sequence[Layer], halves: Ints) -> float:
     left, right = np.flatnonzero(halves == 0), np.flatnonzero(halves == 1)
-    verdicts = [layer.judge(left, right) for layer in layers]
-    return sum(verdict.signal * verdict.promise for verdict in verdicts)
+    return sum(layer.judge(left, right).evidence for layer in layers)
 
 
 def _settle(layers: Sequence[Layer], labels: Ints) -> Fit:

@@ -63,10 +63,10 @@ def _cophenetic_r(one: Dendrogram, other: Dendrogram) -> float | None:
     if both.sum() < 3:
         return None
     (rank, gaps), (other_rank, other_gaps) = _leaf_order(one.linkage), _leaf_order(other.linkage)
-    places, cells = np.unique(
+    (first, second), cells = np.unique(
         [rank[one.leaf[both]], other_rank[other.leaf[both]]], axis=1, return_counts=True
     )
-    shared = (*np.ascontiguousarray(places), cells.astype(np.float64), gaps, other_gaps)
+    shared = (first.copy(), second.copy(), cells.astype(np.float64), gaps, other_gaps)
     sums = np.sum(in_blocks(lambda a, b: _height_sums(a, b, *shared), len(cells), 256), axis=0)
     x, y, xx, yy, xy = sums / (both.sum() * (both.sum() - 1) / 2)
     spread = (xx - x * x, yy - y * y)

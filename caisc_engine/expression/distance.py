@@ -12,7 +12,7 @@ _MOST_DOUBLES = 50_000_000
 def pearson_distances(profiles: Floats, cells: Ints) -> Pairwise:
     """1 - r between these rows of (cells, features), with each varying feature z-scored."""
     precision = np.float64 if len(cells) * profiles.shape[1] <= _MOST_DOUBLES else np.float32
-    scores = profiles[cells].astype(precision, copy=False)
+    scores: Floats = profiles[cells].astype(precision, copy=False)
     varies = scores.max(axis=0) > scores.min(axis=0)
     scores -= scores.mean(axis=0, dtype=np.float64)
     # Constant features are zeroed, not cut out, which would copy the matrix again.

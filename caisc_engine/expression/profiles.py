@@ -204,7 +204,7 @@ def _smooth(values: Floats, reach: Floats, sums: Floats, out: Floats) -> None:
 
 
 @vector_kernel
-def _median(values: Floats) -> float:
+def _median(values: Floats) -> np.float32:
     """Bisect on the value: counting vectorises, and beats selection several times over."""
     half = len(values) // 2
     low, high = np.float32(-_CLIP - 1), np.float32(_CLIP + 1)
@@ -262,6 +262,6 @@ def _describe_rows(ratios: Floats, means: Floats, deviations: Floats) -> None:
 
 
 @vector_kernel
-def _flatten(ratios: Floats, centre: float, noise: float) -> None:
+def _flatten(ratios: Floats, centre: np.float32, noise: np.float32) -> None:
     for index in range(len(ratios)):
         ratios[index] = centre if abs(ratios[index] - centre) < noise else ratios[index]

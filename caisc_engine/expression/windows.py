@@ -29,10 +29,12 @@ def expression_windows(
     counts, width = expression.counts, len(genes.columns)
     scale = (np.median(totals[rows]) / totals[rows]).astype(np.float32)
     slot = np.where(genes.slot < 0, width, genes.slot).astype(np.uint32)
-    matrix = (counts.indptr, counts.indices, counts.data, slot)
+    entries = (counts.indptr, counts.indices, counts.data)
 
     def moments(knee: Floats) -> Floats:
-        sums = in_blocks(lambda a, b: _moments(rows[a:b], scale[a:b], *matrix, knee), some, 500)
+        sums = in_blocks(
+            lambda a, b: _moments(rows[a:b], scale[a:b], *entries, slot, knee), some, 500
+        )
         return np.sum(sums, axis=0).T / some
 
     knee = (_KNEE * (moments(np.ones(width + 1, np.float32))[0] + 1)).astype(np.float32)
@@ -47,9 +49,10 @@ def expression_windows(
     values = np.empty((len(rows), boundaries[-1]), np.float32)
     offset = np.bincount(window, weight * mean / deviation).astype(np.float32)
     slope = np.append(weight / deviation, 0).astype(np.float32)
-    by_column = (knee[slot], slope[slot], np.append(window, 0).astype(np.uint32)[slot], offset)
+    window_of = np.append(window, 0).astype(np.uint32)[slot]
+    projection = (*entries, knee[slot], slope[slot], window_of, offset)
     in_blocks(
-        lambda a, b: _project(rows[a:b], scale[a:b], *matrix[:3], *by_column, values[a:b]),
+        lambda a, b: _project(rows[a:b], scale[a:b], *projection, values[a:b]),
         len(rows),
         500,
     )

@@ -64,10 +64,8 @@ def divergence(alleles: AlleleCounts) -> Divergence:
     rows, size = np.flatnonzero(kept), int(kept.sum())
     condensed = np.empty(size * (size - 1) // 2)
     by_cell = (rows, indptr, indices, slot, usable)
-    by_variant = (column_start, cell, share, log_odds, carried, lacked)
-    in_blocks(
-        lambda start, stop: _sum_pairs(start, stop, *by_cell, *by_variant, condensed), size, 16
-    )
+    pairs = (*by_cell, column_start, cell, share, log_odds, carried, lacked, condensed)
+    in_blocks(lambda start, stop: _sum_pairs(start, stop, *pairs), size, 16)
     condensed -= condensed.min(initial=np.inf) - 1
     return Divergence(kept, total_depth, Pairwise(condensed, np.zeros(size)))
 

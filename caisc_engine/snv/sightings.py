@@ -21,7 +21,7 @@ _POSITION = re.compile(r"(?:chr)?([0-9]+|[XY])[:_ .-]([0-9]+)", re.IGNORECASE)
 
 def is_variant_only(alleles: AlleleCounts) -> bool:
     """Whether reads were kept only where a variant was called, as in a merge of per-cell VCFs."""
-    return np.count_nonzero(alleles.alt) > _VARIANT_ONLY_SHARE * len(alleles.alt)
+    return int(np.count_nonzero(alleles.alt)) > _VARIANT_ONLY_SHARE * len(alleles.alt)
 
 
 def sightings(alleles: AlleleCounts, rows: Ints) -> BinomialLayer:
@@ -104,7 +104,7 @@ def _sight(
         for entry in range(indptr[row], indptr[row + 1] if row >= 0 else 0):
             if slot[indices[entry]] < 0:
                 continue
-            reads, total = np.int64(alt[entry]), np.int64(depth[entry])
+            reads, total = int(alt[entry]), int(depth[entry])
             reads = total - reads if follow_ref[indices[entry]] else reads
             tabulated = total < _TABULATED_DEPTH
             chances[kept] = table[total, reads] if tabulated else _chance_real(reads, total)
