@@ -6,6 +6,7 @@ Our times are those of `read_inputs`, so they include hashing, checks and placin
 import shutil
 import time
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -43,7 +44,8 @@ def compare(
     note = f"{held / 2**20:,.0f} MiB of values"
     if read is None:
         return Row(stage, size, seconds, peak, note=note)
-    peer_seconds, peer_peak = in_fresh_process(_theirs, read, next(iter(inputs.given().values())))
+    path = next(iter(inputs.given().values()))
+    peer_seconds, peer_peak = in_fresh_process(_theirs, peer.split()[0], read, path)
     return Row(stage, size, seconds, peak, peer, peer_seconds, f"{note}; peer {peer_peak:,.0f} MiB")
 
 
@@ -52,8 +54,7 @@ def _ours(inputs: Inputs) -> tuple[float, int]:
 
     warm_up()
     if inputs.variants:
-        import cyvcf2  # noqa: F401
-        import rdata  # noqa: F401
+        import_module("rdata" if inputs.variants.suffix == ".rda" else "cyvcf2")
     started = time.perf_counter()
     reading = read_inputs(inputs, Params(), Journal())
     seconds = time.perf_counter() - started
@@ -63,12 +64,8 @@ def _ours(inputs: Inputs) -> tuple[float, int]:
     return seconds, 8 * sum(file.non_zeros or 0 for file in reading.report.files.values())
 
 
-def _theirs(read: Callable[[Path], object], path: Path) -> float:
-    import anndata  # noqa: F401
-    import cyvcf2  # noqa: F401
-    import rdata  # noqa: F401
-    import scanpy  # noqa: F401
-
+def _theirs(library: str, read: Callable[[Path], object], path: Path) -> float:
+    import_module(library)
     started = time.perf_counter()
     read(path)
     return time.perf_counter() - started
@@ -254,7 +251,7 @@ def variant_files(folder: Path) -> Iterator[Row]:
         for stage, path in [("VCF", vcf), ("BCF", write_bcf(folder / "cells.bcf", vcf))]:
             yield compare(f"Read {stage}", size, Inputs(variants=path), "cyvcf2 loop", cyvcf2_loop)
     inputs = Inputs(variants=write_cellsnp(folder / "cellsnp", counts(5_000, 10_000)))
-    yield compare("Read cellsnp-lite", "5,000 x 10,000", inputs, "scipy.io.mmread", scipy_folder)
+    yield compare("Read cellsnp-lite", "5,000 x 10,000", inputs, "scipy.io mmread", scipy_folder)
 
 
 def small_formats(folder: Path) -> Iterator[Row]:

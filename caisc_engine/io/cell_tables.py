@@ -143,7 +143,7 @@ def read_cell_names(table: SideTable) -> CellNames:
 
 def _spaced_names_joined(table: SideTable) -> SideTable:
     """Between spaces, `cell1 T cell` is a cell and a group if other rows have just two words."""
-    if table.delimiter != dialect.SPACES or sum(len(row) == 2 for row in table.rows[1:]) < 2:
+    if table.delimiter != dialect.SPACES or all(len(row) != 2 for row in table.rows[2:]):
         return table
     rows = [[row[0], " ".join(row[1:])] for row in table.rows]
     return SideTable(table.source, rows, table.lines, table.delimiter)
@@ -168,7 +168,8 @@ def _cell_table(table: SideTable, roster: Roster) -> CellTable:
     others = [
         other
         for other in range(len(header))
-        if body.column(other) != body.column(column)
+        if other != column
+        and (len(header) == 2 or body.column(other) != body.column(column))
         and not (other == 0 and len(header) > 2 and counts_rows(body.column(0)))
     ]
     return CellTable(header, body, [pairs.get(name) for name in names], others)

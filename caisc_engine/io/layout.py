@@ -160,9 +160,10 @@ def _name_columns(body: list[list[str]], header: list[str]) -> int:
         title = heading(header[column]) if column < len(header) else ""
         words = {field for field in fields if not is_value(field)}
         textual = all(field in words or dialect.is_missing(field) for field in fields) and words
+        bed_name = not header and (textual or set(fields) == {"."})
         if column == lead and (textual or title in _NOT_CELLS):
             lead += 1
-        elif title in CHROM_TITLES | START_TITLES | END_TITLES or (textual and not header):
+        elif title in CHROM_TITLES | START_TITLES | END_TITLES or bed_name:
             lead = column + 1
     return lead
 

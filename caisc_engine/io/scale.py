@@ -10,6 +10,7 @@ from caisc_engine.params.reading import ExpressionScale
 _LOG_OF_BASE: dict[ExpressionScale, float] = {"log1p": 1.0, "log2": np.log(2), "log10": np.log(10)}
 # log2(1 + a million) is 19.9, so no logarithm of TPM is larger.
 _LARGEST_LOG = 21
+_TOLERANCE = 0.03
 _SAMPLED_CELLS = 100
 _BLOCK = 2**22
 
@@ -28,7 +29,8 @@ def to_counts(matrix: Matrix) -> None:
         problem = f"is too large to be `{scale}`. Leave `expression_scale` unset."
         raise matrix.fault("bad_value", int(data.argmax()), problem)
     source.note(f"Values are {scale} of counts or TPM; the logarithm was undone.")
-    was_whole = _are_near_whole(_undone(np.concatenate(_sampled_cells(matrix.values)), scale))
+    undone = [_undone(cell, scale) for cell in _sampled_cells(matrix.values)]
+    was_whole = _distance_from_whole(undone) < _TOLERANCE
     for start in range(0, len(data), _BLOCK):
         counts = _undone(data[start : start + _BLOCK], scale)
         data[start : start + _BLOCK] = counts.round() if was_whole else counts
@@ -56,13 +58,17 @@ def _checked_largest(matrix: Matrix) -> float:
 
 
 def _infer(matrix: Matrix, largest: float) -> ExpressionScale:
-    """Counts are whole multiples of a cell's smallest; normalised cells have equal totals."""
+    """Counts are whole; normalised ones have equal totals, or are multiples of the smallest."""
     cells = _sampled_cells(matrix.values)
     if largest > _LARGEST_LOG or all(np.all(cell % 1 == 0) for cell in cells):
         return "counts"
     scales: list[ExpressionScale] = ["counts", *_LOG_OF_BASE]
     undone = {scale: [_undone(cell, scale) for cell in cells] for scale in scales}
-    for misfit, tolerance in ((_distance_from_multiples, 0.05), (_spread_of_totals, 0.02)):
+    for misfit, tolerance in (
+        (_distance_from_whole, _TOLERANCE),
+        (_spread_of_totals, _TOLERANCE / 10),
+        (_distance_from_multiples, _TOLERANCE),
+    ):
         misfits = {scale: misfit(values) for scale, values in undone.items()}
         if misfits[best := min(scales, key=misfits.__getitem__)] < tolerance:
             return best
@@ -88,17 +94,23 @@ def _undone(values: Floats, scale: ExpressionScale) -> Floats:
     return exact if scale == "counts" else np.expm1(exact * _LOG_OF_BASE[scale])
 
 
-def _are_near_whole(values: Floats) -> bool:
-    small = values[values < 10]
-    return len(small) > 0 and bool(np.all(abs(small - small.round()) < 0.02 * small))
+def _distance_from_whole(cells: list[Floats]) -> float:
+    """How far each cell's smallest values are from whole numbers: 0.25 by chance."""
+    smallest = np.concatenate([np.unique(cell)[:6] for cell in cells])
+    return float(np.mean(abs(smallest - smallest.round().clip(1))))
 
 
 def _distance_from_multiples(cells: list[Floats]) -> float:
     """How far a cell's next few values are from multiples of its smallest: 0.25 by chance."""
-    distinct = (np.unique(cell)[:6] for cell in cells)
-    ratios = np.concatenate([values[1:] / values[0] for values in distinct])
+    # Near zero a logarithm is a straight line, and rounding makes multiples of its own.
+    distinct = (np.unique(cell)[:6] for cell in cells if cell.min() > 0.15)
+    ratios = np.concatenate([[], *(values[1:] / values[0] for values in distinct)])
     ratios = ratios[ratios < 50]
-    return float(np.mean(abs(ratios - ratios.round().clip(2)))) if len(ratios) >= 5 else np.inf
+    return (
+        float(np.mean(abs(ratios - ratios.round().clip(2))))
+        if len(ratios) >= len(cells) + 2
+        else np.inf
+    )
 
 
 def _spread_of_totals(cells: list[Floats]) -> float:

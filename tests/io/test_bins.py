@@ -26,10 +26,10 @@ def _h5ad(read):
     return {"bins": files.h5ad(read.new_path(), data)}
 
 
-def _multicov(named):
+def _multicov(name=None):
     table = BED.copy()
-    if named:
-        table.insert(3, "name", [f"bin{number}" for number in range(9)])
+    if name:
+        table.insert(3, "name", name)
     return {"bins": tsv(table, header=False, index=False), "cell_names": lines(CELLS)}
 
 
@@ -37,8 +37,9 @@ FORMATS = {
     "table": lambda _: {"bins": tsv(TABLE, index=False)},
     "shuffled, with an index": lambda _: {"bins": TABLE[::-1].to_csv().replace("\n0,chr", "\n0,")},
     "BED with a header": lambda _: {"bins": "#" + tsv(BED, index=False)},
-    "multicov": lambda _: _multicov(named=False),
-    "multicov with names": lambda _: _multicov(named=True),
+    "multicov": lambda _: _multicov(),
+    "multicov with names": lambda _: _multicov("bin"),
+    "multicov with dots": lambda _: _multicov("."),
     "regions": lambda _: {"bins": tsv(COUNTS.set_axis(REGIONS))},
     "cells in rows": lambda _: {"bins": tsv(COUNTS.set_axis(REGIONS).T)},
     "Ginkgo": lambda _: {

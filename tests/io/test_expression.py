@@ -106,6 +106,7 @@ def test_the_parameter_chooses_the_layer(read):
         (NORMALISED / 1000, "counts", NORMALISED / 1000),
         (np.log1p(NORMALISED), "log1p", NORMALISED),
         (np.log1p(NORMALISED)[:90], "log1p", NORMALISED[:90]),
+        (np.log1p(FRAME**2 * 7 + 3), "log1p", FRAME**2 * 7 + 3),
         (np.log2(NORMALISED + 1), "log2", NORMALISED),
         (np.log10(NORMALISED + 1), "log10", NORMALISED),
     ],
@@ -122,6 +123,12 @@ def test_an_unclear_scale_is_said_and_can_be_set(read):
     assert read(expression=text).report.expression_scale == "log1p"
     assert read.warnings() == ["expression_scale_assumed"]
     assert read({"expression_scale": "counts"}, expression=text).sample.expression.counts.max() < 8
+
+
+def test_rounded_logarithms_are_not_taken_for_counts(read):
+    deep = FRAME * np.random.default_rng(0).lognormal(0, 3, FRAME.shape)
+    text = tsv(np.log1p(deep / deep.sum() * 1e3).round(2))
+    assert read(expression=text).report.expression_scale == "log1p"
 
 
 def test_scaled_values_are_refused(read):
