@@ -1,9 +1,9 @@
 """Who is calling, and which job they may see. Routes get both only from here."""
 
+from asyncio import to_thread
 from typing import Annotated
 
 from fastapi import Depends, Path, Request
-from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from caisc_jobs.files import is_job_id
@@ -40,15 +40,16 @@ def no_such_job() -> Refusal:
 
 
 async def reread(service: Service, job: StoredJob) -> StoredJob:
-    return await run_in_threadpool(find_job, service, job.owner, job.id)
+    return await to_thread(find_job, service, job.owner, job.id)
 
 
-def _own_job(
+async def _own_job(
     request: Request, credentials: Credentials, id: Annotated[str, Path(description="A job's id.")]
 ) -> StoredJob:
     # One dependency, not three: each costs a status poll about as much as a query does.
+    # asyncio's threads are not the ones that uploads keep busy.
     service = request.app.state.service
-    return find_job(service, authenticate(service, credentials), id)
+    return await to_thread(lambda: find_job(service, authenticate(service, credentials), id))
 
 
 Caller = Annotated[str, Depends(authenticate)]

@@ -17,7 +17,7 @@ from caisc_service.problems import PROBLEM_JSON, problem_response, response_to
 
 _REQUEST_ID = re.compile(r"[A-Za-z0-9._-]{1,64}")
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
-_PROBES = {"/healthz", "/readyz", "/metrics"}
+_POLLED = {"/healthz", "/readyz", "/metrics", "/v1/jobs/{id}"}
 # Errors that the framework raises itself. The phrases of some statuses vary with Python's version.
 _CODES = {404: "not_found", 405: "method_not_allowed", 416: "range_not_satisfiable"}
 
@@ -53,7 +53,9 @@ class Envelope:
         self._metrics.observe(method, route, status, seconds)
         logs.log(
             "request",
-            logging.DEBUG if route in _PROBES else logging.INFO,
+            logging.DEBUG
+            if route in _POLLED and (method, status) == ("GET", 200)
+            else logging.INFO,
             method=method,
             route=route,
             status=status,

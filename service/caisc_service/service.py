@@ -16,8 +16,8 @@ _DAY_SECONDS = 24 * 3600
 class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.broker = Broker(settings)
         self.store = Store(settings)
+        self.broker = Broker(settings)
         # The owner of each job that is being uploaded to this process.
         self.uploads: dict[str, str] = {}
         self.stopping = False

@@ -36,8 +36,8 @@ def large_sample(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def served(tmp_path_factory):
-    """`caisc serve` with its default settings, shared by the tests that do it no harm."""
-    with Deployment(tmp_path_factory.mktemp("served")) as deployment:
+    """`caisc serve` with threaded jobs, shared by the tests that do it no harm."""
+    with Deployment(tmp_path_factory.mktemp("served"), threads=2) as deployment:
         deployment.start("serve")
         yield deployment
 

@@ -121,7 +121,7 @@ def test_submit_finds_the_local_service_and_packs_a_folder(served, sample, tmp_p
 
 def test_a_dry_run_with_problems_exits_2_and_prints_text_as_text(served, tmp_path):
     files = two_clones(tmp_path)
-    files["labels"].write_text("[bold]\x1b[2Jx\tgroup\ny\tgroup\n")
+    files["labels"].write_text("y\tgroup\n[bold]\x1b[2Jx\tgroup\n")
     job = [*flags(files), "--dry-run", "--out", tmp_path / "out", "--data-dir", served.data_dir]
     run = caisc("submit", *job)
     assert run.returncode == 2 and "Dry run: 30 cells" in run.stdout

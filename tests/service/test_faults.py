@@ -11,7 +11,7 @@ from caisc_jobs.broker import Broker
 from caisc_jobs.settings import Settings
 from tests.service.deployment import Deployment, engine_of, held, is_gone, job_process_of, kill_tree
 from tests.service.exchanges import begin_upload, post_job, problem
-from tests.service.samples import QUICK, SLOW, gbm, is_right
+from tests.service.samples import QUICK, SLOW, gbm, is_right, two_clones
 from tests.service.servers import until
 
 LEASE_SECONDS = 4
@@ -24,7 +24,8 @@ with_servers = pytest.mark.parametrize(
 @pytest.fixture(scope="module")
 def deployment(tmp_path_factory, back_end):
     folder = tmp_path_factory.mktemp("faults")
-    with Deployment(folder, back_end, lease_seconds=LEASE_SECONDS, reaper_seconds=0.2) as started:
+    settings = {"lease_seconds": LEASE_SECONDS, "reaper_seconds": 0.2}
+    with Deployment(folder, back_end, job_memory_limit_bytes="1GiB", **settings) as started:
         yield started
 
 
@@ -88,6 +89,18 @@ def test_a_job_that_always_kills_its_engine_fails_after_three_tries(
         deployment.client.wait(job_id, timeout=60)
     assert (failure.value.problem.code, failure.value.job.attempts) == ("worker_lost", 3)
     assert ends_right(deployment, submit(deployment, sample)) == 1
+
+
+def test_a_job_over_its_memory_limit_fails_once_and_the_worker_lives(
+    deployment, worker, sample, tmp_path
+):
+    job_id = submit(deployment, two_clones(tmp_path, cells=15_000))
+    job = deployment.client.job(job_id, wait=180)
+    assert (job.status, job.error.code, job.attempts) == ("failed", "memory_limit", 1)
+    assert "1,024 MiB" in job.error.detail
+    assert not deployment.stored(job_id)
+    assert ends_right(deployment, submit(deployment, sample)) == 1
+    assert worker.poll() is None
 
 
 def test_cancel_stops_a_running_kernel(deployment, worker, large_sample, sample):
@@ -196,7 +209,11 @@ def test_redis_restarted_empty_loses_no_job(deployment, worker, sample):
         jobs = [start_job(deployment, sample), submit(deployment, sample)]
         deployment.redis.stop()
         jobs.append(submit(deployment, sample))
+    try:
+        # The job ends while Redis is down, so the worker cannot acknowledge its message.
+        deployment.client.wait(jobs[0])
         assert "broker" in deployment.http.get("/readyz").json()["detail"]
+    finally:
         deployment.redis.start()
     assert [ends_right(deployment, job_id) for job_id in jobs] == [1, 1, 1]
 

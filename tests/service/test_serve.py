@@ -10,7 +10,7 @@ import pytest
 from caisc_client import JobError
 from tests.service.deployment import engine_of, held, is_gone, job_process_of, kill_tree
 from tests.service.exchanges import post_job, problem
-from tests.service.samples import QUICK, SLOW, is_right, two_clones
+from tests.service.samples import QUICK, SLOW, two_clones
 from tests.service.servers import until
 
 MIB = 2**20
@@ -30,9 +30,7 @@ def failure(deployment, files, params):
     return caught.value.job
 
 
-def test_a_job_that_always_kills_its_worker_fails_after_three_tries(
-    deploy, back_end, large_sample, sample
-):
+def test_a_job_that_always_kills_its_worker_fails_after_three_tries(deploy, back_end, large_sample):
     deployment = deploy(back_end)
     serve = deployment.start("serve")
     job_id = deployment.client.submit(large_sample, SLOW).id
@@ -43,7 +41,6 @@ def test_a_job_that_always_kills_its_worker_fails_after_three_tries(
         until(lambda worker=worker: is_gone(worker))
     job = deployment.client.job(job_id, wait=60)
     assert (job.status, job.error.code, job.attempts) == ("failed", "worker_lost", 3)
-    assert is_right(deployment.client.result(run(deployment, sample).id))
 
 
 def test_serve_resumes_its_jobs_and_stops_cleanly(deploy, sample):
@@ -54,6 +51,7 @@ def test_serve_resumes_its_jobs_and_stops_cleanly(deploy, sample):
         job_id = deployment.client.submit(sample, QUICK).id
         deployment.until_status(job_id, "running")
         kill_tree(serve)
+    (deployment.data_dir / "broker.sqlite").write_bytes(b"as a power cut might leave it" * 100)
     serve = deployment.start("serve")
     assert deployment.client.wait(job_id, timeout=120).attempts == 2
 
@@ -68,18 +66,6 @@ def test_serve_resumes_its_jobs_and_stops_cleanly(deploy, sample):
         assert serve.wait(60) == 0
     assert is_gone(worker) and is_gone(engine)
     assert deployment.events("job_handed_back", job_id=job_id)
-
-
-def test_a_job_over_a_limit_fails_once_and_the_worker_lives(deploy, back_end, sample, tmp_path):
-    deployment = deploy(back_end, job_memory_limit_bytes="600MiB")
-    worker = deployment.start("worker")
-    deployment.start("api")
-    job = failure(deployment, two_clones(tmp_path / "huge", cells=15_000), QUICK)
-    assert (job.error.code, job.attempts) == ("memory_limit", 1)
-    assert "600 MiB" in job.error.detail
-    assert not deployment.stored(job.id)
-    assert run(deployment, sample).attempts == 1
-    assert worker.poll() is None
 
 
 def test_a_job_past_the_time_limit_says_so_and_later_expires(deploy, large_sample):

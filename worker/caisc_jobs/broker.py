@@ -4,8 +4,11 @@ So a duplicate message is harmless, a lost one is replaced by counting, and jobs
 whatever the broker has forgotten.
 """
 
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
 
 from celery import Celery
 from kombu import Connection
@@ -20,23 +23,41 @@ _SQL_POLL_SECONDS = 0.03
 _TIMEOUT_SECONDS = 3
 
 
-def celery_app(settings: Settings) -> Celery:
-    url = f"sqla+sqlite:///{settings.data_dir / 'broker.sqlite'}"
-    if settings.broker_url is not None:
-        url = settings.broker_url.get_secret_value()
-    if url.startswith("sqla+"):
-        # As a transport option this would be passed on to SQLAlchemy, which refuses it.
-        sql_transport.Transport.polling_interval = _SQL_POLL_SECONDS
-        options = {}
-    elif url.startswith(("redis://", "rediss://")):
-        # Without these a frozen Redis blocks its clients for ever.
-        options = {
-            "socket_timeout": _TIMEOUT_SECONDS,
-            "socket_connect_timeout": _TIMEOUT_SECONDS,
-            "socket_keepalive": True,
-        }
-    else:
+class _UnsyncedConnection(sqlite3.Connection):
+    """Messages can be replaced, so no job should wait for one to reach the disk."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.execute("PRAGMA synchronous = OFF")
+
+
+def _embedded(path: Path) -> tuple[str, dict[str, Any]]:
+    try:
+        with closing(sqlite3.connect(path)) as connection:
+            is_sound = connection.execute("PRAGMA quick_check").fetchone() == ("ok",)
+    except sqlite3.DatabaseError as error:
+        is_sound = isinstance(error, sqlite3.OperationalError)  # only busy
+    if not is_sound:  # after a power cut
+        path.unlink(missing_ok=True)
+    # As a transport option this would be passed on to SQLAlchemy, which refuses it.
+    sql_transport.Transport.polling_interval = _SQL_POLL_SECONDS
+    return f"sqla+sqlite:///{path}", {"connect_args": {"factory": _UnsyncedConnection}}
+
+
+def _redis(url: str) -> tuple[str, dict[str, Any]]:
+    if not url.startswith(("redis://", "rediss://")):
         raise SetupError("bad_setting", "CAISC_BROKER_URL must start with redis:// or rediss://.")
+    # Without these a frozen Redis blocks its clients for ever.
+    timeouts = dict.fromkeys(("socket_timeout", "socket_connect_timeout"), _TIMEOUT_SECONDS)
+    return url, {**timeouts, "socket_keepalive": True}
+
+
+def celery_app(settings: Settings) -> Celery:
+    url, options = (
+        _redis(settings.broker_url.get_secret_value())
+        if settings.broker_url
+        else _embedded(settings.data_dir / "broker.sqlite")
+    )
     app = Celery("caisc", broker=url, set_as_current=False, fixups=[])
     app.conf.update(
         accept_content=["json"],
@@ -49,7 +70,9 @@ def celery_app(settings: Settings) -> Celery:
         task_ignore_result=True,
         task_serializer="json",
         worker_enable_remote_control=False,
-        worker_prefetch_multiplier=1,
+        # No limit, as a worker reads nothing while its job runs. With a limit of one, a worker
+        # whose ack fails because Redis is down never asks for another message.
+        worker_prefetch_multiplier=0,
     )
     return app
 

@@ -31,12 +31,21 @@ class Database:
             clock = "((julianday('now') - 2440587.5) * 86400.0)"
         else:
             options = {"connect_timeout": 3, "tcp_user_timeout": _PATIENCE_SECONDS * 1000}
-            self.engine = _create_engine(url, connect_args=options, pool_pre_ping=True)
+            self.engine = _create_engine(url, connect_args=options)
             clock = "date_part('epoch', clock_timestamp())"
         # One clock for every host, so that a lease cannot look expired through skew.
         self.now = sql.literal_column(clock, sql.Double)
 
     def rows(self, query: sql.Executable, **values: Any) -> Sequence[Any]:
+        try:
+            return self._read(query, values)
+        except exc.DBAPIError as error:
+            # After a restart of the server. Cheaper than a ping before every query.
+            if not error.connection_invalidated:
+                raise
+            return self._read(query, values)
+
+    def _read(self, query: sql.Executable, values: dict[str, Any]) -> Sequence[Any]:
         with self.engine.connect() as connection:
             return connection.execute(query, values).all()
 

@@ -73,6 +73,7 @@ class Attempt:
                     self._discard("engine_died", logging.WARNING, exit_code=code)
                     return partial(jobs.lose, self._lease)
             if self._stopping.is_set():
+                self._engine.close()
                 self._discard("job_handed_back")
                 return partial(jobs.release, self._lease)
             if problem := self._limit_passed():

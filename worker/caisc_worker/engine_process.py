@@ -7,6 +7,7 @@ Requests arrive as JSON lines on standard input; events leave as JSON lines on s
 import errno
 import gc
 import json
+import logging
 import os
 import select
 import signal
@@ -19,7 +20,7 @@ from typing import Any
 from caisc_engine.errors import CaiscError
 from caisc_engine.inputs import Inputs
 from caisc_engine.params import Params
-from caisc_jobs.logs import describe
+from caisc_jobs.logs import describe, log, log_as_json
 from caisc_jobs.models import DISK_FULL, Problem
 
 THREAD_VARIABLES = ("CAISC_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -45,6 +46,7 @@ def main() -> None:
     for signal_number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(signal_number, signal.SIG_IGN)
     _die_with_worker()
+    log_as_json("WARNING")
     events = _Events()
     _warm_up()
     events.send("ready")
@@ -73,7 +75,10 @@ def _warm_up() -> None:
     if sys.platform == "linux":  # macOS's own numerical libraries cannot be forked once used
         from caisc_engine.warmup import warm_up
 
-        warm_up()
+        try:
+            warm_up()
+        except Exception as error:  # such as a read limit set very low; jobs only start slower
+            log("warm_up_failed", logging.WARNING, **describe(error))
     # Otherwise each job's first collection would touch, and so copy, every inherited page.
     gc.freeze()
 

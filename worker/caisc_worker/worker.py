@@ -27,8 +27,8 @@ class Worker:
         log_as_json(settings.log_level)
         self._settings = settings
         self._name = worker_name(os.getpid())
-        self._app = celery_app(settings)
         self._store = Store(settings)
+        self._app = celery_app(settings)
         self._engine = Engine(settings)
         self._stopping = threading.Event()
         self._busy = False
@@ -97,6 +97,8 @@ class Worker:
             self._store.roster.renew(self._name)
             return
         with self._engine_lock:
+            if self._stopping.is_set():
+                return
             never_started = not self._engine.ready.is_set()
             log("engine_restarted", logging.ERROR if never_started else logging.WARNING)
             self._engine = Engine(self._settings)
