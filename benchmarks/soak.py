@@ -26,7 +26,14 @@ from starlette.types import Receive, Scope, Send
 from benchmarks.measure import print_table
 from caisc_client import Client, ClientError
 from caisc_client.upload import Upload
-from tests.service.deployment import TOKEN, Deployment, is_gone, job_process_of, kill_tree
+from tests.service.deployment import (
+    TOKEN,
+    Deployment,
+    engine_of,
+    is_gone,
+    job_process_of,
+    kill_tree,
+)
 from tests.service.samples import QUICK, SLOW, is_right, two_clones
 from tests.service.servers import Postgres, accepts, free_port, until
 
@@ -56,13 +63,16 @@ def soak(
         deployment.start(command)
     deployment.until_ready()
     started, kills, chance = time.perf_counter(), Counter[str](), random.Random(seed)
+    kinds = ["api", "worker", "engine", *(["redis"] if deployment.redis else [])]
+    victims = (kind for _ in range(jobs) for kind in chance.sample(kinds, len(kinds)))
     with ThreadPoolExecutor(clients) as pool:
         futures = [pool.submit(one_job, number) for number in range(jobs)]
         # Paced by finished jobs, so that the number of kills is the same on any machine.
         for due in range(_JOBS_PER_KILL // 2, jobs - _JOBS_PER_KILL // 2, _JOBS_PER_KILL):
             while sum(future.done() for future in futures) < due:
                 time.sleep(chance.uniform(0, 0.2))
-            kills[_kill_something(deployment, chance)] += 1
+            _kill(deployment, victim := next(victims), chance)
+            kills[victim] += 1
     seconds, outcomes = time.perf_counter() - started, Counter(f.result() for f in futures)
 
     stored = list(deployment.client.jobs())
@@ -76,50 +86,53 @@ def soak(
         sys.exit(1)
 
 
-def _kill_something(deployment: Deployment, chance: random.Random) -> str:
-    victim = chance.choice(["api", "worker", "engine", *["redis"] * bool(deployment.redis)])
+def _kill(deployment: Deployment, victim: str, chance: random.Random) -> None:
     if victim == "redis":
         deployment.redis.stop()
         deployment.redis.start()
     elif victim == "engine":
-        workers = [psutil.Process(worker.pid) for worker in deployment.running("worker")]
-        job = until(lambda: [j for w in workers for e in w.children() for j in e.children()])[0]
+        # The job's own process if there is one this moment, or else the loaded engine.
+        engine = engine_of(chance.choice(deployment.running("worker")))
         with suppress(psutil.NoSuchProcess):
-            job.kill()
+            [*engine.children(), engine][0].kill()
     else:
         process = chance.choice(deployment.running(victim))
         process.kill()
         process.wait()
         deployment.start(victim)
-    return victim
 
 
-def cancels_and_polls(deployment: Deployment, folder: Path) -> Iterator[Line]:
-    for extra in deployment.running("worker")[1:]:
-        kill_tree(extra)
-    (worker,), client = deployment.running("worker"), deployment.client
-    files, seconds, rates = two_clones(folder / "large", cells=6000), [], []
+def cancels(deployment: Deployment, files: dict[str, Path]) -> Line:
+    client, (worker,), seconds = deployment.client, deployment.running("worker"), []
     for _ in range(5):
         job_id = client.submit(files, SLOW).id
         until(lambda job_id=job_id: client.job(job_id).stage == "cluster")
-        process = job_process_of(worker)
-        rates.append([_rate(deployment, path) for path in (f"/v1/jobs/{job_id}", "/healthz")])
-        started = time.perf_counter()
+        process, started = job_process_of(worker), time.perf_counter()
         client.cancel(job_id)
         until(lambda process=process: is_gone(process), pause=0.005)
         seconds.append(time.perf_counter() - started)
-    yield "Cancel, to the kernel's death", f"{max(seconds):.2f} s, the slowest of 5"
-    polls, probes = (statistics.median(column) for column in zip(*rates, strict=True))
-    share = f"{polls / probes:.0%} of /healthz's {probes:,.0f}/s"
-    yield "Status polls while a job runs", f"{polls:,.0f}/s, {share}"
+    return "Cancel, to the kernel's death", f"{max(seconds):.2f} s, the slowest of 5"
 
 
-def _rate(deployment: Deployment, path: str, requests: int = 400) -> float:
+def polls(deployment: Deployment, files: dict[str, Path]) -> Line:
+    """With a named token, which costs a query that `CAISC_TOKEN` does not."""
+    token = deployment.caisc("token", "create", "poller").stdout.strip()
+    with Client(deployment.url, token) as client:
+        jobs = [client.submit(files, SLOW).id for _ in range(10)]
+        paths = (f"/v1/jobs/{jobs[-1]}", "/healthz")
+        rates = [[_rate(deployment, path, token) for path in paths] for _ in range(5)]
+        assert not client.job(jobs[-1]).finished, "the worker had time to rest"
+    statuses, probes = (statistics.median(column) for column in zip(*rates, strict=True))
+    share = f"{statuses / probes:.0%} of /healthz's {probes:,.0f}/s"
+    return "Status polls while a job runs", f"{statuses:,.0f}/s, {share}"
+
+
+def _rate(deployment: Deployment, path: str, token: str, requests: int = 400) -> float:
     """Through the lightest client there is, whose own cost would otherwise hide the gap."""
     with closing(HTTPConnection("127.0.0.1", deployment.port)) as connection:
         started = time.perf_counter()
         for _ in range(requests):
-            connection.request("GET", path, headers={"Authorization": f"Bearer {TOKEN}"})
+            connection.request("GET", path, headers={"Authorization": f"Bearer {token}"})
             response = connection.getresponse()
             assert response.read() and response.status == 200
         return requests / (time.perf_counter() - started)
@@ -127,8 +140,6 @@ def _rate(deployment: Deployment, path: str, requests: int = 400) -> float:
 
 def uploads(deployment: Deployment, folder: Path, mebibytes: int) -> Iterator[Line]:
     """The same body to the API, and to a bare server that only writes it to the same disk."""
-    for worker in deployment.running("worker"):
-        kill_tree(worker)
     source, block = folder / "upload", os.urandom(MIB)
     with source.open("wb") as file:
         file.writelines(block for _ in range(mebibytes))
@@ -182,7 +193,11 @@ def lines(options: argparse.Namespace) -> Iterator[Line]:
         deployment = stack.enter_context(Deployment(folder, postgres, lease_seconds=5))
         yield "Back end", "Redis and PostgreSQL" if postgres else "Embedded"
         yield from soak(deployment, folder, options.jobs, options.clients, options.seed)
-        yield from cancels_and_polls(deployment, folder)
+        kill_tree(deployment.running("worker")[1])
+        large = two_clones(folder / "large", cells=6000)
+        yield cancels(deployment, large)
+        yield polls(deployment, large)
+        kill_tree(deployment.running("worker")[0])
         yield from uploads(deployment, folder, options.upload_mib)
 
 

@@ -3,8 +3,8 @@
 import random
 
 QUICK = {"method": "published", "k": 2, "artifacts": []}
-# The gap statistic clusters many random data sets, so with thousands of cells it takes long.
-SLOW = {"method": "published", "k": "gap", "artifacts": []}
+# With thousands of cells, the gap statistic and a cells x cells table take several seconds.
+SLOW = {"method": "published", "k": "gap", "max_k": 100, "artifacts": ["cnv_distance.tsv"]}
 
 
 def two_clones(folder, cells=30, prefix="cell"):

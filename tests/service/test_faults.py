@@ -104,12 +104,12 @@ def test_a_job_over_its_memory_limit_fails_once_and_the_worker_lives(
 
 
 def test_cancel_stops_a_running_kernel(deployment, worker, large_sample, sample):
-    job_id = submit(deployment, large_sample, SLOW)
+    with held(worker):
+        job_id, waiting = start_job(deployment, large_sample, SLOW), submit(deployment, sample)
+        assert problem(deployment.http.delete(f"/v1/jobs/{job_id}")) == (409, "job_not_finished")
+        assert deployment.client.cancel(waiting).status == "canceled"
     process = job_process_of(worker)
     until(lambda: deployment.client.job(job_id).stage == "cluster")
-    waiting = submit(deployment, sample)
-    assert problem(deployment.http.delete(f"/v1/jobs/{job_id}")) == (409, "job_not_finished")
-    assert deployment.client.cancel(waiting).status == "canceled"
     assert deployment.client.cancel(job_id).status == "canceled"
     until(lambda: is_gone(process))
     assert ends_right(deployment, submit(deployment, sample)) == 1
