@@ -72,15 +72,20 @@ def _infer(matrix: Matrix, largest: float) -> ExpressionScale:
         misfits = {scale: misfit(values) for scale, values in undone.items()}
         if misfits[best := min(scales, key=misfits.__getitem__)] < tolerance:
             return best
-    # With genes left out, only this much is known: no cell has more than a million per million.
-    totals = [cell.sum() for cell in undone["log1p"]]
-    guess: ExpressionScale = "log2" if np.quantile(totals, 0.9) > 1.05e6 else "log1p"
+    guess = _likely_base(undone["log1p"], undone["log2"])
     matrix.source.warn(
         "expression_scale_assumed",
         f"Values are decimals up to {largest:.3g}, so they were taken for logarithms (`{guess}`). "
         "If they are counts, or have another base, set `expression_scale`.",
     )
     return guess
+
+
+def _likely_base(natural: list[Floats], binary: list[Floats]) -> ExpressionScale:
+    """With genes left out, totals fall a little short of 10,000, 100,000 or a million."""
+    totals = [np.quantile([cell.sum() for cell in cells], 0.9) for cells in (natural, binary)]
+    fits = [any(0.75 < total / target < 1.05 for target in (1e4, 1e5, 1e6)) for total in totals]
+    return "log2" if not fits[0] and (fits[1] or totals[0] > 1.05e6) else "log1p"
 
 
 def _sampled_cells(values: csr_array) -> list[Floats]:

@@ -47,7 +47,7 @@ def parse_samples(text: Ints, roles: Ints, gt: Ints, ad: Ints, dp: Ints, rd: Int
             if at < len(text) and (text[at] == DOT or ZERO <= text[at] <= NINE):
                 return -cell - 1
             if role == GT and slot < gt.shape[1]:
-                gt[cell, slot] = min(number, MOST_ALLELES)
+                gt[cell, slot] = np.minimum(number, MOST_ALLELES)
             elif role == AD and slot < ad.shape[1]:
                 ad[cell, slot] = number
             elif role == DP and slot == 0:

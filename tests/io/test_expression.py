@@ -131,6 +131,12 @@ def test_rounded_logarithms_are_not_taken_for_counts(read):
     assert read(expression=text).report.expression_scale == "log1p"
 
 
+def test_log2_of_tpm_with_genes_left_out(read):
+    tpm = expression_frame(20, 6000) * np.random.default_rng(0).lognormal(0, 0.3, (6000, 20))
+    text = tsv(np.log2(tpm / tpm.sum() * 1e5 + 1)[:5200])
+    assert read(expression=text).report.expression_scale == "log2"
+
+
 def test_scaled_values_are_refused(read):
     scaled = annotated(FRAME - FRAME.to_numpy().mean(), np.array)
     assert "scaled" in read.refusal(expression=h5ad(read.new_path(), scaled)).message
