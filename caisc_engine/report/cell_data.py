@@ -51,7 +51,8 @@ class DnaCells:
     usable: int
     names: list[str]
     notes: list[str]
-    colours: list[str]
+    first: int
+    """The one to show at the start."""
     observed: Rounded
     """(cells, points) reads over those expected of one copy."""
     fitted: Rounded
@@ -84,13 +85,20 @@ def dna_cells(view: View) -> DnaCells | None:
             f"{view.clones.names[view.clones.group[cell]]}, ploidy {ploidy:.2f}, {reads:,.0f} reads"
             for cell, ploidy, reads in figures
         ],
-        view.clones.colours_of(cells),
+        _typical(view, cells),
         Rounded(_ratio_of_sums(counts, exposure, starts, per_point) * mean_copies[:, None], 0.05),
         Rounded(_ratio_of_sums(copies * seen, seen, starts, per_point), 1),
         per_point,
         loci.start[starts] / 1e6,
         lay_out_genome(loci.take(starts), view.sample.genome),
     )
+
+
+def _typical(view: View, cells: Ints) -> int:
+    """A cell from the middle of the largest aneuploid clone, if there is one."""
+    tumour = next((clone.id for clone in view.result.clones if clone.call == "aneuploid"), 1)
+    members = np.flatnonzero(view.clustering.clone[cells] == tumour)
+    return int(members[len(members) // 2]) if len(members) else 0
 
 
 def _point_starts(loci: Loci, per_point: int) -> Ints:

@@ -8,15 +8,16 @@ from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.outcome import FUSED
 from caisc_engine.report import palette
 from caisc_engine.report.layout import GenomeAxis, lay_out_genome, regions, span_of
-from caisc_engine.report.marks import strokes
+from caisc_engine.report.marks import evenly, strokes
 from caisc_engine.report.packing import Rounded
 from caisc_engine.report.phrases import layer_name
 from caisc_engine.report.view import Grouping, View, mean_profiles
 
 MOST_ROWS = 2000
 _MOST_MERGES = 300
+_DNA_LIMIT = 1.5
 # The width of one letter of an event's name, as a share of the heatmap's.
-_LETTER = 0.0085
+_LETTER = 0.0095
 
 
 @dataclass(frozen=True)
@@ -73,15 +74,17 @@ def heatmap(view: View) -> Heatmap | None:
     groupings = [view.clones, *view.layers.values(), *filter(None, [view.labels])]
     shown = landscape.measured() | (view.clustering.clone > 0)
     per_row = -(-int(shown.sum()) // MOST_ROWS)
+    orders = [_order(view, tree, np.flatnonzero(shown), per_row, groupings) for tree in view.trees]
+    limit = _DNA_LIMIT if view.copy_number else _limit(orders[0].log2_ratio.values, per_row)
     return Heatmap(
-        [_order(view, tree, np.flatnonzero(shown), per_row, groupings) for tree in view.trees],
+        orders,
         groupings,
         lay_out_genome(landscape.loci, view.sample.genome),
         landscape.names,
         regions(landscape.loci),
         _flags(view),
-        view.log2_limit,
-        *_scale(view),
+        limit,
+        *_scale(view, limit),
         view.copy_number is not None,
         per_row,
     )
@@ -140,8 +143,14 @@ def _flags(view: View) -> list[Flag]:
     return flags
 
 
-def _scale(view: View) -> tuple[str, list[tuple[float, str]]]:
+def _limit(rows: Floats, per_row: int) -> float:
+    """Where the scale ends: past most events, and well past the noise."""
+    extreme = float(np.nanquantile(np.abs(evenly(rows, 300)), 0.99))
+    # Pools have so little noise that mere ripples of expression would fill the scale.
+    return max(round(extreme, 1), 0.5 if per_row > 1 else 0.1)
+
+
+def _scale(view: View, limit: float) -> tuple[str, list[tuple[float, str]]]:
     if view.copy_number:
         return "Copies", [(float(np.log2(copies / 2)), str(copies)) for copies in range(1, 6)]
-    limit = view.log2_limit
     return "log2 ratio", [(-limit, f"{-limit:g} loss"), (0, "0"), (limit, f"+{limit:g} gain")]

@@ -66,6 +66,7 @@ def _render(view: View, parts: dict[str, Any], journal: Journal) -> str:
     return _template().render(
         result=result,
         parts=parts,
+        baseline=words.baseline(view),
         warnings=list(warnings),
         params=result.provenance.params.model_dump(mode="json"),
         set_aside=[result.cells[cell] for cell in aside[:_MOST_CELLS_LISTED]],

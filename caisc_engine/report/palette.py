@@ -14,7 +14,7 @@ _LABELS = (
 )
 _GREYS = ("#4d4d4d", "#a6a6a6", "#777777", "#c4c4c4")
 
-INK, MUTED, RULE, BLANK = "#1f2933", "#7b8794", "#cbd2d9", "#e4e7eb"
+INK, SLATE, MUTED, RULE, BLANK = "#1f2933", "#52606d", "#7b8794", "#cbd2d9", "#e4e7eb"
 LOSS, GAIN = "#2166ac", "#b2182b"
 STATES = {"loss": LOSS, "gain": GAIN}
 # ColorBrewer's red and blue, with a wide neutral middle in which noise stays pale.

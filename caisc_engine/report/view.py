@@ -12,7 +12,7 @@ from caisc_engine.clones.biology import Landscape
 from caisc_engine.clustering.outcome import FUSED
 from caisc_engine.report import palette
 from caisc_engine.report.layout import TreeLayout, lay_out_tree
-from caisc_engine.report.marks import Legend, evenly
+from caisc_engine.report.marks import Legend
 from caisc_engine.report.phrases import layer_name, shortened
 from caisc_engine.results.clones import Event
 
@@ -100,16 +100,6 @@ class View:
         """What all tumour clones carry, as the first of them has it."""
         shared = ([e for e in clone.events if e.scope == "shared"] for clone in self.result.clones)
         return next(filter(None, shared), [])
-
-    @cached_property
-    def log2_limit(self) -> float:
-        """Where the scale of copy number ends: past most events, and well past the noise."""
-        assert self.landscape
-        if self.copy_number:
-            return 1.5
-        some = evenly(np.flatnonzero(self.landscape.measured()), 300)
-        extreme = float(np.quantile(np.abs(self.landscape.log2_ratio[some]), 0.99))
-        return float(f"{extreme:.1g}" if extreme < 1 else f"{extreme:.2g}") or 1.0
 
 
 def ranks(order: Ints, cells: int) -> Ints:

@@ -8,7 +8,7 @@ from caisc_engine.report.phrases import counted, layer_name, listed, longest_fir
 from caisc_engine.report.view import View
 from caisc_engine.results.clones import Change, Clone
 
-_MOST_EVENTS, _MOST_NAMES = 6, 3
+_MOST_EVENTS, _MOST_NAMES = 6, 2
 _FIRM, _FAIR = 0.9, 0.7
 _SURE_CELL = 0.95
 _EVIDENCE = {
@@ -20,7 +20,7 @@ _BASELINES = {
     "reference": "the reference cells",
     "found": "the normal cells found in the sample",
     "absolute": "the neutral level",
-    "sample": "the sample's own average, as it has no known normal cells",
+    "sample": "the sample itself, as it has no known normal cells",
 }
 
 
@@ -47,9 +47,12 @@ class Summary:
 
 def summary(view: View) -> Summary:
     result, assigned = view.result, sum(clone.size for clone in view.result.clones)
-    sentences = [_census(view, assigned), _normal_clones(view), _shared(view), _certainty(view)]
+    sentences = [_census(view, assigned), _shared(view), _normal_clones(view), _certainty(view)]
     if result.ari:
-        sentences.append(f"Agreement with your labels is {result.ari.fused:.2f}, where 1 is exact.")
+        index = f"{result.ari.fused:.2f}"
+        sentences.append(
+            f"Agreement with your labels is {index}, where 1 is exact and 0 is chance."
+        )
     return Summary(
         f"{counted(result.k, 'clone')} in {counted(assigned, 'cell')}",
         list(filter(None, sentences)),
@@ -66,7 +69,7 @@ def _census(view: View, assigned: int) -> str:
     ]
     text = f"Cells were grouped by {evidence}."
     if assigned < len(view.status):
-        text += f" Of {len(view.status):,} in all, {listed(filter(None, others))}."
+        text += f" Of {len(view.status):,} cells in all, {listed(filter(None, others))}."
     return text
 
 
@@ -116,9 +119,9 @@ def _portrait(view: View, clone: Clone, assigned: int) -> Portrait:
     events = longest_first(own)[:_MOST_EVENTS]
     variants = ""
     if clone.marker_count:
-        names = ", ".join(shortened(marker.variant) for marker in clone.markers[:_MOST_NAMES])
-        more = ", …" * (clone.marker_count > _MOST_NAMES)
-        variants = f"{counted(clone.marker_count, 'marker variant')}: {names}{more}"
+        names = listed(shortened(marker.variant) for marker in clone.markers[:_MOST_NAMES])
+        lead = ", such as" if clone.marker_count > _MOST_NAMES else ":"
+        variants = f"{counted(clone.marker_count, 'marker variant')}{lead} {names}"
     share = clone.size / assigned
     return Portrait(clone, share, events, len(own) - len(events), variants, *_trust(view, clone))
 
@@ -132,8 +135,17 @@ def _trust(view: View, clone: Clone) -> tuple[str, str]:
     grounds = f"stability {clone.stability:.2f}"
     if not nearest.supported_by:
         return "Doubtful", f"{grounds}; no layer alone sets it apart"
+    if twin := _twin(view, clone):
+        return "Doubtful", f"{grounds}; no change found against clone {twin}"
     verdict = "Firm" if clone.stability >= _FIRM else "Fair" if clone.stability >= _FAIR else "Weak"
     return verdict, f"{grounds}; set apart by {listed(map(layer_name, nearest.supported_by))}"
+
+
+def _twin(view: View, clone: Clone) -> int | None:
+    """The clone's parent in the tree, if no event or variant arose between them."""
+    nodes = {node.id: node for node in view.result.tree.nodes} if view.result.tree else {}
+    bare = (n.parent for n in nodes.values() if n.clone == clone.id and n.parent and not n.length)
+    return next((nodes[parent].clone for parent in bare), None)
 
 
 def methods(view: View) -> str:
@@ -195,12 +207,17 @@ def _clustering(view: View) -> str:
     return f"{text}{fusion * (len(result.weights) > 1)}. The number of clones, {result.k}, {rule}."
 
 
+def baseline(view: View) -> str:
+    """What gains and losses are measured against."""
+    kind = view.result.clones[0].baseline or "sample"
+    return "two copies" if view.copy_number else _BASELINES[kind]
+
+
 def _description(view: View) -> str:
     sentences, genes = [], view.result.differential_expression
-    if view.landscape and (baseline := view.result.clones[0].baseline):
+    if view.landscape:
         genome = f" ({view.sample.genome})" if view.sample.genome else ""
-        against = "two copies" if view.copy_number else _BASELINES[baseline]
-        sentences.append(f"Gains and losses{genome} were called against {against}.")
+        sentences.append(f"Gains and losses{genome} were called against {baseline(view)}.")
     if genes and genes.comparisons:
         sets = ", and gene sets by hypergeometric tests" * bool(view.sample.gene_sets)
         sentences.append(

@@ -20,12 +20,12 @@ async function drawDna(figure, dna) {
       },
       {
         ...{ x, y: dna.fitted[row], mode: "lines", hoverinfo: "skip" },
-        line: { color: dna.colours[row], width: 2.5, shape: "hvh" },
+        line: { color: palette.ink, width: 1.8, shape: "hvh" },
       },
     ];
     const layout = {
       ...{ ...LAYOUT, height: 320, margin: { l: 50, r: 8, t: 8, b: 30 } },
-      xaxis: { ...BARE_AXIS, range: [0, x.length], ...spanTicks(spans, [0, x.length], 55), tickangle: 0 },
+      xaxis: { ...BARE_AXIS, range: [0, x.length], ...spanTicks(spans, [0, x.length], 62), tickangle: 0 },
       yaxis: { range: [-0.2, top], title: { text: "Copies" }, gridcolor: palette.blank, zeroline: false },
       shapes: chromosomeLines(dna.genome, palette.rule),
     };
@@ -33,6 +33,7 @@ async function drawDna(figure, dna) {
     return Plotly.react(plot, traces, layout, CONFIG);
   }
 
+  select.value = dna.first;
   select.onchange = draw;
   document.addEventListener("cells-picked", ({ detail }) => {
     const row = dna.cells.findIndex((cell) => detail.includes(cell));

@@ -82,9 +82,10 @@ class HeatmapFigure {
     return {
       ...LAYOUT,
       height: 700,
+      plot_bgcolor: "transparent",
       margin: { l: 0, r: 116, t: flags.length ? 36 : 8, b: 104 },
       xaxis: {
-        ...{ ...BARE_AXIS, domain: [barsEnd + 0.005, 1], automargin: true },
+        ...{ ...BARE_AXIS, domain: [barsEnd + 0.005, 1], tickfont: { size: 11 } },
         ...{ range: [0, windows.length], minallowed: 0, maxallowed: windows.length },
       },
       xaxis2: {
@@ -112,11 +113,16 @@ class HeatmapFigure {
       ...{ type: "line", x0: bar + 0.5, x1: bar + 0.5, xref: "x2", y0: 0, y1: 1, yref: "paper" },
       line: { color: "white", width: 3 },
     });
+    const unmeasured = {
+      ...{ type: "rect", x0: 0, x1: 1, xref: "x domain", y0: 0, y1: 1, yref: "paper" },
+      ...{ layer: "below", fillcolor: palette.rule, line: { width: 0 } },
+    };
     const flag = ({ start, stop, colour }) => ({
       ...{ type: "rect", x0: start, x1: stop, fillcolor: colour, line: { width: 0 } },
       ...{ yref: "paper", ysizemode: "pixel", yanchor: 1, y0: 3, y1: 9 },
     });
     return [
+      unmeasured,
       ...chromosomeLines(genome, palette.muted),
       ...[0, ...this.order.blocks.map(({ stop }) => stop)].map(across),
       ...groupings.map(gap),
@@ -158,7 +164,7 @@ class HeatmapFigure {
       : chromosomeSpans(this.map.genome);
     const axes = {
       xaxis: {
-        ...spanTicks(along, columns, byWindow ? this.plot.clientWidth / 190 : this.plot.clientWidth / 20),
+        ...spanTicks(along, columns, byWindow ? this.plot.clientWidth / 190 : this.plot.clientWidth / 17),
         tickangle: 0,
       },
       yaxis: spanTicks(down, rows, MOST_ROW_NAMES + 1),

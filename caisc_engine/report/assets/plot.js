@@ -9,7 +9,7 @@ const LAYOUT = {
   hovermode: "closest",
   hoverlabel: { bgcolor: palette.ink, bordercolor: palette.ink, font: { ...FONT, color: "white" } },
 };
-const BARE_AXIS = { showgrid: false, zeroline: false };
+const BARE_AXIS = { showgrid: false, zeroline: false, ticks: "" };
 
 /** Plotly reads tags and entities in every string, so all text passes through here. */
 function plain(text) {

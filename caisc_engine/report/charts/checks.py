@@ -18,7 +18,7 @@ from caisc_engine.report.marks import (
     named_rows,
     strokes,
 )
-from caisc_engine.report.palette import GAIN, INK, MUTED
+from caisc_engine.report.palette import GAIN, INK, MUTED, SLATE
 from caisc_engine.report.phrases import counted, layer_name, shortened
 from caisc_engine.report.view import View
 from caisc_engine.results.clustering import Contingency
@@ -26,7 +26,6 @@ from caisc_engine.results.clustering import Contingency
 _CELLS_FOR_DISTANCES = 400
 _MOST_LABELS = 30
 _MOST_DOTS = 400
-_BAR = "#52606d"
 _QUALITY = {
     "covered_sites": "Variant sites with reads",
     "snv_reads": "Reads at variants",
@@ -39,7 +38,7 @@ _QUALITY = {
 
 def distances(view: View) -> Chart | None:
     layer = next((name for name in ("cnv", "dna") if name in view.layers), None)
-    if not layer or not (snv := view.layers.get("snv")):
+    if not layer or not (snv := view.layers.get("snv")) or snv.group.max() < 2:
         return None
     chosen = np.sort(evenly(view.trees["snv"].cells, _CELLS_FOR_DISTANCES))
     among = view.clustering.distances(layer, chosen)
@@ -77,7 +76,7 @@ def _box_plot(row: int, values: Floats, colour: str) -> list[Mark]:
 
 
 def weights(view: View) -> Chart | None:
-    if len(view.result.weights) < 2:
+    if len(view.result.weights) < 2 or view.result.k == 1:
         return None
     caption = "Each layer's share of the evidence that tells the clones apart."
     if view.result.method == "published":
@@ -88,7 +87,7 @@ def weights(view: View) -> Chart | None:
 
 def _bars(values: dict[str, float], title: str) -> Panel:
     lengths, rows = np.array(list(values.values())), np.arange(len(values))
-    marks: list[Mark] = [box(0, x, row - 0.3, row + 0.3, _BAR) for row, x in enumerate(lengths)]
+    marks: list[Mark] = [box(0, x, row - 0.3, row + 0.3, SLATE) for row, x in enumerate(lengths)]
     marks.append(Text(lengths.clip(0) + 0.015, rows, [f"{x:.2f}" for x in lengths], align="left"))
     ticks = [(x, f"{x:g}") for x in (0, 0.25, 0.5, 0.75, 1)]
     x = Axis(title, (min(0, lengths.min()), 1.12), ticks)
@@ -105,7 +104,7 @@ def k_curves(view: View) -> Chart | None:
         panels.append(_curve(selection.gap, selection.gap_error, "Gap statistic", k))
         caption += f", and the gap statistic would choose {selection.gap_k}."
     else:
-        caption += ". It is only a guide here, and can never choose a single clone."
+        caption += ". It is only a guide. Run with k set to gap to see the gap statistic too."
     legend = [(f"Reported: {counted(k, 'clone')}", GAIN)]
     return Chart("The number of clones", caption, panels, len(panels), legend)
 

@@ -1,7 +1,9 @@
 """What the clones are: their ancestry, copy-number profiles and marker variants."""
 
+import math
 import textwrap
 from collections import defaultdict
+from dataclasses import replace
 from itertools import pairwise, zip_longest
 
 import numpy as np
@@ -25,7 +27,7 @@ from caisc_engine.report.marks import (
     named_rows,
     strokes,
 )
-from caisc_engine.report.palette import GAIN, INK, LOSS, MUTED, RULE, clone_colour
+from caisc_engine.report.palette import GAIN, INK, LOSS, MUTED, RULE, SLATE, clone_colour
 from caisc_engine.report.phrases import counted, listed, longest_first, shortened
 from caisc_engine.report.view import View, mean_profiles, ranks
 from caisc_engine.results.clones import TreeNode
@@ -35,6 +37,7 @@ _MOST_MARKERS = 60
 _MOST_MARKER_CELLS = 300
 # How much of the space between two clones' baselines a full gain or loss takes.
 _SWING = 0.46
+_NARROWEST_BAND = 0.5
 
 
 def clone_tree(view: View) -> Chart | None:
@@ -44,7 +47,7 @@ def clone_tree(view: View) -> Chart | None:
     nodes, depth = _depth_first(view.result.tree.nodes)
     row = {node.id: each for each, node in enumerate(nodes)}
     parent = np.array([row[node.parent or node.id] for node in nodes])
-    x, y = depth * min(0.06, 0.36 / max(1, depth.max())), np.arange(len(nodes))
+    x, y = depth * min(0.09, 0.36 / max(1, depth.max())), np.arange(len(nodes))
     sizes = {clone.id: clone.size for clone in view.result.clones}
     widths = [12 + 16 * (sizes[n.clone] / sizes[1]) ** 0.5 if n.clone else 9 for n in nodes]
     colours = [clone_colour(node.clone or 0) for node in nodes]
@@ -52,7 +55,7 @@ def clone_tree(view: View) -> Chart | None:
         Line(strokes(x[parent], x[parent], x), strokes(parent, y, y), RULE, 2),
         Dots(x, y, colours, widths, [textwrap.fill(_changes(node, 60), 70) for node in nodes]),
         Text(x + 0.022, y - 0.17, [_heading(node, sizes) for node in nodes], INK, 13, "left"),
-        Text(x + 0.022, y + 0.19, [_changes(node, 4) for node in nodes], MUTED, 12, "left"),
+        Text(x + 0.022, y + 0.19, [_changes(node, 4) for node in nodes], SLATE, 12, "left"),
     ]
     return Chart(
         "Ancestry",
@@ -99,7 +102,9 @@ def profiles(view: View) -> Chart | None:
     k, cells = view.result.k, np.flatnonzero(view.clustering.clone)
     means = mean_profiles(landscape, cells, view.clustering.clone[cells] - 1, k)
     levels, windows = np.nan_to_num(landscape.clone_log2_ratio), len(landscape.loci)
-    limit = max(round(float(np.quantile(np.abs(levels), 0.995)), 1), view.log2_limit)
+    limit = max(
+        math.ceil(10 * np.nanquantile(np.abs([levels, means]), 0.999)) / 10, _NARROWEST_BAND
+    )
     genome, rows = lay_out_genome(landscape.loci, view.sample.genome), np.arange(k)
 
     def heights(values: Floats) -> Floats:
@@ -125,12 +130,12 @@ def profiles(view: View) -> Chart | None:
         ),
     ]
     x = Axis("Chromosome", (-0.016 * windows, windows), genome.ticks())
-    height = 60 + k * (110 if k < 4 else 80 if k < 8 else 54)
+    y = replace(named_rows(view.clones.names[1:]), title=f"log2 ratio, ±{limit:g} per band")
+    height = 60 + k * (130 if k < 4 else 80 if k < 8 else 54)
     return Chart(
         "Each clone along the genome",
-        "Dots are the mean of the clone's cells, and shading is the level of each segment. Each "
-        f"band spans log2 ratios from {-limit:g} to +{limit:g}.",
-        [Panel(marks, x, named_rows(view.clones.names[1:]), height=height)],
+        "Dots are the mean of the clone's cells, and shading is the level of each segment.",
+        [Panel(marks, x, y, height=height)],
         legend=[("Gain", GAIN), ("Loss", LOSS)],
     )
 
@@ -144,21 +149,20 @@ def markers(view: View) -> Chart | None:
     if not genotypes or not alleles or not len(sites := _marker_sites(view)):
         return None
     names = [shortened(genotypes.variants[site]) for site in sites]
-    pooled = _share(genotypes.alt[:, sites], genotypes.depth[:, sites])
-    meaning, clones = "Share of reads with the variant", view.clones.names[1:]
+    clones = view.clones.names[1:]
     x = Axis(limits=(-1.8, len(sites) - 0.5), ticks=list(enumerate(names)), upright=True)
     swatches = [_swatch(row, row + 1, row + 1) for row in range(len(clones))]
     by_clone = Panel(
-        [Grid(pooled, clones, names, meaning), *swatches],
+        [Grid(genotypes.posterior[:, sites], clones, names, "Probability"), *swatches],
         x,
         named_rows(clones),
-        "Pooled by clone",
+        "By clone: the probability that it carries the variant",
         60 + 6 * max(map(len, names)) + max(110, 22 * len(clones)),
     )
     return Chart(
         "Marker variants",
-        "The most telling variants that some clones carry and others lack. White means no reads.",
-        [_markers_by_cell(view, alleles, sites, names, meaning), by_clone],
+        "The most telling variants that some clones carry and others lack.",
+        [_markers_by_cell(view, alleles, sites, names), by_clone],
     )
 
 
@@ -172,34 +176,29 @@ def _marker_sites(view: View) -> Ints:
     return np.array([site[name] for name in chosen], int)
 
 
-def _markers_by_cell(
-    view: View, alleles: AlleleCounts, sites: Ints, names: list[str], meaning: str
-) -> Panel:
+def _markers_by_cell(view: View, alleles: AlleleCounts, sites: Ints, names: list[str]) -> Panel:
     row = ranks(view.sample.index(alleles.cells), len(view.sample.cells))
     everyone = view.trees[FUSED].cells
     everyone = everyone[row[everyone] < len(alleles.cells)]
     cells = evenly(everyone, _MOST_MARKER_CELLS)
     depth = alleles.depth
     alt = csr_array((alleles.alt, depth.indices, depth.indptr), depth.shape)
-    shares = _share(*(each[row[cells]][:, sites].toarray() for each in (alt, depth)))
+    variant, total = (each[row[cells]][:, sites].toarray() for each in (alt, depth))
+    shares = np.where(total > 0, variant / total.clip(1), np.nan)
 
     clone = view.clustering.clone[cells]
     spans = list(pairwise(np.flatnonzero(np.diff(clone, prepend=0, append=0)).tolist()))
-    grid = Grid(shares, [view.sample.cells[cell] for cell in cells], names, meaning)
+    grid = Grid(shares, [view.sample.cells[cell] for cell in cells], names, "Share of reads")
     ticks = [((a + b - 1) / 2, f"Clone {clone[a]}") for a, b in spans if b - a > len(cells) / 35]
-    thinned = f", {len(cells)} of {len(everyone):,}" if len(cells) < len(everyone) else ""
+    thinned = f" ({len(cells)} of {len(everyone):,})" if len(cells) < len(everyone) else ""
     return Panel(
         [grid, *(_swatch(a, b, clone[a]) for a, b in spans)],
         hidden(-1.8, len(sites) - 0.5),
         Axis(limits=(len(cells) - 0.5, -0.5), ticks=ticks),
-        f"Cell by cell{thinned}",
+        f"By cell{thinned}: the share of reads that show the variant; white for no reads",
         400,
     )
 
 
 def _swatch(start: int, stop: int, clone: int) -> Line:
     return box(-1.8, -0.8, start - 0.5, stop - 0.5, clone_colour(clone))
-
-
-def _share(alt: Floats, depth: Floats) -> Floats:
-    return np.where(depth > 0, alt / np.maximum(depth, 1), np.nan)

@@ -78,11 +78,12 @@ def tanglegram(view: View) -> Chart | None:
     panels = [_tangle(view, *pair.layers, r=pair.cophenetic) for pair in view.result.concordance]
     if not panels:
         return None
+    alone = " Inside a single clone no agreement is to be expected." * (view.result.k == 1)
     return Chart(
         "One layer against another",
         "Each line joins a cell's places in two trees, so layers that agree give level bands. The "
         "cophenetic correlation is 1 when the trees join all pairs of cells at matching "
-        f"heights.{_thinning(view)}",
+        f"heights.{alone}{_thinning(view)}",
         panels,
         legend=view.clones.legend(),
     )

@@ -1,0 +1,48 @@
+"""Analyses to draw, and a real browser with no network."""
+
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from caisc_engine.journal import Journal
+from caisc_engine.report.page import write_report
+
+QUIET = (
+    "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync"
+)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("no `chromium` on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET.split())
+
+
+@pytest.fixture(scope="module")
+def opened(browser, tmp_path_factory):
+    """Opens an analysis's report offline, and fails on any error, dialog or request."""
+
+    @contextmanager
+    def open_report(analysis):
+        path, journal = tmp_path_factory.mktemp("report") / "report.html", Journal()
+        write_report(analysis, path, journal)
+        assert not journal.warnings
+        page = browser.new_page(viewport={"width": 1280, "height": 1000}, offline=True)
+        page.set_default_timeout(90_000)
+        faults, own = [], (path.as_uri(), "data:", "blob:")
+        page.on("console", lambda line: line.type in ("error", "warning") and faults.append(line))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog), dialog.dismiss()))
+        page.on("request", lambda request: request.url.startswith(own) or faults.append(request))
+        page.goto(path.as_uri())
+        page.wait_for_selector("body[data-drawn]")
+        yield page
+        page.close()
+        assert not faults
+
+    return open_report
