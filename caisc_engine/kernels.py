@@ -5,7 +5,8 @@ several times faster than numba's `parallel=True`, and no threading runtime spin
 """
 
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, TypeVar, cast
@@ -14,7 +15,9 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Block = TypeVar("Block")
+Item = TypeVar("Item")
 
+_THREAD_NAME = "caisc-kernel"
 # Reordering sums lets loops vectorise; NaN and infinity keep their meaning.
 _VECTOR_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
@@ -37,7 +40,7 @@ def thread_count() -> int:
 
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, thread_name_prefix="caisc-kernel")
+    return ThreadPoolExecutor(threads, thread_name_prefix=_THREAD_NAME)
 
 
 # A forked child inherits a pool whose threads are gone, and would wait on it for ever.
@@ -49,10 +52,16 @@ def in_blocks(work: Callable[[int, int], Block], count: int, block_size: int) ->
     """Call `work(start, stop)` over `range(count)` on all threads; return the answers in order.
 
     The blocks do not depend on the thread count, so neither does a sum over their answers.
-    `work` must not call `in_blocks` itself.
+    A call from within `work` stays on its own thread.
     """
     starts = range(0, count, block_size)
     stops = [min(start + block_size, count) for start in starts]
     threads = thread_count()
-    mapper = map if threads == 1 or len(starts) <= 1 else _pool(threads).map
+    nested = threading.current_thread().name.startswith(_THREAD_NAME)
+    mapper = map if threads == 1 or len(starts) <= 1 or nested else _pool(threads).map
     return list(mapper(work, starts, stops))
+
+
+def for_each(work: Callable[[Item], Block], items: Sequence[Item]) -> list[Block]:
+    """`work` on each item, on all threads."""
+    return in_blocks(lambda index, _: work(items[index]), len(items), 1)

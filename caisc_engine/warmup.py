@@ -1,5 +1,6 @@
 """Load the imports and compiled kernels before the first job, by running small ones."""
 
+import gc
 import importlib
 import tempfile
 from pathlib import Path
@@ -27,3 +28,5 @@ def warm_up() -> None:
             params.reference_groups = rna.reference_groups
             run(inputs, params, folder / "out")
         run(dna.write(folder / "dna"), Params(), folder / "out")
+    # Otherwise each collection during a job walks all of numba, and in a forked job copies it.
+    gc.freeze()

@@ -20,7 +20,7 @@ from caisc_engine.adaptive.embedding import (
 )
 from caisc_engine.adaptive.layer import NO_EVIDENCE, Joins, Verdict, cost_of_labels, node_sums
 from caisc_engine.arrays import Bools, Floats, Ints
-from caisc_engine.kernels import in_blocks, kernel, vector_kernel
+from caisc_engine.kernels import for_each, kernel, vector_kernel
 
 # What variants must earn, in nats, beyond the cost of saying which cell is on which side.
 MARGIN = 5.0
@@ -105,14 +105,14 @@ class BinomialLayer:
 
     def log_likelihoods(self, membership: Floats, joins: Joins, fold: Ints) -> Floats:
         folds = [np.flatnonzero(fold == number) for number in range(fold.max() + 1)]
-        own = in_blocks(lambda number, _: self._pool_rows(folds[number], membership), len(folds), 1)
+        own = for_each(lambda rows: self._pool_rows(rows, membership), folds)
         pools = np.sum(own, axis=0)
         left, right = np.array(joins).T
         whole = node_sums(pools, joins)
         priors = np.array([self._compare(whole[a], whole[b])[1] for a, b in joins])
         scores = np.empty(membership.shape, np.float32)
 
-        def score_fold(number: int, _: int) -> None:
+        def score_fold(number: int) -> None:
             sums = node_sums(np.maximum(pools - own[number], 0), joins)
             odds = priors * np.exp(np.minimum(_log_bayes_factors(sums[left], sums[right]), 30))
             rates = _clone_rates(sums, np.array(joins), odds / (1 - priors + odds))
@@ -120,7 +120,7 @@ class BinomialLayer:
             scores[rows] = _sum_entries(rows, *self._entries(), np.log(rates) - for_miss, for_miss)
             scores[rows] += np.outer(self.unlisted[rows], for_miss.sum(axis=0, dtype=np.float64))
 
-        in_blocks(score_fold, len(folds), 1)
+        for_each(score_fold, range(len(folds)))
         return scores
 
     def judge(self, left: Ints, right: Ints) -> Verdict:

@@ -35,7 +35,7 @@ _SCATTERED_SHARE = 0.1  # of a difference that is not contiguous, which counts a
 _SELECTION = 4  # how far a search can inflate the share of private events in a difference of means
 _FADING = 8  # evidence fades by this power of z when the best run falls short
 _TAIL = 6  # degrees of freedom of the cells' noise
-_FACTOR_CELLS = 1500
+_FACTOR_CELLS = 800
 _JUDGED_CELLS = 300
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from caisc_engine.adaptive.layer import FOLDS, Joins, Layer
 from caisc_engine.arrays import Floats, Ints
 
-_MOST_STEPS = 12
 # The fit has settled when less than this share of each cluster, plus this many cells, moves.
 _SETTLED, _SETTLED_CELLS = 0.005, 0.1
 _HALVINGS = 4
@@ -86,7 +85,7 @@ def posteriors(layers: Sequence[Layer], membership: Floats, joins: Joins, fold: 
     return np.asarray(odds / odds.sum(axis=1, keepdims=True), np.float32)
 
 
-def refine(layers: Sequence[Layer], labels: Ints, keep_all: bool = False) -> Fit:
+def refine(layers: Sequence[Layer], labels: Ints, keep_all: bool = False, steps: int = 12) -> Fit:
     """Expectation-maximisation from these labels.
 
     A cluster may lose all its cells. With `keep_all` the fit stops before one would.
@@ -95,7 +94,7 @@ def refine(layers: Sequence[Layer], labels: Ints, keep_all: bool = False) -> Fit
         return Fit(labels, np.ones(len(labels), np.float32))
     membership, count = one_hot(labels), labels.max() + 1
     joins, fold = merge(layers, labels)[1], _folds(labels)
-    for _ in range(_MOST_STEPS):
+    for _ in range(steps):
         posterior = posteriors(layers, membership, joins, fold)
         best = posterior.argmax(axis=1)
         if keep_all and not np.bincount(best, minlength=count).all():

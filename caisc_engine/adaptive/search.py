@@ -12,10 +12,12 @@ from caisc_engine.adaptive.mixture import Fit, classify, merge, refine, renumber
 from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.hierarchy import agglomerate, cut
 from caisc_engine.clustering.pairwise import Pairwise
+from caisc_engine.kernels import for_each
 
-SMALLEST_CLONE = 3
+# In a large sample a few cells share any event by chance, so a clone needs a share of them too.
+_FEWEST_CELLS, _SMALLEST_SHARE = 3, 0.005
 # Each look is at no more cells than this, so the cost of the search does not grow with the sample.
-LOOKED_AT = 2500
+_LOOKED_AT = 2500
 
 _MOST_PIECES = 24
 _MOST_ROUNDS = 6
@@ -24,11 +26,19 @@ _FAIR_LEAD = 0.2  # of the nats that a split needs, which a rough cut must have 
 _SAME_CELLS = 0.9  # a clone that has kept this share of its cells is not looked at again
 
 
+def smallest_clone(cells: int) -> float:
+    return max(_FEWEST_CELLS, _SMALLEST_SHARE * cells)
+
+
 @dataclass
 class Search:
     layers: Sequence[Layer]
     seed: int
     _looked_at: list[Ints] = field(default_factory=list)
+
+    @property
+    def smallest(self) -> float:
+        return smallest_clone(len(self.layers[0].present))
 
     def find(self, most: int) -> Fit:
         """Every clone that the evidence supports. The search stops once it has more than `most`."""
@@ -36,7 +46,7 @@ class Search:
         for _ in range(_MOST_ROUNDS):
             if fit.k > most or (divided := self._divide_each(fit.labels)).max() < fit.k:
                 break
-            fit = _settle(self.layers, divided)
+            fit = _settle(self.layers, divided, self.smallest)
         return fit
 
     def resize(self, fit: Fit, k: int) -> Fit:
@@ -53,14 +63,13 @@ class Search:
         return refine(self.layers, labels, keep_all=True)
 
     def _divide_each(self, labels: Ints) -> Ints:
+        clones = (np.flatnonzero(labels == clone) for clone in range(labels.max() + 1))
+        fresh = [x for x in clones if len(x) >= 2 * self.smallest and not self._seen_before(x)]
+        fresh.sort(key=len, reverse=True)  # so that no thread is left with a long one at the end
+        self._looked_at += fresh
         divided = labels.copy()
-        for clone in range(labels.max() + 1):
-            rows = np.flatnonzero(labels == clone)
-            if len(rows) < 2 * SMALLEST_CLONE or self._seen_before(rows):
-                continue
-            self._looked_at.append(rows)
-            parts = self._divide(rows)
-            divided[rows] = np.where(parts == 0, clone, divided.max() + parts)
+        for rows, parts in zip(fresh, for_each(self._divide, fresh), strict=True):
+            divided[rows] = np.where(parts == 0, labels[rows], divided.max() + parts)
         return divided
 
     def _seen_before(self, rows: Ints) -> bool:
@@ -72,19 +81,20 @@ class Search:
 
     def _divide(self, rows: Ints) -> Ints:
         """The supported parts of one clone, numbered from 0."""
-        layers = [layer.take(rows[:LOOKED_AT]) for layer in self.layers]
+        layers = [layer.take(rows[:_LOOKED_AT]) for layer in self.layers]
+        smallest = max(_FEWEST_CELLS, self.smallest * len(layers[0].present) / len(rows))
         leads = []
         for points in self._views(layers):
             pieces = _pieces(points)
-            parts = _supported(layers, pieces)
+            parts = _supported(layers, pieces, smallest)
             if parts.any():
                 return self._extend(rows, parts)
             leads += _leads(layers, points, pieces)
         # Rough pieces can hide a split that the mixture would sharpen.
         for layer in layers:
             for lead in _most_promising([layer], leads, 1, _FAIR_LEAD):
-                halves = refine([layer], lead, keep_all=True).labels
-                if _supported(layers, halves).any():
+                halves = refine([layer], lead, keep_all=True, steps=6).labels
+                if _supported(layers, halves, smallest).any():
                     return self._extend(rows, halves)
         return np.zeros(len(rows), np.int64)
 
@@ -92,11 +102,11 @@ class Search:
         """How promising a clone's best split is, supported or not, and the cells of one side."""
         if len(rows) < 2:
             return -np.inf, rows
-        layers = [layer.take(rows[:LOOKED_AT]) for layer in self.layers]
+        layers = [layer.take(rows[:_LOOKED_AT]) for layer in self.layers]
         leads = [
             x for points in self._views(layers) for x in _leads(layers, points, _pieces(points))
         ]
-        leads = _most_promising(layers, leads, 2, 0) or [np.arange(len(rows[:LOOKED_AT])) % 2]
+        leads = _most_promising(layers, leads, 2, 0) or [np.arange(len(rows[:_LOOKED_AT])) % 2]
         candidates = [refine(layers, lead, keep_all=True).labels for lead in leads]
         promises = [_promise(layers, halves) for halves in candidates]
         best = candidates[int(np.argmax(promises))]
@@ -150,15 +160,14 @@ def _most_promising(
     return fair[:count]
 
 
-def _supported(layers: Sequence[Layer], labels: Ints) -> Ints:
+def _supported(layers: Sequence[Layer], labels: Ints, smallest: float) -> Ints:
     """Merge clusters until every pair that is left differs as clones do."""
-    return merge(layers, labels, may_merge=lambda a, b: not _are_clones(layers, a, b))[0]
 
+    def one_clone(left: Ints, right: Ints) -> bool:
+        too_small = min(len(left), len(right)) < smallest
+        return too_small or not any(layer.judge(left, right).supported for layer in layers)
 
-def _are_clones(layers: Sequence[Layer], left: Ints, right: Ints) -> bool:
-    return min(len(left), len(right)) >= SMALLEST_CLONE and any(
-        layer.judge(left, right).supported for layer in layers
-    )
+    return merge(layers, labels, may_merge=one_clone)[0]
 
 
 def _promise(layers: Sequence[Layer], halves: Ints) -> float:
@@ -166,10 +175,10 @@ def _promise(layers: Sequence[Layer], halves: Ints) -> float:
     return sum(layer.judge(left, right).evidence for layer in layers)
 
 
-def _settle(layers: Sequence[Layer], labels: Ints) -> Fit:
+def _settle(layers: Sequence[Layer], labels: Ints, smallest: float) -> Fit:
     """Refine and merge in turn, until every pair of clones is supported."""
     while True:
         fit = refine(layers, labels)
-        labels = _supported(layers, fit.labels)
+        labels = _supported(layers, fit.labels, smallest)
         if labels.max() + 1 == fit.k:
             return fit

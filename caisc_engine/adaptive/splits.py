@@ -4,7 +4,7 @@ import numpy as np
 
 from caisc_engine.adaptive.layer import Joins, Layer
 from caisc_engine.adaptive.mixture import one_hot
-from caisc_engine.adaptive.search import SMALLEST_CLONE
+from caisc_engine.adaptive.search import smallest_clone
 from caisc_engine.arrays import Ints
 from caisc_engine.model import LayerName
 from caisc_engine.results.clustering import Split
@@ -23,7 +23,7 @@ def describe_splits(layers: dict[LayerName, Layer], labels: Ints, joins: Joins) 
         closest = min(((a, b) for a in below[left] for b in below[right]), key=costs.__getitem__)
         sides = [np.flatnonzero(labels == clone) for clone in closest]
         verdicts = {name: layer.judge(*sides) for name, layer in layers.items()}
-        large = min(map(len, sides)) >= SMALLEST_CLONE
+        large = min(map(len, sides)) >= smallest_clone(len(labels))
         splits.append(
             Split(
                 left=[clone + 1 for clone in below[left]],

@@ -7,7 +7,7 @@ import numpy as np
 from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.hierarchy import agglomerate, cut
 from caisc_engine.clustering.pairwise import Pairwise
-from caisc_engine.kernels import in_blocks, kernel
+from caisc_engine.kernels import for_each, kernel
 from caisc_engine.params.clustering import ClusteringParams, Linkage
 from caisc_engine.results.clustering import KSelection, Rule
 
@@ -72,14 +72,10 @@ def gap_curve(
         curve = within_curve(among, tree, max_k)
         return np.log(np.maximum(curve, 1e-12 * curve[0] + 1e-300))
 
-    streams = rng.spawn(GAP_REFERENCES)
-    references = np.array(
-        in_blocks(
-            lambda draw, _: log_within(streams[draw].uniform(low, high, points.shape)),
-            GAP_REFERENCES,
-            1,
-        )
-    )
+    def reference(stream: np.random.Generator) -> Floats:
+        return log_within(stream.uniform(low, high, points.shape))
+
+    references = np.array(for_each(reference, rng.spawn(GAP_REFERENCES)))
     error = references.std(axis=0) * np.sqrt(1 + 1 / GAP_REFERENCES)
     return references.mean(axis=0) - log_within(points), error
 
