@@ -5,6 +5,7 @@ from scipy.special import logit
 
 from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clones.karyotypes import Karyotypes
+from caisc_engine.kernels import in_blocks
 from caisc_engine.results.clones import Call
 
 DIPLOID, UNCERTAIN, ANEUPLOID = -1, 0, 1
@@ -62,8 +63,10 @@ def _evidence(
     """(cells,) the log likelihood ratio of the best-fitting tumour profile against a flat one."""
     profiles = profiles - profiles.mean(axis=1, keepdims=True)
     scores = (ratios @ profiles.T.astype(np.float32)).astype(float)
-    steps = ratios[:, 1:] - ratios[:, :-1]
-    noise = np.sqrt(np.vecdot(steps, steps) / steps.shape[1])[:, None] + 1e-6
+    blocks = in_blocks(
+        lambda start, stop: np.diff(ratios[start:stop]).std(axis=1), len(group), 1024
+    )
+    noise = np.concatenate(blocks)[:, None] + 1e-6
     own = group[:, None] == tumours
     # On this scale a normal cell stands at 0, and the tumour group's mean cell at 1.
     share = scores / np.maximum(np.mean(scores, axis=0, where=own), 1e-9)

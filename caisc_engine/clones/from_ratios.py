@@ -94,11 +94,11 @@ def _normal_levels(levels: Floats, group: Ints, normal: Bools) -> Floats:
     """(windows,) the mean of the normal groups' cells; 1 if the levels need no baseline."""
     if not normal.any():
         return np.ones(levels.shape[1])
-    return levels[np.append(normal, False)[group]].mean(axis=0, dtype=np.float64)
+    return levels.mean(axis=0, dtype=np.float64, where=np.append(normal, False)[group, None])
 
 
 def _over(levels: Floats, baseline: Floats) -> Floats:
-    ratios = levels / np.maximum(baseline, 0.05).astype(np.float32)
+    ratios = np.divide(levels, baseline.clip(0.05), dtype=np.float32)
     ratios /= np.maximum(ratios.mean(axis=1, keepdims=True), 1e-9)
     return ratios
 

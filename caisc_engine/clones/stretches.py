@@ -51,7 +51,8 @@ def find_stretches(karyotypes: Karyotypes, whole_copies: bool) -> Stretches:
     first, stop, tier, carriers = _patterns(founder, karyotypes.layout.loci.boundaries())
     trunk = (first, stop, np.sign(tier), np.where(carriers, _PLAIN_EVIDENCE, -_PLAIN_EVIDENCE))
     branches = _weigh(karyotypes, steps - founder, founder, whole_copies)
-    return Stretches(*map(np.hstack, zip(trunk, branches, strict=True)))
+    fields: list[np.ndarray] = [np.hstack(pair) for pair in zip(trunk, branches, strict=True)]
+    return Stretches(*fields)
 
 
 def _founder(steps: Ints, boundaries: Ints) -> Ints:
@@ -80,6 +81,7 @@ def _weigh(
     first, stop, tier, carriers = _patterns(steps, karyotypes.layout.loci.boundaries())
     level, error = contrast.between(first, stop)
     sign, precision = np.sign(tier), error**-2.0
+    shift: Floats
     if whole_copies:
         start = replace(contrast, counts=contrast.exposure * (1 + origin / 2))
         shift, size = (level - start.between(first, stop)[0]) * sign, np.abs(tier) / 2
@@ -89,7 +91,7 @@ def _weigh(
     else:
         shift = (level - 1) * sign
         size = np.sum(shift * precision, 0, where=carriers) / np.sum(precision, 0, where=carriers)
-        gap = np.maximum(size, 0)
+        gap = size.clip(0)
     evidence = (shift - size + gap / 2) * gap * precision
     # The ragged ends of one event in several clones are slivers that no clone can vouch for.
     sides = [np.sum(precision, 0, where=side) for side in (carriers, ~carriers)]
