@@ -30,7 +30,7 @@ class Event(Change):
     copies: int | None = None
     """The integer copy number, from DNA only."""
     support: float
-    """How far the ratio lies from 1, in standard errors."""
+    """How far the ratio lies from 1, in standard errors, counting at most a two-fold change."""
     scope: Literal["shared", "subclonal", "private"]
     """Carried by all tumour clones, by some of them, or by this clone alone."""
     clones: list[int]
