@@ -13,6 +13,7 @@ from caisc_service.service import Service
 
 _bearer = HTTPBearer(auto_error=False, description="From `caisc token create`, or `CAISC_TOKEN`.")
 Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+JobId = Annotated[str, Path(description="A job's id.")]
 
 
 async def _service(request: Request) -> Service:
@@ -31,6 +32,8 @@ def authenticate(service: TheService, credentials: Credentials) -> str:
 def find_job(service: Service, caller: str, job_id: str) -> StoredJob:
     """Another caller's job looks exactly like one that does not exist."""
     if is_job_id(job_id) and (job := service.store.jobs.get(job_id, caller)):
+        if job.finished:  # no later poll may say otherwise
+            service.polls.forget()
         return job
     raise no_such_job()
 
@@ -43,14 +46,21 @@ async def reread(service: Service, job: StoredJob) -> StoredJob:
     return await to_thread(find_job, service, job.owner, job.id)
 
 
-async def _own_job(
-    request: Request, credentials: Credentials, id: Annotated[str, Path(description="A job's id.")]
-) -> StoredJob:
-    # One dependency, not three: each costs a status poll about as much as a query does.
+async def _own_job(request: Request, credentials: Credentials, id: JobId) -> StoredJob:
+    # One dependency, not three: each costs about as much as a query does.
     # asyncio's threads are not the ones that uploads keep busy.
     service = request.app.state.service
     return await to_thread(lambda: find_job(service, authenticate(service, credentials), id))
 
 
+async def _polled_job(request: Request, credentials: Credentials, id: JobId) -> StoredJob:
+    answers = request.app.state.service.polls.answers()
+    key = (credentials.credentials if credentials else "", id)
+    if key not in answers:
+        answers[key] = await _own_job(request, credentials, id)
+    return answers[key]
+
+
 Caller = Annotated[str, Depends(authenticate)]
 OwnJob = Annotated[StoredJob, Depends(_own_job)]
+PolledJob = Annotated[StoredJob, Depends(_polled_job)]

@@ -9,6 +9,7 @@ from caisc_jobs.chores import Chore
 from caisc_jobs.logs import log
 from caisc_jobs.settings import Settings
 from caisc_jobs.store import Store
+from caisc_service.polls import RecentPolls
 
 _DAY_SECONDS = 24 * 3600
 
@@ -20,6 +21,7 @@ class Service:
         self.broker = Broker(settings)
         # The owner of each job that is being uploaded to this process.
         self.uploads: dict[str, str] = {}
+        self.polls = RecentPolls()
         self.stopping = False
         self.dispatcher = Chore(self.dispatch, settings.reaper_seconds)
 

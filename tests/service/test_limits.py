@@ -82,6 +82,16 @@ def test_jobs_are_listed_newest_first_in_pages(api, sample):
     assert [job.id for job in api.client.jobs("canceled")] == [ids[1]]
 
 
+def test_a_poll_never_answers_for_another_token_or_from_before_a_cancel(api, sample):
+    with api.http_as("wrong") as stranger:
+        for _ in range(5):
+            job = api.client.submit(sample, QUICK)
+            assert api.client.job(job.id).status == "queued"
+            assert stranger.get(f"/v1/jobs/{job.id}").status_code == 401
+            api.client.cancel(job.id)
+            assert api.client.job(job.id).status == "canceled"
+
+
 def test_probes_and_metrics_show_a_queue_that_nobody_works_on(api, sample):
     job = api.client.submit(sample, QUICK)
     with pytest.raises(WaitTimeout):

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Header, Query, Request, Response
 
 from caisc_jobs.logs import log
 from caisc_jobs.models import Job, JobPage, Status
-from caisc_service.access import Caller, OwnJob, TheService, find_job, reread
+from caisc_service.access import Caller, OwnJob, PolledJob, TheService, find_job, reread
 from caisc_service.openapi import request_body
 from caisc_service.problems import Refusal, documented
 from caisc_service.submission import Submission
@@ -63,7 +63,7 @@ def list_jobs(
 @router.get("/{id}", responses=documented(404))
 async def get_job(
     request: Request,
-    job: OwnJob,
+    job: PolledJob,
     wait: Annotated[
         float,
         Query(ge=0, allow_inf_nan=False, description="Seconds to wait for the job to end."),
