@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 RUN := $(UV) run --locked --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
 
-.PHONY: demo test lint benchmark accuracy
+.PHONY: demo test lint generated benchmark accuracy
 
 demo: $(UV)
 	$(RUN) --no-dev caisc demo
@@ -16,6 +16,10 @@ lint: $(UV)
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	$(RUN) lint-imports
+
+generated: $(UV)
+	$(RUN) python -m caisc_service > openapi/openapi.json
+	$(RUN) python scripts/describe_parameters.py > docs/parameters.md
 
 benchmark: $(UV)
 	$(RUN) --group benchmark python -m benchmarks

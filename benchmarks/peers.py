@@ -64,3 +64,28 @@ def leiden_clones(data: anndata.AnnData) -> Any:
     infercnvpy.pp.neighbors(data)
     infercnvpy.tl.leiden(data, flavor="igraph", n_iterations=2)
     return data.obs["cnv_leiden"]
+
+
+def cnvturbo_profiles(data: anndata.AnnData) -> None:
+    import cnvturbo
+
+    data.layers["counts"] = data.X
+    cnvturbo.tl.infercnv_r_compat(
+        data,
+        raw_layer="counts",
+        reference_key="group",
+        reference_cat=[REFERENCE],
+        n_jobs=thread_count(),
+    )
+
+
+def copykat_clones(data: anndata.AnnData, k: int) -> Any:
+    """CopyKAT leaves k to the user, who cuts its tree. It writes into the working folder."""
+    from copykat import copykat
+    from scipy.cluster.hierarchy import fcluster
+
+    normal = data.obs_names[data.obs["group"] == REFERENCE].tolist()
+    found = copykat(
+        data.to_df().T, norm_cell_names=normal, plot_genes=False, n_cores=thread_count()
+    )
+    return pd.Series(fcluster(found.hclustering, k, "maxclust"), found.CNAmat.columns[3:])

@@ -1,10 +1,10 @@
 """Load the imports and compiled kernels before the first job, by running small ones."""
 
 import gc
-import importlib
 import tempfile
 from pathlib import Path
 
+from caisc_engine.io.warmup import warm_up as warm_up_readers
 from caisc_engine.params import Params
 from caisc_engine.pipeline import run
 from caisc_engine.simulate.design import Design
@@ -12,13 +12,9 @@ from caisc_engine.simulate.dna import simulate_dna
 from caisc_engine.simulate.dna_design import DnaDesign
 from caisc_engine.simulate.rna import simulate_rna
 
-# The readers of the commonest binary formats, which these small tables do not reach.
-_READERS = ("h5py", "scipy.io")
-
 
 def warm_up() -> None:
-    for module in _READERS:
-        importlib.import_module(module)
+    warm_up_readers()
     rna = simulate_rna(Design(cells=60, genes=1_500, variants=60, clones=2, branches="both"))
     dna = simulate_dna(DnaDesign(cells=16, bins=400, clones=2))
     with tempfile.TemporaryDirectory(prefix="caisc-warm-up-") as scratch:
