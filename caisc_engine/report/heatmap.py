@@ -75,7 +75,7 @@ def heatmap(view: View) -> Heatmap | None:
     shown = landscape.measured() | (view.clustering.clone > 0)
     per_row = -(-int(shown.sum()) // MOST_ROWS)
     orders = [_order(view, tree, np.flatnonzero(shown), per_row, groupings) for tree in view.trees]
-    limit = _DNA_LIMIT if view.copy_number else _limit(orders[0].log2_ratio.values, per_row)
+    limit = _DNA_LIMIT if view.in_copies else _limit(orders[0].log2_ratio.values, per_row)
     return Heatmap(
         orders,
         groupings,
@@ -85,7 +85,7 @@ def heatmap(view: View) -> Heatmap | None:
         _flags(view),
         limit,
         *_scale(view, limit),
-        view.copy_number is not None,
+        view.in_copies,
         per_row,
     )
 
@@ -151,6 +151,6 @@ def _limit(rows: Floats, per_row: int) -> float:
 
 
 def _scale(view: View, limit: float) -> tuple[str, list[tuple[float, str]]]:
-    if view.copy_number:
+    if view.in_copies:
         return "Copies", [(float(np.log2(copies / 2)), str(copies)) for copies in range(1, 6)]
     return "log2 ratio", [(-limit, f"{-limit:g} loss"), (0, "0"), (limit, f"+{limit:g} gain")]

@@ -63,7 +63,7 @@ Mark = Line | Dots | Text | Grid
 class Axis:
     title: str = ""
     limits: tuple[float, float] | None = None
-    ticks: list[tuple[float, str]] | None = None
+    ticks: Sequence[tuple[float, str]] | None = None
     """Automatic when None. An axis with no ticks and no title is hidden."""
     log: bool = False
     upright: bool = False

@@ -178,6 +178,7 @@ def _landmarks(axes: Axes, numbers: Heatmap, rows: int) -> None:
     _axis(axes, "y", Axis(limits=(rows, 0), ticks=ticks))
     above = axes.get_xaxis_transform()
     for flag in numbers.flags:
-        span, look = (flag.start, flag.stop), {"color": flag.colour, "transform": above}
+        span = (flag.start, flag.stop)
+        look: dict[str, Any] = {"color": flag.colour, "transform": above}
         axes.fill_between(span, 1.005, 1.015, linewidth=0, clip_on=False, **look)
         axes.text(sum(span) / 2, 1.025, flag.text, ha="center", weight="bold", **look)

@@ -32,7 +32,9 @@ class Grouping:
 
     def legend(self) -> Legend:
         entries = zip(self.names[1:_MOST_IN_LEGEND], self.colours[1:], strict=False)
-        return [(shortened(name, 40), colour) for name, colour in entries]
+        legend = [(shortened(name, 40), colour) for name, colour in entries]
+        rest = len(self.names) - _MOST_IN_LEGEND
+        return legend + [(f"and {rest:,} more", "#ffffff")] * (rest > 0)
 
     def colours_of(self, cells: Ints) -> list[str]:
         return [self.colours[group] for group in self.group[cells].tolist()]
@@ -44,6 +46,7 @@ class View:
         self.sample, self.clustering = analysis.sample, analysis.clustering
         self.landscape = analysis.biology.landscape
         self.copy_number = analysis.copy_number
+        self.in_copies = bool(self.copy_number) and self.result.clones[0].baseline == "absolute"
 
     @cached_property
     def status(self) -> np.ndarray:

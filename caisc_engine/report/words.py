@@ -12,7 +12,7 @@ _MOST_EVENTS, _MOST_NAMES = 6, 2
 _FIRM, _FAIR = 0.9, 0.7
 _SURE_CELL = 0.95
 _EVIDENCE = {
-    "snv": "single-nucleotide variants (SNV)",
+    "snv": "variants (SNV)",
     "cnv": "copy number from expression (CNV)",
     "dna": "copy number from DNA",
 }
@@ -210,7 +210,7 @@ def _clustering(view: View) -> str:
 def baseline(view: View) -> str:
     """What gains and losses are measured against."""
     kind = view.result.clones[0].baseline or "sample"
-    return "two copies" if view.copy_number else _BASELINES[kind]
+    return "two copies" if view.in_copies else _BASELINES[kind]
 
 
 def _description(view: View) -> str:

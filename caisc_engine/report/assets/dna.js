@@ -11,7 +11,7 @@ async function drawDna(figure, dna) {
   function draw() {
     const row = select.value;
     const fitted = dna.fitted[row].filter(Number.isFinite).sort();
-    const top = Math.max(5, 1.25 * fitted[Math.floor(0.998 * fitted.length)] + 1);
+    const top = Math.max(5, 1.25 * fitted[Math.floor(0.97 * fitted.length)] + 2);
     const traces = [
       {
         ...{ x, y: dna.observed[row], mode: "markers", text: places },

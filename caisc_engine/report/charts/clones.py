@@ -37,7 +37,8 @@ _MOST_MARKERS = 60
 _MOST_MARKER_CELLS = 300
 # How much of the space between two clones' baselines a full gain or loss takes.
 _SWING = 0.46
-_NARROWEST_BAND = 0.5
+# In log2 ratios: noise must not fill a band, nor one amplification flatten all else.
+_BAND_LIMITS = (0.5, 2)
 
 
 def clone_tree(view: View) -> Chart | None:
@@ -102,9 +103,8 @@ def profiles(view: View) -> Chart | None:
     k, cells = view.result.k, np.flatnonzero(view.clustering.clone)
     means = mean_profiles(landscape, cells, view.clustering.clone[cells] - 1, k)
     levels, windows = np.nan_to_num(landscape.clone_log2_ratio), len(landscape.loci)
-    limit = max(
-        math.ceil(10 * np.nanquantile(np.abs([levels, means]), 0.999)) / 10, _NARROWEST_BAND
-    )
+    extreme = math.ceil(10 * np.nanquantile(np.abs([levels, means]), 0.999)) / 10
+    limit = float(np.clip(extreme, *_BAND_LIMITS))
     genome, rows = lay_out_genome(landscape.loci, view.sample.genome), np.arange(k)
 
     def heights(values: Floats) -> Floats:
@@ -134,7 +134,8 @@ def profiles(view: View) -> Chart | None:
     height = 60 + k * (130 if k < 4 else 80 if k < 8 else 54)
     return Chart(
         "Each clone along the genome",
-        "Dots are the mean of the clone's cells, and shading is the level of each segment.",
+        "Dots are the mean of the clone's cells, and shading is the level of each segment. "
+        "Levels beyond a clone's band are drawn at its edge.",
         [Panel(marks, x, y, height=height)],
         legend=[("Gain", GAIN), ("Loss", LOSS)],
     )
