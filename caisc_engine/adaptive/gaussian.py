@@ -72,7 +72,7 @@ class GaussianLayer:
         return components(scores, sizes, principal_axes(scaled, 4, rng)[0])
 
     def pool(self, membership: Floats) -> Floats:
-        return _pool(self.values, membership * self.precision[:, None])
+        return _pool(self.values, self.precision, membership)
 
     def merge_costs(self, one: Floats, others: Floats) -> Floats:
         differences = _mean(others) - _mean(one)
@@ -80,34 +80,30 @@ class GaussianLayer:
         energy = np.einsum("ij,ij->i", differences, differences) - noise * differences.shape[1]
         if self.windows:
             energy = self.windows.energy(differences) + _SCATTERED_SHARE * energy
-        return np.asarray(energy / (2 * noise))
+        # By cells and not by their precision: deep cells are no more unlike than shallow ones.
+        cells, other_cells = one[-1], others[:, -1]
+        return np.asarray(energy * cells * other_cells / (2 * (cells + other_cells) + 1e-6))
 
     def log_likelihoods(self, membership: Floats, joins: Joins, fold: Ints) -> Floats:
-        weights = membership * self.precision[:, None]
         folds = [np.flatnonzero(fold == number) for number in range(fold.max() + 1)]
-        own = np.stack([_pool(self.values[rows], weights[rows]) for rows in folds], axis=1)
+        parts = [self.take(rows) for rows in folds]
+        own = np.stack([x.pool(membership[rows]) for x, rows in zip(parts, folds, strict=True)], 1)
         pools = own.sum(axis=1, keepdims=True)
         noise = self._noise_model(membership, _mean(pools[:, 0]), fold)
-        profiles = self._profiles(node_sums(pools - own, joins), joins, noise.variance).swapaxes(
-            0, 1
-        )
+        profiles = self._profiles(node_sums(pools - own, joins), joins, noise.variance)
         slopes = noise.divide(profiles)
         scores = np.empty(membership.shape, np.float32)
         observed, expected = np.empty((2, len(scores)), np.float32)
         for number, rows in enumerate(folds):
             overlap = profiles[number] @ slopes[number].T
-            scores[rows] = self.values[rows] @ slopes[number].T - overlap.diagonal() / 2
+            scores[rows] = parts[number].values @ slopes[number].T - overlap.diagonal() / 2
             observed[rows], expected[rows] = _misfit(scores[rows], overlap)
         return scores * self._trust(observed * self.precision, expected, len(joins))[:, None]
 
     def _trust(self, observed: Floats, expected: Floats, freedom: int) -> Floats:
         """Each cell's precision, lowered as far as it and the layer scatter beyond the model."""
         excess = observed / np.maximum(expected, 1e-9)
-        usual = (
-            max(1.0, float(np.minimum(excess[self.present], 20).mean()))
-            if self.present.any()
-            else 1.0
-        )
+        usual = max(1.0, np.minimum(excess[self.present], 20).sum() / max(1, self.present.sum()))
         return np.asarray(self.precision * (_TAIL + freedom) / (_TAIL * usual + freedom * excess))
 
     def judge(self, left: Ints, right: Ints) -> Verdict:
@@ -174,18 +170,18 @@ class GaussianLayer:
         )
 
     def _profiles(self, sums: Floats, joins: Joins, variance: float) -> Floats:
-        """(clusters, folds, features). Clones share a value until their split shows otherwise."""
+        """(folds, clusters, features). Clones share a value until their split shows otherwise."""
         clusters = len(joins) + 1
         left, right = (sums[list(side)] for side in zip(*joins, strict=True))
-        noise = variance * _noise(left, right)[..., :1]
+        noise = variance * _noise(left, right)
         differences = _shrink(_mean(left) - _mean(right), noise, self.windows)
-        share = right[..., 1, :1] / np.maximum(left[..., 1, :1] + right[..., 1, :1], 1e-9)
-        profiles = np.empty_like(sums[..., 0, :])
+        share = _weight(right) / (_weight(left) + _weight(right))
+        profiles = np.empty_like(sums[..., :-2])
         profiles[-1] = _mean(sums[-1])
         for join in reversed(range(len(joins))):
             profiles[joins[join][0]] = profiles[clusters + join] + share[join] * differences[join]
             profiles[joins[join][1]] = profiles[joins[join][0]] - differences[join]
-        return profiles[:clusters]
+        return profiles[:clusters].swapaxes(0, 1)
 
 
 def _misfit(scores: Floats, overlap: Floats) -> tuple[Floats, Floats]:
@@ -210,16 +206,21 @@ def _shrink(differences: Floats, noise: Floats, windows: Windows | None) -> Floa
     return np.asarray(runs + rest * np.maximum(0, 1 - noise / spread))
 
 
-def _pool(values: Floats, weights: Floats) -> Floats:
-    pools = np.empty((weights.shape[1], 2, values.shape[1]), np.float32)
-    pools[:, 0], pools[:, 1] = weights.T @ values, weights.sum(axis=0)[:, None]
-    return pools
+def _pool(values: Floats, precision: Floats, membership: Floats) -> Floats:
+    """(clusters, features + 2) sums of weighted values, then of weights, then of cells."""
+    weights = membership * precision[:, None]
+    cells = (precision > 0) @ membership
+    return np.column_stack([weights.T @ values, weights.sum(axis=0), cells])
+
+
+def _weight(pools: Floats) -> Floats:
+    return np.maximum(pools[..., -2:-1], 1e-6)
 
 
 def _mean(pools: Floats) -> Floats:
-    return pools[..., 0, :] / np.maximum(pools[..., 1, :], 1e-6)
+    return pools[..., :-2] / _weight(pools)
 
 
 def _noise(one: Floats, other: Floats) -> Floats:
     """(..., 1) the variance that noise gives the difference of two pools' means."""
-    return 1 / np.maximum(one[..., 1, :1], 1e-6) + 1 / np.maximum(other[..., 1, :1], 1e-6)
+    return 1 / _weight(one) + 1 / _weight(other)

@@ -44,7 +44,7 @@ class Layer(Protocol):
         """Unit-variance scores (cells, r), and each one's variance over the most that noise has."""
 
     def pool(self, membership: Floats) -> Floats:
-        """(clusters, 2, features) sums that add up when clusters merge."""
+        """(clusters, ...) sums that add up when clusters merge."""
 
     def merge_costs(self, one: Floats, others: Floats) -> Floats:
         """(others,) the genetic difference, in log-likelihood, between one pool and each other."""

@@ -13,6 +13,8 @@ _SETTLED, _SETTLED_CELLS = 0.005, 0.1
 _HALVINGS = 4
 _CELLS_FOR_STABILITY = 300
 _NEGLIGIBLE = 1e-3
+# Small clusters merge first. Past this share of the cells, size counts less than difference.
+_MAJOR_SHARE = 0.2
 
 MayMerge = Callable[[Ints, Ints], bool]
 
@@ -54,7 +56,9 @@ def merge(
             layer.merge_costs(pool[node], np.array([pool[other] for other in earlier]))
             for layer, pool in zip(layers, pools, strict=True)
         )
-        return {(other, node): cost for other, cost in zip(earlier, np.asarray(costs), strict=True)}
+        rarity = 1 / len(members[node]) + 1 / np.array([len(members[other]) for other in earlier])
+        costs = costs * rarity / (rarity + 2 / (_MAJOR_SHARE * len(labels)))
+        return {(other, node): cost for other, cost in zip(earlier, costs, strict=True)}
 
     candidates = {pair: cost for node in members for pair, cost in costs_to_earlier(node).items()}
     joins: Joins = []
