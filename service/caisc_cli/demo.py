@@ -1,6 +1,7 @@
 """`caisc demo`: the whole service at work on a simulated sample."""
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -28,6 +29,8 @@ def demo(
     """Start a service, send it a simulated tumour over HTTP, show the answer, and stop."""
     from caisc_cli.remote import connected, run_remotely
 
+    # Unwind, so that the service stops too.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(FAILURE))
     design = Design()
     with tempfile.TemporaryDirectory(prefix="caisc-demo-") as scratch:
         data_dir, log = Path(scratch, "data"), Path(scratch, "log")
