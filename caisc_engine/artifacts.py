@@ -13,6 +13,21 @@ class Artifact:
     default: bool = True
 
 
+FIGURES = {
+    "heatmap": "The copy-number heatmap",
+    "clone_tree": "The tree of clones with its changes",
+    "profiles": "Each clone's copy number along the genome",
+    "markers": "Marker variants by cell and by clone",
+    "dendrograms": "The trees of cells, as fans",
+    "tanglegram": "Two layers' trees face to face",
+    "distances": "Copy-number distances within SNV clusters",
+    "weights": "The layers' weights",
+    "k_curves": "The elbow and gap curves",
+    "agreement": "ARI bars and the contingency table",
+    "quality": "Evidence per cell, with the cells set aside",
+}
+FIGURE_FORMATS = {"png": "image/png", "svg": "image/svg+xml"}
+
 ARTIFACTS: dict[str, Artifact] = {
     "cells.tsv": Artifact("One row per cell: clone, confidence, status, call and QC figures"),
     "events.tsv": Artifact("One row per gain or loss of each clone"),
@@ -31,6 +46,11 @@ ARTIFACTS: dict[str, Artifact] = {
     "fused_distance.tsv": Artifact("Cells x cells fused distances", default=False),
     "cnv_profiles.tsv": Artifact("Features x cells copy-number profiles", default=False),
     "result.h5ad": Artifact("Cells, clones and profiles as AnnData", "application/x-hdf5", False),
+    **{
+        f"{name}.{suffix}": Artifact(f"{description}, as {suffix.upper()}", media_type, False)
+        for name, description in FIGURES.items()
+        for suffix, media_type in FIGURE_FORMATS.items()
+    },
 }
 
 DEFAULT_ARTIFACTS = tuple(name for name, artifact in ARTIFACTS.items() if artifact.default)

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.measure import Row, best_seconds
-from caisc_engine.journal import Journal
 from caisc_engine.pipeline import analyse
 from caisc_engine.report.page import write_report
 from caisc_engine.simulate.design import Design
@@ -27,7 +26,7 @@ def rows() -> Iterator[Row]:
 
 
 def _row(simulation: Simulation | DnaSimulation, kind: str) -> Row:
-    cells, journal = len(simulation.sample.cells), Journal()
+    cells = len(simulation.sample.cells)
     if cells < max(SIZES):
         analyse(simulation.sample)  # loads the kernels
     started = time.perf_counter()
@@ -35,9 +34,9 @@ def _row(simulation: Simulation | DnaSimulation, kind: str) -> Row:
     analysis_seconds = time.perf_counter() - started
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "report.html"
-        seconds = best_seconds(partial(write_report, analysis, path, journal))
+        assert not write_report(analysis, path), "a report that lacks a figure is no fair test"
+        seconds = best_seconds(partial(write_report, analysis, path), warm_up=False)
         megabytes = path.stat().st_size / 1e6
-    assert not journal.warnings, "a figure failed, so this is not the time of a whole report"
     return Row(
         "report.html",
         f"{cells:,} cells, {kind}",

@@ -8,6 +8,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from caisc_engine.analysis import Analysis
+from caisc_engine.artifacts import FIGURE_FORMATS, FIGURES
 from caisc_engine.clustering.outcome import FUSED
 from caisc_engine.export import cells, clones, copy_number, genes, h5ad, matrices, trees
 from caisc_engine.journal import Journal
@@ -17,7 +18,8 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Writer:
-    write: Callable[[Analysis, Path], object]
+    write: Callable[[Analysis, Path], list[str] | None]
+    """May return a warning for each part that it had to leave out."""
     applies: Callable[[Analysis], object] = lambda analysis: True
     """Whether the analysis has what the file would hold."""
     dispensable: bool = False
@@ -36,6 +38,24 @@ def _write_segments(analysis: Analysis, path: Path) -> None:
     (copy_number.write_segments if analysis.copy_number else clones.write_segments)(analysis, path)
 
 
+def _write_report(analysis: Analysis, path: Path) -> list[str]:
+    from caisc_engine.report.page import write_report
+
+    return write_report(analysis, path)
+
+
+def _has_figure(name: str, analysis: Analysis) -> bool:
+    from caisc_engine.report.paper import numbers_of
+
+    return numbers_of(name, analysis) is not None
+
+
+def _write_figure(analysis: Analysis, path: Path) -> None:
+    from caisc_engine.report.paper import write_figure
+
+    write_figure(analysis, path)
+
+
 WRITERS: dict[str, Writer] = {
     "cells.tsv": Writer(cells.write_cells),
     "arms.tsv": Writer(cells.write_arms, cells.has_arms),
@@ -52,6 +72,12 @@ WRITERS: dict[str, Writer] = {
     "cnv_profiles.tsv": Writer(matrices.write_profiles, matrices.has_profiles),
     "result.h5ad": Writer(h5ad.write_h5ad),
     **{f"{layer}_distance.tsv": _distances(layer) for layer in ("snv", "cnv", "dna", FUSED)},
+    "report.html": Writer(_write_report, dispensable=True),
+    **{
+        f"{name}.{suffix}": Writer(_write_figure, partial(_has_figure, name), dispensable=True)
+        for name in FIGURES
+        for suffix in FIGURE_FORMATS
+    },
 }
 
 
@@ -60,13 +86,15 @@ def write_artifacts(
 ) -> list[str]:
     """Write the named artifacts that apply to this analysis, and return the names written."""
     folder.mkdir(parents=True, exist_ok=True)
-    wanted = [name for name in names if name in WRITERS and WRITERS[name].applies(analysis)]
-    return [name for name in wanted if _write(WRITERS[name], analysis, folder / name, journal)]
+    return [name for name in names if _write(WRITERS[name], analysis, folder / name, journal)]
 
 
 def _write(writer: Writer, analysis: Analysis, path: Path, journal: Journal) -> bool:
     try:
-        writer.write(analysis, path)
+        if not writer.applies(analysis):
+            return False
+        for warning in writer.write(analysis, path) or []:
+            journal.warn("artifact_failed", warning)
     except Exception as error:
         path.unlink(missing_ok=True)
         if not writer.dispensable:

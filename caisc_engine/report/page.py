@@ -12,7 +12,6 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from caisc_engine.analysis import Analysis
-from caisc_engine.journal import Journal
 from caisc_engine.report import palette, phrases, words
 from caisc_engine.report.cell_data import cell_table, dna_cells
 from caisc_engine.report.charts import CHARTS
@@ -33,9 +32,10 @@ _SCRIPTS_GO_HERE = b"<!-- scripts -->"
 _MOST_CELLS_LISTED = 200
 
 
-def write_report(analysis: Analysis, path: Path, journal: Journal) -> None:
-    """A part that fails is left out with a warning, in the journal and on the page."""
+def write_report(analysis: Analysis, path: Path) -> list[str]:
+    """A part that fails is left out. Returns a warning for each, which the page shows too."""
     view, parts, packed = View(analysis), dict[str, Any](), dict[str, bytes]()
+    failures: list[str] = []
     for name, make in (_PROSE | FIGURES).items():
         try:
             if part := make(view):
@@ -44,11 +44,10 @@ def write_report(analysis: Analysis, path: Path, journal: Journal) -> None:
                 parts[name] = part
         except Exception as error:
             logger.exception("Could not make the report's %s", name)
-            journal.warn(
-                "artifact_failed",
-                f"The report lacks its `{name}` ({type(error).__name__}). The result is complete.",
+            failures.append(
+                f"The report lacks its `{name}` ({type(error).__name__}). The result is complete."
             )
-    before, after = _render(view, parts, journal).encode().split(_SCRIPTS_GO_HERE)
+    before, after = _render(view, parts, failures).encode().split(_SCRIPTS_GO_HERE)
     packed["palette"] = pack(palette.FOR_SCRIPTS)
     # These megabytes need no escaping, and would only be slowed by the template.
     with path.open("wb") as file:
@@ -58,16 +57,16 @@ def write_report(analysis: Analysis, path: Path, journal: Journal) -> None:
                 b'<script type="text/plain" id="%b-data">%b</script>' % (name.encode(), data)
             )
         file.writelines([_scripts(), after])
+    return failures
 
 
-def _render(view: View, parts: dict[str, Any], journal: Journal) -> str:
+def _render(view: View, parts: dict[str, Any], failures: list[str]) -> str:
     result, aside = view.result, np.flatnonzero(view.set_aside)
-    warnings = dict.fromkeys(each.message for each in [*result.warnings, *journal.warnings])
     return _template().render(
         result=result,
         parts=parts,
         baseline=words.baseline(view),
-        warnings=list(warnings),
+        warnings=[warning.message for warning in result.warnings] + failures,
         params=result.provenance.params.model_dump(mode="json"),
         set_aside=[result.cells[cell] for cell in aside[:_MOST_CELLS_LISTED]],
         set_aside_count=len(aside),

@@ -1,6 +1,6 @@
 """The report's figures as files for a paper, drawn by matplotlib."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,15 +39,19 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def write_figure(name: str, analysis: Analysis, path: Path) -> bool:
-    """Write `heatmap` or one of `CHARTS` as the suffix says; false if it does not apply."""
-    make: Callable[[View], Heatmap | Chart | None] = CHARTS.get(name, heatmap)
-    if not (numbers := make(View(analysis))):
-        return False
+def numbers_of(name: str, analysis: Analysis) -> Heatmap | Chart | None:
+    """None if the figure does not apply."""
+    view = View(analysis)
+    return heatmap(view) if name == "heatmap" else CHARTS[name](view)
+
+
+def write_figure(analysis: Analysis, path: Path) -> None:
+    """The file's name gives the figure and the format."""
+    numbers = numbers_of(path.stem, analysis)
+    assert numbers
     with mpl.rc_context(_STYLE):
         figure = _heatmap(numbers) if isinstance(numbers, Heatmap) else _chart(numbers)
         figure.savefig(path, metadata={"Date": None})
-    return True
 
 
 def _chart(chart: Chart) -> Figure:

@@ -8,7 +8,6 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from caisc_engine.journal import Journal
 from caisc_engine.pipeline import analyse
 from caisc_engine.report.page import write_report
 from caisc_engine.simulate.design import Design
@@ -20,7 +19,7 @@ WIDTH = 1200
 with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     report = Path(folder) / "report.html"
     design = Design(cells=300, truncal_events=5, empty_share=0)
-    write_report(analyse(simulate_rna(design).sample), report, Journal())
+    write_report(analyse(simulate_rna(design).sample), report)
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
     page = browser.new_page(viewport={"width": WIDTH, "height": 1600}, offline=True)
     page.goto(report.as_uri())

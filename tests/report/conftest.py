@@ -6,7 +6,6 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import sync_playwright
 
-from caisc_engine.journal import Journal
 from caisc_engine.report.page import write_report
 
 QUIET = (
@@ -29,9 +28,8 @@ def opened(browser, tmp_path_factory):
 
     @contextmanager
     def open_report(analysis):
-        path, journal = tmp_path_factory.mktemp("report") / "report.html", Journal()
-        write_report(analysis, path, journal)
-        assert not journal.warnings
+        path = tmp_path_factory.mktemp("report") / "report.html"
+        assert write_report(analysis, path) == []
         page = browser.new_page(viewport={"width": 1280, "height": 1000}, offline=True)
         page.set_default_timeout(90_000)
         faults, own = [], (path.as_uri(), "data:", "blob:")
