@@ -3,6 +3,9 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 RUN := $(UV) run --locked --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
 
+# The tests and the demo start many processes, and each would compile the sources again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint generated benchmark accuracy
 
 demo: $(UV)

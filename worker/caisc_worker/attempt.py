@@ -42,7 +42,8 @@ class Attempt:
         self._settings = settings
         self._stopping = stopping
         self._folder = store.files.attempt(lease.job.id, lease.token)
-        self._memory_limit = settings.job_memory_limit_bytes or int(0.8 * _machine_memory())
+        share = int(0.8 * _machine_memory() / settings.workers)
+        self._memory_limit = settings.job_memory_limit_bytes or share
         self._started = self._reported = self._renewed = time.monotonic()
         self._progress: tuple[str | None, float] = (None, 0.0)
         self._stored_progress: tuple[str | None, float] = (None, 0.0)

@@ -5,7 +5,6 @@ Requests arrive as JSON lines on standard input; events leave as JSON lines on s
 """
 
 import errno
-import gc
 import json
 import logging
 import os
@@ -79,8 +78,6 @@ def _warm_up() -> None:
             warm_up()
         except Exception as error:  # such as a read limit set very low; jobs only start slower
             log("warm_up_failed", logging.WARNING, **describe(error))
-    # Otherwise each job's first collection would touch, and so copy, every inherited page.
-    gc.freeze()
 
 
 def _use_threads(count: int) -> None:
