@@ -81,19 +81,19 @@ def navin_subpopulation(code: str) -> set[str]:
 
 
 def only(sample: Sample, cells: Collection[str]) -> Sample:
-    """These cells alone, from a sample of DNA bins or of allele counts."""
+    """These cells alone, with no references, from a sample that has one layer of counts."""
+    rows = np.flatnonzero([cell in cells for cell in sample.cells])
+    kept = [sample.cells[row] for row in rows]
     if bins := sample.bins:
-        rows = np.flatnonzero([cell in cells for cell in bins.cells])
-        kept = [bins.cells[row] for row in rows]
         return Sample(kept, bins=replace(bins, cells=kept, counts=bins.counts[rows]))
+    if genes := sample.expression:
+        return Sample(kept, expression=replace(genes, cells=kept, counts=genes.counts[rows]))
     alleles = sample.alleles
     assert alleles
-    rows = np.flatnonzero([cell in cells for cell in alleles.cells])
-    kept, alt = [alleles.cells[row] for row in rows], alleles.depth.copy()
+    alt = alleles.depth.copy()
     alt.data = alleles.alt
-    return Sample(
-        kept, alleles=replace(alleles, cells=kept, depth=alleles.depth[rows], alt=alt[rows].data)
-    )
+    subset = replace(alleles, cells=kept, depth=alleles.depth[rows], alt=alt[rows].data)
+    return Sample(kept, alleles=subset)
 
 
 def strict_ari(result: Result, labels: dict[str, str]) -> float:

@@ -81,9 +81,10 @@ def _infer_profiles(expression: Expression, roster: Roster, params: Params) -> I
 
 
 def _cnv_layer(profiles: Profiles, roster: Roster) -> _Layer:
-    roster.assigned(2)
     rows = np.flatnonzero(~roster.sample.is_reference(profiles.cells))
     positions = roster.sample.index(profiles.cells)[rows]
+    if not len(rows):
+        return _Layer(positions, Pairwise.zeros(0))
     return _Layer(positions, pearson_distances(profiles.values, rows))
 
 

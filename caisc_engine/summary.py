@@ -58,7 +58,7 @@ def warn_of_cells_set_aside(clustering: Clustering, journal: Journal) -> None:
         if count := counts[status]:  # type: ignore[index]
             journal.warn(
                 status,
-                f"{count} of {total} cells {why} evidence and have no clone. "
+                f"{count:,} of {total:,} cells {why} evidence and have no clone. "
                 "Each one's `reason` says more.",
             )
 

@@ -115,7 +115,7 @@ class BinomialLayer:
         def score_fold(number: int) -> None:
             sums = node_sums(np.maximum(pools - own[number], 0), joins)
             odds = priors * np.exp(np.minimum(_log_bayes_factors(sums[left], sums[right]), 30))
-            rates = _clone_rates(sums, np.array(joins), odds / (1 - priors + odds))
+            rates = _clone_rates(sums, np.array(joins), odds / (1 - priors + odds)).T.copy()
             for_miss, rows = np.log(1 - rates), folds[number]
             scores[rows] = _sum_entries(rows, *self._entries(), np.log(rates) - for_miss, for_miss)
             scores[rows] += np.outer(self.unlisted[rows], for_miss.sum(axis=0, dtype=np.float64))
@@ -130,10 +130,12 @@ class BinomialLayer:
             return NO_EVIDENCE
         evidence = self._compare(self._pool_all(left), self._pool_all(right))[0]
         cost = cost_of_labels(len(left), len(right))
-        by_locus = np.bincount(self.locus, evidence)
+        by_locus = np.zeros(self.locus.max() + 1, np.float32)
+        np.maximum.at(by_locus, self.locus, evidence)
+        against = float(np.minimum(evidence, 0).sum())
         # No locus earns more than the labels cost, so it takes two to make a clone.
-        earned = np.minimum(by_locus, cost).sum() - cost
-        return Verdict(max(0.0, by_locus.sum()), bool(earned > MARGIN))
+        earned = np.minimum(by_locus, cost).sum() + against - cost
+        return Verdict(max(0.0, float(by_locus.sum()) + against), bool(earned > MARGIN))
 
     def _compare(self, left: Floats, right: Floats) -> tuple[Floats, Floats]:
         """Per variant, the nats for two clones against one, and its prior of marking them."""
@@ -213,9 +215,10 @@ def _excess_chi_square(one: Floats, others: Floats) -> Floats:
 
 @vector_kernel
 def _clone_rates(sums: Floats, joins: Ints, differs: Floats) -> Floats:
-    """(variants, clusters). A clone keeps its parent's rate unless the variant differs there."""
+    """(clusters, variants). A clone keeps its parent's rate unless the variant differs there."""
     rates = np.empty((len(sums), sums.shape[2]), np.float32)
-    rates[-1] = (sums[-1, 0] + np.float32(0.25)) / (sums[-1, 1] + np.float32(0.5))
+    for variant in range(sums.shape[2]):
+        rates[-1, variant] = (sums[-1, 0, variant] + 0.25) / (sums[-1, 1, variant] + 0.5)
     prior, lowest = np.float32(_PRIOR_SIGHTINGS), np.float32(_LOWEST_RATE)
     for join in range(len(joins) - 1, -1, -1):
         parent = rates[len(joins) + 1 + join]
@@ -226,7 +229,7 @@ def _clone_rates(sums: Floats, joins: Ints, differs: Floats) -> Floats:
                 )
                 rate = parent[variant] + differs[join, variant] * (own - parent[variant])
                 rates[child, variant] = min(max(rate, lowest), np.float32(1) - lowest)
-    return np.ascontiguousarray(rates[: len(joins) + 1].T)
+    return rates[: len(joins) + 1]
 
 
 @kernel

@@ -17,6 +17,8 @@ WINDOWS = 400
 _FEWEST_FEATURES = 3
 _LAGS = 3
 _SMOOTHING = 5
+# Related genes lie near each other, so a cell type makes longer runs than noise of its size would.
+_CLUSTERING = 0.8
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,14 @@ class Windows:
         """(rows,) the part of each row's sum of squares that neighbouring windows share."""
         return _shared_energy(np.ascontiguousarray(differences, np.float32), self.boundaries)
 
-    def strongest_run(self, difference: Floats) -> tuple[float, float]:
-        """The z-score and the log ratio of the run of windows that stands out most."""
+    def strongest_run(self, difference: Floats, noise: float) -> tuple[float, float]:
+        """The z-score and the log ratio of the run of windows that stands out most.
+
+        `noise` is the variance that sampling alone gives a window of `difference`.
+        """
         steps = np.abs(np.diff(difference))
         scatter = max(float(np.median(steps)) / 0.954, 1e-9)  # the median |a - b| of unit normals
+        scatter = np.sqrt(scatter**2 + _CLUSTERING * max(0.0, scatter**2 - noise))
         centred = difference - self.response * np.median(difference / self.response)
         z, start, stop = _best_run(
             np.clip(centred / scatter, -self.ceiling, self.ceiling), self.boundaries

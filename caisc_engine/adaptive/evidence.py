@@ -1,12 +1,13 @@
 """From a sample to the cells worth clustering and one layer per kind of evidence."""
 
-from collections.abc import Collection
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from hashlib import blake2b
 
 import numpy as np
 
-from caisc_engine.adaptive.contiguity import Windows, equal_windows
+from caisc_engine.adaptive.contiguity import WINDOWS, Windows, equal_windows
 from caisc_engine.adaptive.coordinates import distance_coordinates, profile_coordinates
 from caisc_engine.adaptive.gaussian import GaussianLayer
 from caisc_engine.adaptive.layer import Layer
@@ -14,18 +15,24 @@ from caisc_engine.adaptive.quality import set_aside_empty_cells
 from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.roster import Roster
 from caisc_engine.dna.fits import CellFits
+from caisc_engine.errors import InputError
 from caisc_engine.expression.genes import autosomal_genes, cell_totals
 from caisc_engine.expression.windows import expression_windows
 from caisc_engine.journal import Journal
 from caisc_engine.kernels import in_blocks
 from caisc_engine.model import LayerName
 from caisc_engine.params import Params
+from caisc_engine.sample import Sample
 from caisc_engine.snv.sightings import sightings
 
 # Weighing genes by their information makes a stricter filter needless.
 _MIN_MEAN_EXPRESSION = 0.02
 _DNA_CEILING = 5.0
 _HIGHEST_RATIO = 4.0
+_FEWEST_CELLS = 3
+
+# Makes a layer from each clustered cell's row among the layer's own cells, or -1.
+Builder = Callable[[Ints], Layer]
 
 
 @dataclass(frozen=True)
@@ -37,49 +44,79 @@ class Evidence:
 
 
 def gather(roster: Roster, dna: CellFits | None, params: Params, journal: Journal) -> Evidence:
-    sample = roster.sample
+    sample, expression = roster.sample, roster.sample.expression
     with journal.stage("cnv"):
-        depths = (
-            cell_totals(sample.expression, autosomal_genes(sample.expression))
-            if sample.expression
-            else None
-        )
+        depths = cell_totals(expression, autosomal_genes(expression)) if expression else None
     empty = set_aside_empty_cells(roster, depths, dna)
     positions = _shuffled(roster.assigned(params.k), sample.cells, params.seed)
+    given = params.min_mean_expression
+    min_mean = _MIN_MEAN_EXPRESSION if given is None else given
 
-    def rows_in(cells: list[str], unusable: Collection[int] = ()) -> Ints:
-        """Each clustered cell's row among a layer's own cells, or -1."""
-        rows = np.delete(np.arange(len(cells)), list(unusable))
-        return roster.spread(sample.index(cells)[rows], rows, -1)[positions]
-
+    sources = _sources(sample, depths, dna, min_mean, params.seed)
     layers: dict[LayerName, Layer] = {}
-    min_mean = None
-    if sample.alleles:
-        with journal.stage("snv"):
-            layers["snv"] = sightings(sample.alleles, rows_in(sample.alleles.cells))
-    with journal.stage("cnv"):
-        if sample.expression and depths:
-            given = params.min_mean_expression
-            min_mean = _MIN_MEAN_EXPRESSION if given is None else given
-            rows = rows_in(sample.expression.cells, empty["cnv"])
-            windows = expression_windows(sample.expression, rows[rows >= 0], depths[0], min_mean)
-            layers["cnv"] = _window_layer(*windows, rows)
-        if sample.profiles:
-            rows = rows_in(sample.profiles.cells)
-            layers["cnv"] = _ready_layer(
-                profile_coordinates(sample.profiles, rows[rows >= 0]), rows
+    for name, (cells, build) in sources.items():
+        # Few reads at a variant are still evidence; a profile from few reads is not.
+        usable = np.delete(
+            np.arange(len(cells)), [] if name == "snv" else list(empty.get(name, ()))
+        )
+        rows = roster.spread(sample.index(cells)[usable], usable, -1)[positions]
+        held = int((rows >= 0).sum())
+        left_out = held < min(_FEWEST_CELLS, len(rows)) and len(sources) > 1
+        if 2 * held < len(rows) or left_out:
+            journal.warn(
+                "layer_covers_few_cells",
+                f"The {name} layer has evidence for only {held:,} of the {len(rows):,} cells to "
+                f"cluster{', and is left out' if left_out else ''}. Check that the inputs name "
+                "their cells alike.",
             )
+        if not left_out:
+            with journal.stage(name):
+                layers[name] = build(rows)
+    if not layers:
+        raise InputError("too_few_cells", f"No layer has {_FEWEST_CELLS} cells to cluster.")
+    _warn_of_few_windows(layers, journal)
+    return Evidence(positions, layers, min_mean if expression else None)
+
+
+def _sources(
+    sample: Sample,
+    depths: tuple[Floats, Floats] | None,
+    dna: CellFits | None,
+    min_mean: float,
+    seed: int,
+) -> dict[LayerName, tuple[list[str], Builder]]:
+    """Each layer's own cells, and how to build it."""
+    sources: dict[LayerName, tuple[list[str], Builder]] = {}
+    if alleles := sample.alleles:
+        sources["snv"] = alleles.cells, partial(sightings, alleles)
+    if (expression := sample.expression) and depths:
+        windows = partial(expression_windows, expression, totals=depths[0], min_mean=min_mean)
+        sources["cnv"] = expression.cells, partial(_window_layer, windows)
+    if profiles := sample.profiles:
+        sources["cnv"] = (
+            profiles.cells,
+            partial(_ready_layer, partial(profile_coordinates, profiles)),
+        )
     if dna:
-        with journal.stage("dna"):
-            rows = rows_in(dna.bins.cells, empty["dna"])
-            layers["dna"] = _window_layer(*_dna_windows(dna, rows[rows >= 0]), rows)
+        sources["dna"] = dna.bins.cells, partial(_window_layer, partial(_dna_windows, dna))
     for name, ready in sample.distances.items():
-        with journal.stage(name):
-            rows, rng = rows_in(ready.cells), np.random.default_rng(params.seed)
-            layers[name] = _ready_layer(
-                distance_coordinates(ready.values, rows[rows >= 0], rng), rows
+        coordinates = partial(distance_coordinates, ready.values, rng=np.random.default_rng(seed))
+        sources[name] = ready.cells, partial(_ready_layer, coordinates)
+    return sources
+
+
+def _warn_of_few_windows(layers: dict[LayerName, Layer], journal: Journal) -> None:
+    for name, layer in layers.items():
+        if (
+            isinstance(layer, GaussianLayer)
+            and layer.windows
+            and layer.values.shape[1] < WINDOWS / 3
+        ):
+            journal.warn(
+                "few_features",
+                f"The {name} layer has too few usable genes or bins to show any but the largest "
+                "events, so clones may be missed. Give the whole genome, unfiltered.",
             )
-    return Evidence(positions, layers, min_mean)
 
 
 def _shuffled(positions: Ints, cells: list[str], seed: int) -> Ints:
@@ -109,8 +146,9 @@ def _dna_windows(fits: CellFits, rows: Ints) -> tuple[Floats, Windows]:
     return values - level, Windows(boundaries, np.maximum(level / 2, 0.1), _DNA_CEILING)
 
 
-def _window_layer(values: Floats, windows: Windows, rows: Ints) -> GaussianLayer:
+def _window_layer(measure: Callable[[Ints], tuple[Floats, Windows]], rows: Ints) -> GaussianLayer:
     """Remove each cell's overall level, and measure its noise between neighbouring windows."""
+    values, windows = measure(rows[rows >= 0])
     direction = (windows.response / np.linalg.norm(windows.response)).astype(np.float32)
 
     def centre(start: int, stop: int) -> Floats:
@@ -127,7 +165,8 @@ def _window_layer(values: Floats, windows: Windows, rows: Ints) -> GaussianLayer
     return replace(layer, contiguous_variance=float(windows.energy(values).mean()))
 
 
-def _ready_layer(values: Floats, rows: Ints) -> GaussianLayer:
+def _ready_layer(measure: Callable[[Ints], Floats], rows: Ints) -> GaussianLayer:
+    values = measure(rows[rows >= 0])
     values /= max(float(np.sqrt(np.mean(values**2))), 1e-30)
     return _spread(values, np.ones(len(values)), rows, None)
 

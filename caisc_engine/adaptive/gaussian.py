@@ -119,7 +119,7 @@ class GaussianLayer:
         if self.windows is None:
             return Verdict(signal, self._discreteness(left, right) > DISCRETENESS)
 
-        z, shift = self.windows.strongest_run(difference)
+        z, shift = self.windows.strongest_run(difference, noise)
         supported = (
             z > RUN_Z and shift > SMALLEST_SHIFT and self._stand_apart(left, right, difference, z)
         )

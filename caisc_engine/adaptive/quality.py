@@ -5,7 +5,6 @@ import numpy as np
 from caisc_engine.arrays import Floats
 from caisc_engine.clustering.roster import Roster
 from caisc_engine.dna.fits import CellFits
-from caisc_engine.expression.genes import FEWEST_COUNTS
 from caisc_engine.model import LayerName
 
 # Shares of a typical cell's. A lymphocyte among tumour cells has a fifth of their genes and a
@@ -29,13 +28,13 @@ def set_aside_empty_cells(
     if sample.alleles:
         cells["snv"], sites = sample.alleles.cells, np.diff(sample.alleles.depth.indptr) * 1.0
         roster.record("covered_sites", sample.index(cells["snv"]), sites)
-        empty["snv"] = _far_below(sites, sites, _FEWEST_FEATURES, 1, "covered sites")
+        empty["snv"] = _far_below(sites, sites, _FEWEST_FEATURES, "covered sites")
     if sample.expression and expression_depths:
         cells["cnv"], (counts, genes) = sample.expression.cells, expression_depths
         roster.record("expression_counts", sample.index(cells["cnv"]), counts)
         roster.record("detected_genes", sample.index(cells["cnv"]), genes)
-        empty["cnv"] = _far_below(counts, genes, _FEWEST_READS, FEWEST_COUNTS, "expression counts")
-        empty["cnv"] |= _far_below(genes, genes, _FEWEST_FEATURES, 1, "detected genes")
+        empty["cnv"] = _far_below(counts, genes, _FEWEST_READS, "expression counts")
+        empty["cnv"] |= _far_below(genes, genes, _FEWEST_FEATURES, "detected genes")
     if dna:
         cells["dna"], empty["dna"] = dna.bins.cells, dna.low_quality
 
@@ -50,12 +49,11 @@ def set_aside_empty_cells(
     return empty
 
 
-def _far_below(amounts: Floats, features: Floats, share: float, least: float, what: str) -> Reasons:
+def _far_below(amounts: Floats, features: Floats, share: float, what: str) -> Reasons:
     # Weighing cells by their features keeps empty wells from being typical, even if most are.
     order = np.argsort(amounts)
     typical = amounts[order[np.searchsorted(np.cumsum(features[order]), features.sum() / 2)]]
     return {
         int(row): f"{amounts[row]:,.0f} {what}, where a typical cell has {typical:,.0f}"
-        + (f" and at least {least:g} are needed" if least > max(1, share * typical) else "")
-        for row in np.flatnonzero(amounts < max(least, share * typical))
+        for row in np.flatnonzero((amounts < share * typical) | (amounts == 0))
     }

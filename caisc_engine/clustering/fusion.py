@@ -39,7 +39,7 @@ def weigh(layers: list[tuple[Pairwise, Ints]], scaling: Scaling) -> list[Term]:
 
 def fuse(terms: list[Term], cells: Ints) -> Pairwise:
     """The weighted sum, among these of the shared cells."""
-    fused = Pairwise(np.zeros(len(cells) * (len(cells) - 1) // 2), np.zeros(len(cells)))
+    fused = Pairwise.zeros(len(cells))
     for term in terms:
         scale = term.weight / term.unit
         fused.add(term.distances, term.shared[cells], scale, -scale * term.origin)

@@ -36,6 +36,10 @@ class Pairwise:
         return len(self.diagonal)
 
     @classmethod
+    def zeros(cls, cells: int) -> "Pairwise":
+        return cls(np.zeros(cells * (cells - 1) // 2), np.zeros(cells))
+
+    @classmethod
     def from_square(cls, square: Floats) -> "Pairwise":
         upper = cls.from_rows(len(square), lambda start, stop: square[start:stop, start:])
         return cls(upper.condensed, square.diagonal().astype(np.float64))
@@ -68,7 +72,7 @@ class Pairwise:
 
     def take(self, cells: Ints) -> "Pairwise":
         """A copy for these distinct cells, in this order."""
-        subset = Pairwise(np.zeros(len(cells) * (len(cells) - 1) // 2), np.zeros(len(cells)))
+        subset = Pairwise.zeros(len(cells))
         subset.add(self, cells, 1.0, 0.0)
         return subset
 

@@ -1,5 +1,6 @@
 """Which cells each layer can use, and from that each cell's status."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -36,13 +37,13 @@ class Roster:
         positions = np.flatnonzero([status == "assigned" for status in self.status])
         needed = max(2, k) if isinstance(k, int) else 2
         if len(positions) < needed:
-            example = next(iter(self.reasons.values()), None)
+            commonest = Counter(self.reasons.values()).most_common(1)
             raise InputError(
                 "too_few_cells",
                 f"{len(positions)} of {len(self.status)} cells are left to cluster once reference "
                 f"cells and unusable cells are set aside, and at least {needed} are needed."
                 + (" Lower `k`." if len(positions) >= 2 else "")
-                + (f" One reason: {example}." if example else ""),
+                + "".join(f" The commonest reason: {reason}." for reason, _ in commonest),
             )
         return positions
 

@@ -14,6 +14,8 @@ def pearson_distances(profiles: Floats, cells: Ints) -> Pairwise:
     precision = np.float64 if len(cells) * profiles.shape[1] <= _MOST_DOUBLES else np.float32
     scores: Floats = profiles[cells].astype(precision, copy=False)
     varies = scores.max(axis=0) > scores.min(axis=0)
+    if not varies.any():
+        return Pairwise.zeros(len(cells))
     scores -= scores.mean(axis=0, dtype=np.float64)
     # Constant features are zeroed, not cut out, which would copy the matrix again.
     spread = np.sqrt(np.einsum("ij,ij->j", scores, scores))

@@ -49,8 +49,8 @@ def choose_genes(expression: Expression, rows: Ints, min_mean: float | None) -> 
     if len(rows) < _FEWEST_CELLS:
         raise InputError(
             "too_few_cells",
-            f"Only {len(rows)} cells have {FEWEST_COUNTS} or more counts in genes with a position; "
-            f"copy number needs at least {_FEWEST_CELLS}.",
+            f"Copy number needs at least {_FEWEST_CELLS} cells with enough counts in genes that "
+            f"have a position, and the sample has {len(rows)}.",
             input="expression",
         )
     matrix = (counts.indptr, counts.indices, counts.data, counts.shape[1])

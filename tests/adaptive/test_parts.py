@@ -54,10 +54,10 @@ def test_a_run_stands_out_only_in_genome_order():
     rng = np.random.default_rng(0)
     windows = Windows(np.arange(0, 401, 20), np.full(400, 10.0), 2.6)
     difference = rng.normal(size=400) + 4 * (np.arange(400) // 10 == 7)
-    z, shift = windows.strongest_run(difference)
+    z, shift = windows.strongest_run(difference, 1.0)
     assert z > 7
     assert abs(shift - 0.4) < 0.15  # the largest of several means, each with an error of 0.045
-    assert windows.strongest_run(rng.permutation(difference))[0] < 5
+    assert windows.strongest_run(rng.permutation(difference), 1.0)[0] < 5
 
 
 @given(seeds)

@@ -46,3 +46,8 @@ def test_one_spiked_clone_is_one_clone(clone):
     sample, labels = load("dendro-demo")
     cells = {cell for cell, label in labels.items() if label == clone}
     assert analyse(only(sample, cells)).result.k == 1
+
+
+def test_two_normal_cell_types_are_one_clone():
+    sample = load("oligodendroglioma")[0]
+    assert analyse(only(sample, sample.references)).result.k == 1

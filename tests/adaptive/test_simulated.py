@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 from caisc_engine.clustering.hierarchy import cut
+from caisc_engine.errors import InputError
 from caisc_engine.params import Params
 from caisc_engine.pipeline import analyse
 from caisc_engine.sample import Distances, Profiles, Sample
@@ -195,3 +196,17 @@ def test_identical_cells_still_give_an_answer(cells, k, kind):
     }
     result = analyse(Sample(cell_names, **{kind: evidence[kind]}), Params(k=k)).result
     assert result.k == (2 if k == 2 else 1)
+
+
+def test_a_layer_of_reference_cells_alone_is_left_out(five):
+    normal = with_cells(five.sample, list(five.sample.references))
+    sample = replace(five.sample, expression=normal.expression)
+    result = analyse(sample).result
+    assert result.weights == {"snv": 1}
+    assert "layer_covers_few_cells" in codes(result)
+    with pytest.raises(InputError, match="absent from the cnv layer"):
+        analyse(sample, Params(method="published"))
+
+
+def test_too_few_genes_are_pointed_out():
+    assert "few_features" in codes(solve(genes=300, variants=0))
