@@ -13,6 +13,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from caisc_engine.arrays import Ints
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 Block = TypeVar("Block")
 Item = TypeVar("Item")
@@ -31,6 +33,15 @@ def vector_kernel(function: Function) -> Function:
     """Like `kernel`, for loops whose floating-point sums may be reordered."""
     options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": _VECTOR_MATH}
     return cast(Function, numba.njit(function, **options))
+
+
+@kernel
+def longest_span(offsets: Ints) -> int:
+    """`np.diff(offsets).max()` for kernels, where that would take seconds to compile."""
+    longest = 0
+    for span in range(len(offsets) - 1):
+        longest = max(longest, offsets[span + 1] - offsets[span])
+    return longest
 
 
 def thread_count() -> int:

@@ -7,7 +7,7 @@ genome is diploid, and a doubled one shows only by events that came after the do
 import numpy as np
 
 from caisc_engine.arrays import Floats, Ints
-from caisc_engine.kernels import vector_kernel
+from caisc_engine.kernels import longest_span, vector_kernel
 
 GRID = np.geomspace(1.0, 8.0, 140)
 # Two ploidies closer than this, in log units, are the same answer.
@@ -91,7 +91,7 @@ def _score(level: Floats, error: Floats, stray: Floats, offsets: Ints, grid: Flo
     the other segments. Before either, levels are taken to spread evenly over a range of 2.
     """
     scores = np.zeros((2, len(offsets) - 1, len(grid)))
-    most = np.diff(offsets).max()
+    most = longest_span(offsets)
     below, density, vote = np.empty(most, np.int64), np.empty((2, most)), np.empty((2, most))
     votes = np.empty(int(_HIGHEST_LEVEL * grid[-1]) + 2)
     for row in range(len(offsets) - 1):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from caisc_engine.arrays import Bools, Floats, Ints
-from caisc_engine.kernels import vector_kernel
+from caisc_engine.kernels import longest_span, vector_kernel
 from caisc_engine.segmentation.segments import Segments, level_dispersion, place_steps
 
 # Stray reads give a homozygous deletion about this many copies.
@@ -160,7 +160,7 @@ def _posterior_modes(
 
     `exposure` is per copy. States that the reads have all but ruled out are not followed.
     """
-    size, longest = len(states), np.diff(offsets).max()
+    size, longest = len(states), longest_span(offsets)
     mean = np.maximum(states, _BACKGROUND)
     log_mean = np.log(mean)
     path = np.empty(len(counts), np.int64)

@@ -18,19 +18,20 @@ def neighbour_joining(distances: Floats) -> tuple[Ints, Floats]:
     """
     nodes = 2 * len(distances) - 1
     parent, length = np.full(nodes, -1), np.zeros(nodes)
-    _join(np.array(distances, np.float64, order="C"), parent, length)
+    working = np.array(distances, np.float64, order="C")
+    _join(working, working.sum(axis=1), parent, length)
     return parent, np.maximum(length, 0)
 
 
 @vector_kernel
-def _join(d: Floats, parent: Ints, length: Floats) -> None:
+def _join(d: Floats, totals: Floats, parent: Ints, length: Floats) -> None:
     """Join the pair with the least d_ij - u_i - u_j, where u is a row's sum over (size - 2).
 
     Row i holds the pairs with j < i. Each row keeps a lower bound on its best pair, which a join
     lowers by no more than twice the largest rise of any u. Few rows then need to be read again.
     """
     cells = len(d)
-    node, totals = np.arange(cells), d.sum(axis=1)
+    node = np.arange(cells)
     u, bound = totals / max(cells - 2, 1), np.full(cells, -np.inf)
     for size in range(cells, 1, -1):
         best, i = np.inf, 1

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from caisc_engine.arrays import Bools, Floats, Ints
-from caisc_engine.kernels import kernel
+from caisc_engine.kernels import kernel, longest_span
 from caisc_engine.segmentation import poisson_tv
 
 # The penalty in standard deviations of one count. It is low, so that steps are seldom missed.
@@ -225,7 +225,7 @@ def _place(
     y: Floats,
     e: Floats,
 ) -> None:
-    longest = np.diff(edges).max()
+    longest = longest_span(edges)
     weight = np.empty(2 * longest + 1)
     for s in range(1, len(level)):
         if not movable[s]:

@@ -12,7 +12,7 @@ from caisc_cli.output import RESULT_FILE, staged
 from caisc_cli.serve import DataDir
 from caisc_cli.summary import show_result
 from caisc_cli.terminal import BAD_INPUT, ProgressBars, say
-from caisc_engine.artifacts import ARTIFACTS
+from caisc_engine.artifacts import ARTIFACTS, FIGURES
 from caisc_engine.errors import InputError
 from caisc_engine.inputs import Inputs, check_input_set
 from caisc_engine.params import Params
@@ -20,7 +20,8 @@ from caisc_engine.results import Result
 from caisc_jobs.validation import parse_params
 from caisc_worker.caches import cache_variables
 
-_EXTRAS = ", ".join(f"`{name}`" for name, artifact in ARTIFACTS.items() if not artifact.default)
+_FILES = [name for name, x in ARTIFACTS.items() if not x.default and Path(name).stem not in FIGURES]
+_EXTRAS = f"{', '.join(_FILES)}; or, as .png or .svg, {', '.join(FIGURES)}"
 
 Out = Annotated[
     Path,
