@@ -1,6 +1,7 @@
 """Every reader beside the library that users would otherwise call, each in a process of its own.
 
-Our times are those of `read_inputs`, so they include hashing, checks and placing the genes.
+Our times are those of `read_inputs`, so they include checks and placing the genes. They leave
+out the wait for the SHA-256 digests, which in a job are computed beside the analysis.
 """
 
 import shutil

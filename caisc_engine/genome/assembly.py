@@ -24,9 +24,8 @@ def ensembl_id(name: str) -> str | None:
     return found[0] if found and "PAR_Y" not in name else None
 
 
-def _builtin_row(name: str, genome: Genome) -> int | None:
-    rows = gene_table(genome).rows
-    return rows[name] if name in rows else rows.get(ensembl_id(name) or "")
+def _bare(names: Sequence[str]) -> list[str]:
+    return [ensembl_id(name) or name if len(name) > _BARE_ID else name for name in names]
 
 
 def from_gene_names(names: Sequence[str]) -> Genome | None:
@@ -34,7 +33,7 @@ def from_gene_names(names: Sequence[str]) -> Genome | None:
 
     Names tell the species, but hardly the assembly: hg19 needs a clear lead over hg38.
     """
-    names = [ensembl_id(name) or name if len(name) > _BARE_ID else name for name in names]
+    names = _bare(names)
 
     def share(genome: Genome) -> float:
         return sum(map(gene_table(genome).rows.__contains__, names)) / max(len(names), 1)
@@ -46,14 +45,16 @@ def from_gene_names(names: Sequence[str]) -> Genome | None:
 
 def from_gene_positions(names: Sequence[str], loci: Loci) -> Genome | None:
     """The assembly in which most of these genes stand where `loci` says."""
-    sampled = range(0, len(names), len(names) // _SAMPLED_GENES + 1)
+    step = len(names) // _SAMPLED_GENES + 1
+    sampled = _bare(names[::step])
     shares: dict[Genome, float] = {}
     for genome in GENOMES:
-        rows = ((gene, _builtin_row(names[gene], genome)) for gene in sampled)
-        pairs = np.array([pair for pair in rows if pair[1] is not None], np.intp).reshape(-1, 2)
-        theirs, ours = loci.take(pairs[:, 0]), gene_table(genome).loci.take(pairs[:, 1])
+        table = gene_table(genome)
+        rows = np.array([table.rows.get(name, -1) for name in sampled])
+        known = np.flatnonzero(rows >= 0)
+        theirs, ours = loci.take(known * step), table.loci.take(rows[known])
         gap = np.minimum(abs(theirs.start - ours.start), abs(theirs.end - ours.end))
-        shares[genome] = np.sum(gap < _SAME_PLACE) / max(len(pairs), len(sampled) / 10, 1)
+        shares[genome] = np.sum(gap < _SAME_PLACE) / max(len(known), len(sampled) / 10, 1)
         if shares[genome] > 0.9:
             break
     best = max(shares, key=shares.__getitem__)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from caisc_engine.inputs import Inputs
     from caisc_engine.journal import Journal
     from caisc_engine.params import Params
@@ -20,7 +22,12 @@ class Reading:
     labels: dict[str, str] | None
     """The known group of each labelled cell, under the spelling of `sample.cells`."""
     report: InputReport
-    sha256: dict[str, str]
+    digests: dict[str, Future[str]]
+    """Hashing takes longer than reading most files, so it goes on beside the analysis."""
+
+    @property
+    def sha256(self) -> dict[str, str]:
+        return {name: job.result() for name, job in self.digests.items() if not job.exception()}
 
 
 def read_inputs(inputs: Inputs, params: Params, journal: Journal) -> Reading:

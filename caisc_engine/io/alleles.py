@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from itertools import compress
 
 from caisc_engine.io.allele_counts import CONSENSUS_ADVICE, allele_counts, site_name
 from caisc_engine.io.archive import opened
@@ -72,7 +73,8 @@ def _variant_names(table: Table) -> list[str]:
     """The first column, or all the leading ones where they are `chrom pos ref alt`."""
     first = table.names[0]
     if len(table.names) > 1 and heading(table.titles[0]) in CHROM_TITLES:
-        return [site_name(*fields) for fields in zip(*table.names, strict=True)]
+        naming = (heading(title) not in ("id", "qual", "filter", "info") for title in table.titles)
+        return [site_name(*fields) for fields in zip(*compress(table.names, naming), strict=True)]
     if len(table.names) > 1 and len(set(first)) < len(first):
         return list(map(":".join, zip(*table.names, strict=True)))
     return first

@@ -79,12 +79,28 @@ def _from_table(table: Table, bin_file: SideTable | None, cell_names: CellNames)
             "The bins have no positions. Begin each row with chrom, start and end, or give "
             "Ginkgo's count file and its bin file together in one folder or archive.",
         )
+    counts = table.entries.dense(table.shape, True, np.float32)
     if is_bed:
         source.report.format = "bedtools multicov"
-    cells = table.columns or cell_names.for_columns(source, table.shape[1])
-    return Bins(
-        cells, positions, table.entries.dense(table.shape, True, np.float32), is_bed, table.lines
-    )
+        if len(counts) != len(cell_names.in_order):
+            counts = _without_bed_columns(source, counts)
+    cells = table.columns or cell_names.for_columns(source, len(counts))
+    return Bins(cells, positions, counts, is_bed, table.lines)
+
+
+def _without_bed_columns(source: Source, counts: Floats) -> Floats:
+    """multicov repeats its BED's columns: scores, window numbers and GC shares are no cells."""
+
+    def is_reads(column: Floats) -> bool:
+        steps = np.diff(column)
+        fractional = np.any(column % 1 > 0) and not np.any(counts[-1] % 1 > 0)
+        return not (fractional or not steps.any() or np.mean(steps == 1) > 0.75)
+
+    first = next((at for at, column in enumerate(counts) if is_reads(column)), 0)
+    if first:
+        message = f"The first {first} columns of numbers were left out: they are not read counts."
+        source.warn("columns_skipped", f"{message} List every cell in `cell_names` to keep them.")
+    return counts[first:]
 
 
 def as_bin_counts(source: Source, bins: Bins, gc: SideTable | None) -> BinCounts:

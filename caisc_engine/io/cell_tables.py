@@ -152,7 +152,9 @@ def _spaced_names_joined(table: SideTable) -> SideTable:
 def _cell_table(table: SideTable, roster: Roster) -> CellTable:
     source, known = table.source, roster.cells
     column, names = _cell_column(table, roster)
-    found = match(names, known).pairs
+    # Trying every repair on a header would cost more than the rest of the table.
+    titled = not names[0] or heading(names[0]) in CELL_TITLES
+    found = match(names[titled and names[0] not in known :], known).pairs
     if not found:
         raise no_common_cells(source, names[len(names) > 1 :], "the layers", known)
     first = _first_row(table, column, next(n for n, name in enumerate(names) if name in found))
@@ -169,6 +171,7 @@ def _cell_table(table: SideTable, roster: Roster) -> CellTable:
         other
         for other in range(len(header))
         if other != column
+        and (len(header) == 2 or any(body.column(other)))
         and (len(header) == 2 or body.column(other) != body.column(column))
         and not (other == 0 and len(header) > 2 and counts_rows(body.column(0)))
     ]

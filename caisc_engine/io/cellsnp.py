@@ -9,6 +9,7 @@ from caisc_engine.io.side_table import read_lines, read_names
 from caisc_engine.io.source import Source
 from caisc_engine.io.vartrix import read_vartrix, refuse_consensus
 from caisc_engine.io.vcf import read_vcf
+from caisc_engine.kernels import in_blocks
 from caisc_engine.sample import AlleleCounts
 
 
@@ -41,8 +42,8 @@ def _read_cellsnp(source: Source, files: list[Source], alt: Source) -> AlleleCou
     samples, base = needed(r"samples\.tsv", "samples.tsv"), needed(r"base\.vcf", "base.vcf")
     cells, variants = read_names(samples), _sites(base)
     matrices = []
-    for file in (alt, depth):
-        values = read_mtx(file)
+    pair = alt, depth
+    for file, values in zip(pair, in_blocks(lambda at, _: read_mtx(pair[at]), 2, 1), strict=True):
         check_names(samples, cells, values.shape[0], "cells")
         check_names(base, variants, values.shape[1], "variants")
         matrices.append(Matrix(file, cells, variants, values))

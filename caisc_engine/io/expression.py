@@ -9,6 +9,7 @@ from caisc_engine.io.archive import opened
 from caisc_engine.io.gene_order import GeneOrder
 from caisc_engine.io.matrix import Matrix, from_table, has_cells_in_rows
 from caisc_engine.io.placement import (
+    LEAST_SHARE,
     Origin,
     Placement,
     looks_like_gene,
@@ -56,8 +57,8 @@ def as_expression(
     if other_names := matrix.other_names or (symbols if order else None):
         names.append(other_names)
     origin: Origin = "gene_order" if order else "built-in"
-    if order is None and matrix.positions is not None and np.any(matrix.positions.start >= 0):
-        order, origin = GeneOrder(names, matrix.positions), "h5ad"
+    if order is None and (own := matrix.positions) and np.mean(own.start >= 0) >= LEAST_SHARE:
+        order, origin = GeneOrder(names, own), "h5ad"
     placement = place_genes(names, order, origin, genome, lambda: _gene_totals(matrix))
     matrix.source.context.report.genes = placement.report
     if not placement.is_enough():

@@ -1,13 +1,15 @@
 """AnnData files, read with h5py: importing anndata costs more than reading most of them."""
 
+from functools import cached_property
 from typing import Any
 
 import h5py
 import numpy as np
 
+from caisc_engine.arrays import Floats
 from caisc_engine.genome.chromosomes import Positions
 from caisc_engine.io.dialect import as_number, heading
-from caisc_engine.io.hdf5 import read_compressed, read_dense, read_strings
+from caisc_engine.io.hdf5 import read_column, read_compressed, read_dense, read_strings
 from caisc_engine.io.layout import CHROM_TITLES, END_TITLES, GENE_TITLES, START_TITLES
 from caisc_engine.io.matrix import Matrix
 from caisc_engine.io.source import Source, examples, shown
@@ -15,6 +17,7 @@ from caisc_engine.io.source import Source, examples, shown
 _OTHER_NAME_TITLES = GENE_TITLES | {"geneids", "genesymbols", "featurename", "ensemblid", "ensg"}
 _VELOCITY_LAYERS = {"spliced", "unspliced", "ambiguous"}
 _SAMPLED_VALUES = 100_000
+_MOST_VARIABLE_GENES = 6000
 
 
 def read_h5ad(source: Source, file: h5py.File) -> Matrix:
@@ -28,7 +31,7 @@ def read_h5ad(source: Source, file: h5py.File) -> Matrix:
         _Frame(source, file["obs"]),
         _Frame(source, file["raw/var" if name == "raw" else "var"]),
     )
-    cells, features = obs.index(), var.index()
+    cells, features = obs.index, var.index
     shape = len(cells), len(features)
     if isinstance(stored, h5py.Dataset):
         values = read_dense(source, stored)
@@ -37,9 +40,9 @@ def read_h5ad(source: Source, file: h5py.File) -> Matrix:
         values = read_compressed(source, stored, shape, by_cell)
     if values.shape != shape:
         raise source.damaged("its matrix does not have the shape of `obs` and `var`")
-    other_names = var.titled(_OTHER_NAME_TITLES)
+    other_names = var.text(_OTHER_NAME_TITLES)
     matrix = Matrix(source, cells, features, values, other_names, _positions(var), _groups(obs))
-    return matrix.only_gene_expression(var.titled({"featuretypes"}))
+    return matrix.only_gene_expression(var.text({"featuretypes"}))
 
 
 def _counts(source: Source, file: h5py.File) -> tuple[str, Any]:
@@ -58,15 +61,25 @@ def _counts(source: Source, file: h5py.File) -> tuple[str, Any]:
     if not stored:
         raise source.error("empty_file", "The file holds no matrix.")
 
+    # scanpy's tutorials keep every gene in `raw`, and only the variable ones in the rest.
+    kept = _width(next(iter(stored.values())))
+    is_subset = "raw" in stored and kept <= min(_width(stored["raw"]) / 2, _MOST_VARIABLE_GENES)
+
     def merit(name: str) -> tuple[bool, ...]:
         sample = _first_values(stored[name])
         unscaled = bool(len(sample)) and (source.name == "bins" or sample.min() >= 0)
+        complete = name not in _VELOCITY_LAYERS and (name == "raw" or not is_subset)
+        graded = bool(np.any(sample % 1) or np.any(sample > 1))
         whole = bool(np.all(sample % 1 == 0))
         named = "count" in name.lower() and not any(w in name.lower() for w in ("log", "norm"))
-        return unscaled, name not in _VELOCITY_LAYERS, whole, whole and name == "X", named
+        return unscaled, complete, graded, whole, whole and name == "X", named
 
     best = max(stored, key=merit)
     return best, stored[best]
+
+
+def _width(stored: Any) -> int:
+    return int((stored.shape if isinstance(stored, h5py.Dataset) else stored.attrs["shape"])[1])
 
 
 def _first_values(stored: Any) -> Any:
@@ -79,10 +92,10 @@ def _first_values(stored: Any) -> Any:
 
 
 def _positions(var: "_Frame") -> Positions | None:
-    chrom, *ends = (var.titled(titles) for titles in (CHROM_TITLES, START_TITLES, END_TITLES))
-    if chrom is None or ends[0] is None or ends[1] is None:
+    chrom, first, last = var.text(CHROM_TITLES), var.titled(START_TITLES), var.titled(END_TITLES)
+    if chrom is None or first is None or last is None:
         return None
-    start, end = (np.array([as_number(field) for field in column or ()]) for column in ends)
+    start, end = var.numbers(first), var.numbers(last)
     start[~(np.isfinite(start) & np.isfinite(end))] = -1
     return Positions(chrom, start.astype(np.int64), np.nan_to_num(end, posinf=0).astype(np.int64))
 
@@ -106,21 +119,30 @@ class _Frame:
     def __init__(self, source: Source, group: h5py.Group) -> None:
         self.source, self.group = source, group
         self.columns = list(map(_text, np.atleast_1d(group.attrs.get("column-order", []))))
+        self._index_name = _text(group.attrs.get("_index", "_index"))
 
+    @cached_property
     def index(self) -> list[str]:
-        return self._read(self.group[self._index_name()])
+        return self._read(self.group[self._index_name])
 
-    def _index_name(self) -> str:
-        return _text(self.group.attrs.get("_index", "_index"))
-
-    def titled(self, titles: set[str]) -> list[str] | None:
+    def titled(self, titles: set[str]) -> str | None:
+        """The name of the first column that has one of these titles."""
         found = (name for name in self.columns if heading(name) in titles)
-        return next((self.column(name) for name in found if name != self._index_name()), None)
+        return next((name for name in found if name != self._index_name), None)
+
+    def text(self, titles: set[str]) -> list[str] | None:
+        return self.column(name) if (name := self.titled(titles)) else None
+
+    def numbers(self, name: str) -> Floats:
+        item = self.group[name]
+        plain = isinstance(item, h5py.Dataset) and "categories" not in item.attrs
+        if plain and item.dtype.kind in "iuf" and item.shape == (len(self.index),):
+            return read_column(self.source, item).astype(np.float64)
+        return np.array(list(map(as_number, self.column(name))))
 
     def column(self, name: str) -> list[str]:
         values = self._read(self.group[name])
-        index = self.group[self._index_name()]
-        if len(values) != len(index if isinstance(index, h5py.Dataset) else self.index()):
+        if len(values) != len(self.index):
             raise self.source.damaged(f"its column {shown(name)} has the wrong length")
         return values
 
@@ -129,13 +151,12 @@ class _Frame:
             return self._decoded(item["codes"], item["categories"])
         if isinstance(item, h5py.Group):
             values = self._read(item["values"])
-            masks = zip(values, item["mask"][: len(values)], strict=True)
+            masks = zip(values, read_column(self.source, item["mask"]).tolist(), strict=True)
             return ["" if masked else value for value, masked in masks]
         if "categories" in item.attrs:
             return self._decoded(item, item.file[item.attrs["categories"]])
         return read_strings(self.source, item)
 
     def _decoded(self, codes: h5py.Dataset, categories: Any) -> list[str]:
-        self.source.check_limit("max_features", codes.size, "names")
         names = [*self._read(categories), ""]  # The code of a missing value is -1.
-        return [names[code] for code in codes[:].tolist()]
+        return [names[code] for code in read_column(self.source, codes).tolist()]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import h5py
@@ -39,12 +40,17 @@ def _outside(file: h5py.File, name: str, link: object) -> str | None:
 
 
 def read_strings(source: Source, dataset: h5py.Dataset) -> list[str]:
+    values = read_column(source, dataset).tolist()
+    if h5py.check_string_dtype(dataset.dtype):
+        return list(map(str.strip, map(bytes.decode, values)))
+    return [str(value).removesuffix(".0") for value in values]
+
+
+def read_column(source: Source, dataset: h5py.Dataset) -> NDArray[Any]:
+    """A dataset with one value for each cell or feature."""
     source.check_limit("max_features", dataset.size, "names")
     source.check_limit("max_side_file_bytes", dataset.nbytes, "bytes of names")
-    values = dataset[:].tolist()
-    if h5py.check_string_dtype(dataset.dtype):
-        return [value.decode().strip() for value in values]
-    return [str(value).removesuffix(".0") for value in values]
+    return np.asarray(dataset[:])
 
 
 def read_compressed(
@@ -103,12 +109,25 @@ def _vector(dataset: h5py.Dataset, dtype: DTypeLike) -> NDArray[Any]:
     vector = np.empty(len(dataset), dtype)
     if _is_plain_gzip(dataset):
         _inflate(dataset, vector)
-    elif dataset.dtype == vector.dtype and len(vector):
-        dataset.read_direct(vector)
+    elif dataset.dtype == vector.dtype and (offset := dataset.id.get_offset()):
+        _copy(Path(dataset.file.filename), offset, vector)
     else:
         for start in range(0, len(vector), _BLOCK_VALUES):
             vector[start : start + _BLOCK_VALUES] = dataset[start : start + _BLOCK_VALUES]
     return vector
+
+
+def _copy(path: Path, offset: int, vector: NDArray[Any]) -> None:
+    """Read a contiguous dataset on all threads; h5py lets only one in at a time."""
+
+    def copy(first: int, last: int) -> None:
+        part = vector[first:last]
+        with path.open("rb") as file:
+            file.seek(offset + first * vector.itemsize)
+            if file.readinto(part.data) < part.nbytes:
+                raise ValueError("a dataset ends early")
+
+    in_blocks(copy, len(vector), _BLOCK_VALUES)
 
 
 def _is_plain_gzip(dataset: h5py.Dataset) -> bool:

@@ -13,10 +13,15 @@ START_TITLES = {"start", "chromstart", "startpos", "startposition", "begin", "ge
 END_TITLES = {"end", "stop", "chromend", "endpos", "endposition", "geneendbp"}
 GENE_TITLES = {"gene", "genes", "geneid", "genename", "genesymbol", "symbol", "ensemblgeneid"}
 CELL_TITLES = {"cell", "cells", "cellid", "cellname", "barcode", "barcodes", "cellbarcode"}
-_OTHER_TITLES = {"pos", "position", "abspos", "length", "width", "strand", "entrezid", "ref", "alt"}
-_NOT_CELLS = (
-    CHROM_TITLES | START_TITLES | END_TITLES | GENE_TITLES | CELL_TITLES | _OTHER_TITLES
-) | {"gc", "mappability", "variant", "site"}
+_KEY_TITLES = CHROM_TITLES | START_TITLES | END_TITLES | GENE_TITLES
+_DESCRIPTIVE_TITLES = {
+    *("pos", "position", "abspos", "width", "strand", "variant", "site", "description"),
+    *("length", "genelength", "efflength", "effectivelength", "entrez", "entrezid", "entrezgeneid"),
+    *("gc", "gccontent", "map", "mappability", "bin", "binid", "bases", "blacklist", "use"),
+}
+_VCF_TITLES = {"ref", "alt", "qual", "filter", "info"}
+_NOT_CELLS = _KEY_TITLES | CELL_TITLES | _DESCRIPTIVE_TITLES | _VCF_TITLES
+_ROW_NUMBER_TITLES = {"", "x", "x1", "unnamed0", "unnamed01", "index"}
 
 _SAMPLE_LINES = 60
 _MOST_NAME_COLUMNS = 12
@@ -47,6 +52,8 @@ def find_layout(source: Source, blocks: Iterator[bytes], positions: bool) -> tup
     width = dialect.usual_width(list(rows.values())[len(rows) // 2 :])
     first = _first_row(rows, width)
     header, *body = (row for number, row in rows.items() if number >= first)
+    if header[0].startswith("#'"):  # deepTools puts its titles in single quotes.
+        header = [title.strip("#'") for title in header]
     if positions and _is_bed(header):
         lead = max(3, _name_columns([header, *body], []))
         layout = Layout(delimiter, [""] * lead, None, len(trimmed(header)) - lead, first)
@@ -62,10 +69,19 @@ def find_layout(source: Source, blocks: Iterator[bytes], positions: bool) -> tup
     if layout.width < 1:
         message = "Found no columns of numbers. Give names, then numbers, in each row, separated "
         raise source.error("bad_table", message + "by tabs, commas, semicolons or spaces.")
-    if total := next(filter(dialect.is_total, (layout.columns or [])[-1:]), None):
-        message = f"The last column, {shown(total)}, is a sum and not data. Remove it."
-        raise source.error("bad_table", message, first + 1)
+    if layout.columns:
+        _check_last_column(source, layout.columns[-1], first + 1)
     return layout, _after(text, layout.skipped_lines)
+
+
+def _check_last_column(source: Source, title: str, line: int) -> None:
+    if dialect.is_total(title):
+        message = f"The last column, {shown(title)}, is a sum and not data. Remove it."
+        raise source.error("bad_table", message, line)
+    # In capitals it may be a gene, as GC is.
+    if heading(title) in _KEY_TITLES | _DESCRIPTIVE_TITLES and not title.isupper():
+        message = f"The last column, {shown(title)}, describes the rows. Move it before the "
+        raise source.error("bad_table", f"{message}columns of data, or remove it.", line)
 
 
 def _first_lines(source: Source, blocks: Iterator[bytes]) -> tuple[dict[int, str], bytes]:
@@ -163,12 +179,14 @@ def _name_columns(body: list[list[str]], header: list[str]) -> int:
         bed_name = not header and (textual or set(fields) == {"."})
         if column == lead and (textual or title in _NOT_CELLS):
             lead += 1
-        elif title in CHROM_TITLES | START_TITLES | END_TITLES or bed_name:
+        elif title in _KEY_TITLES or bed_name or (textual and title in _VCF_TITLES):
             lead = column + 1
     return lead
 
 
 def without_row_numbers(titles: list[str], names: list[list[str]]) -> int:
-    """1 if the first of several name columns only numbers the rows, else 0."""
-    untitled = len(titles) > 1 and heading(titles[0]) in ("", "x", "unnamed0", "index")
-    return int(untitled and counts_rows(names[0]))
+    """The first name column that does more than number the rows; each saving may add one."""
+    for column, title in enumerate(titles[:-1]):
+        if heading(title) not in _ROW_NUMBER_TITLES or not counts_rows(names[column]):
+            return column
+    return max(len(titles) - 1, 0)

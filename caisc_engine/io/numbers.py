@@ -152,6 +152,8 @@ def parse_field(text: Ints, at: int, delimiter: int, tally: Ints) -> tuple[float
         at += 1
     quoted = text[at] == QUOTE
     at += quoted
+    while quoted and text[at] == SPACE:
+        at += 1
     word_start, negative = at, text[at] == MINUS
     at += negative or text[at] == PLUS
     digits_start, mantissa, exponent, mark_at = at, 0, 0, -1

@@ -33,7 +33,7 @@ _NAME_KINDS = {
     r"[A-Z][a-z]": "mouse symbols",
     r"[a-z]": "lower-case symbols, as of zebrafish",
 }
-_LEAST_SHARE = 0.2
+LEAST_SHARE = 0.2
 
 Origin = Literal["gene_order", "h5ad", "built-in"]
 
@@ -49,7 +49,7 @@ class Placement:
 
     def is_enough(self) -> bool:
         genes = self.report.placed + self.report.dropped
-        return len(self.placed) >= max(_LEAST_SHARE * min(genes, len(self.table_names)), 1)
+        return len(self.placed) >= max(LEAST_SHARE * min(genes, len(self.table_names)), 1)
 
 
 def place_genes(
@@ -79,7 +79,7 @@ def place_genes(
     placed = _best_of_duplicates(ranks, totals)
     loci = loci.take(ranks[placed])
     if order is not None and genome is None and len(placed):
-        placed_names = ([column[gene] for gene in placed] for column in names)
+        placed_names = ([column[gene] for gene in placed.tolist()] for column in names)
         genomes = (assembly.from_gene_positions(column, loci) for column in placed_names)
         genome = next(filter(None, genomes), None) or assembly.from_extent(loci)
     return Placement(placed, loci, genome, _report(names[0], ranks, placed, origin), table_names)

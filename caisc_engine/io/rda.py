@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,9 @@ from caisc_engine.sample import AlleleCounts
 def read_rda(source: Source, cell_names: CellNames) -> AlleleCounts:
     source.report.format = "DENDRO .rda"
     objects = _dendro_objects(source)
+    if any(isinstance(objects.get(name), SimpleNamespace) for name in "XNZ"):
+        message = "X, N and Z must be plain matrices. Convert sparse ones with `as.matrix`."
+        raise source.error("unsupported_format", message)
     with source.parsing():
         arrays = {name: _numbers(objects[name]) for name in "XNZ" if name in objects}
         if len({array.shape for array in arrays.values()}) > 1 or arrays["X"].ndim != 2:
@@ -27,7 +31,12 @@ def read_rda(source: Source, cell_names: CellNames) -> AlleleCounts:
         variants = _sites(objects.get("Info"), rows) or _names(objects["X"], 0)
         variants = variants or [f"v{number + 1}" for number in range(rows)]
         alt, depth, *calls = (
-            Matrix(source, _names(objects[name], 1) or cells, variants, csr_array(array.T))
+            Matrix(
+                source,
+                _names(objects[name], 1) or cells,
+                _in_order_of(objects[name], objects["X"], variants),
+                csr_array(array.T),
+            )
             for name, array in arrays.items()
         )
     return allele_counts(alt, depth, calls[0] if calls else None)
@@ -40,7 +49,12 @@ def _dendro_objects(source: Source) -> Mapping[str, Any]:
     # The library holds every array several times over.
     source.check_limit("max_values", path.stat().st_size, "bytes of R data")
     with source.parsing(), warnings.catch_warnings(action="ignore"):
-        saved = rdata.conversion.convert(rdata.parser.parse_file(path))
+        parsed = rdata.parser.parse_file(path)
+        try:
+            saved = rdata.conversion.convert(parsed)
+        except (AssertionError, NotImplementedError) as fault:
+            message = "It holds R objects that cannot be read, such as functions. Save only "
+            raise source.error("unsupported_format", f"{message}X, N, Z and Info.") from fault
     saved = saved if isinstance(saved, Mapping) else {}
     for objects in (saved, *saved.values()):
         if isinstance(objects, Mapping) and "X" in objects and "N" in objects:
@@ -63,6 +77,14 @@ def _names(matrix: Any, axis: int) -> list[str]:
     if hasattr(matrix, "coords") and matrix.dims[axis] in matrix.coords:
         return list(map(str, matrix.coords[matrix.dims[axis]].values))
     return []
+
+
+def _in_order_of(matrix: Any, alt: Any, variants: list[str]) -> list[str]:
+    """The variants of `alt`, in the order that the row names of `matrix` give them."""
+    rows, alt_rows = _names(matrix, 0), _names(alt, 0)
+    if rows == alt_rows or set(rows) != set(alt_rows):
+        return variants
+    return list(map(dict(zip(alt_rows, variants, strict=True)).__getitem__, rows))
 
 
 def _sites(info: Any, count: int) -> list[str]:

@@ -1,7 +1,6 @@
 """The order in which the inputs are read, and how they become one sample."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +12,7 @@ from caisc_engine.inputs import LAYER_SOURCES, Inputs, check_input_set
 from caisc_engine.io import Reading, alleles, cell_tables
 from caisc_engine.io.bins import as_bin_counts, read_bins
 from caisc_engine.io.cell_tables import CellNames
-from caisc_engine.io.digests import digest
+from caisc_engine.io.digests import start_digests
 from caisc_engine.io.expression import as_expression, read_expression_matrix
 from caisc_engine.io.gene_order import read_gene_order
 from caisc_engine.io.gmt import read_gene_sets
@@ -36,18 +35,13 @@ _SIDE_TABLES = ("cell_names", "annotations", "labels", "ploidy", "gc")
 
 def read(inputs: Inputs, params: Params, journal: Journal) -> Reading:
     check_input_set(inputs.given(), params)
-    with TemporaryDirectory(prefix="caisc-read-") as scratch, ThreadPoolExecutor(1) as hasher:
+    with TemporaryDirectory(prefix="caisc-read-") as scratch:
         context = Context(params, journal, Path(scratch))
         sources = {name: Source(name, path, context) for name, path in inputs.given().items()}
-        digests = {
-            name: hasher.submit(digest, source)
-            for name, source in sources.items()
-            if source.path.is_file() or source.path.is_dir()
-        }
+        digests = start_digests(sources)
         sample, labels = _Reader(sources, context).read()
     context.report.memory_mib = estimate_mib(sample, params)
-    sha256 = {name: job.result() for name, job in digests.items() if not job.exception()}
-    return Reading(None if params.dry_run else sample, labels, context.report, sha256)
+    return Reading(None if params.dry_run else sample, labels, context.report, digests)
 
 
 class _Reader:

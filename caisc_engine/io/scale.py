@@ -11,6 +11,9 @@ _LOG_OF_BASE: dict[ExpressionScale, float] = {"log1p": 1.0, "log2": np.log(2), "
 # log2(1 + a million) is 19.9, so no logarithm of TPM is larger.
 _LARGEST_LOG = 21
 _TOLERANCE = 0.03
+# The log ratio of a cell's 98th percentile of detected genes to its 80th: 1.5 to 2.1 in real data
+# from UMIs and full-length reads alike. A wrong base multiplies it by 1.44 or more.
+_USUAL_TAIL = 1.8
 _SAMPLED_CELLS = 100
 _BLOCK = 2**22
 
@@ -72,7 +75,7 @@ def _infer(matrix: Matrix, largest: float) -> ExpressionScale:
         misfits = {scale: misfit(values) for scale, values in undone.items()}
         if misfits[best := min(scales, key=misfits.__getitem__)] < tolerance:
             return best
-    guess = _likely_base(undone["log1p"], undone["log2"])
+    guess = _likely_base(undone)
     matrix.source.warn(
         "expression_scale_assumed",
         f"Values are decimals up to {largest:.3g}, so they were taken for logarithms (`{guess}`). "
@@ -81,11 +84,19 @@ def _infer(matrix: Matrix, largest: float) -> ExpressionScale:
     return guess
 
 
-def _likely_base(natural: list[Floats], binary: list[Floats]) -> ExpressionScale:
-    """With genes left out, totals fall a little short of 10,000, 100,000 or a million."""
-    totals = [np.quantile([cell.sum() for cell in cells], 0.9) for cells in (natural, binary)]
-    fits = [any(0.75 < total / target < 1.05 for target in (1e4, 1e5, 1e6)) for total in totals]
-    return "log2" if not fits[0] and (fits[1] or totals[0] > 1.05e6) else "log1p"
+def _likely_base(undone: dict[ExpressionScale, list[Floats]]) -> ExpressionScale:
+    """The base under which the cells look like transcriptomes; base e if they never do."""
+
+    def doubt(scale: ExpressionScale) -> float:
+        cells = undone[scale]
+        low, high = np.log([np.quantile(cell, (0.8, 0.98)) for cell in cells]).T
+        shape = abs(np.log(max(np.median(high - low), 1e-3) / _USUAL_TAIL))
+        # With genes left out, totals fall a little short of 10,000, 100,000 or a million.
+        total = np.quantile([cell.sum() for cell in cells], 0.9)
+        is_round = any(0.75 < total / target < 1.05 for target in (1e4, 1e5, 1e6))
+        return float(min(shape, 0.3) - 0.1 * is_round)
+
+    return min(_LOG_OF_BASE, key=doubt)
 
 
 def _sampled_cells(values: csr_array) -> list[Floats]:

@@ -72,18 +72,11 @@ def count_reads(gt: Ints, ad: Ints, dp: Ints, rd: Ints, alleles: int, real: int,
     `alleles` counts the reference too; bit i of `real` is set if allele i is a true alternative.
     Returns the number of rows, or minus the number of a cell whose alt reads exceed its depth.
     """
-    with_ref = False
-    if ad.shape[1] >= alleles:
-        for cell in range(len(ad)):
-            with_ref |= ad[cell, alleles - 1] != ENDED
-    count = 0
+    with_ref, count = _starts_with_ref(gt, ad, dp, alleles), 0
     for cell in range(len(ad)):
         if ad[cell, 0] < 0 and dp[cell, 0] <= 0:
             continue
-        called = 0
-        for slot in range(gt.shape[1] - 1):  # The last column is cyvcf2's phase.
-            if 0 <= gt[cell, slot] < alleles:
-                called |= 1 << gt[cell, slot]
+        called = _called_alleles(gt, cell, alleles)
         total = own = largest = 0
         for slot in range(min(ad.shape[1], alleles)):
             allele, reads = slot + (not with_ref), max(ad[cell, slot], 0)
@@ -104,3 +97,33 @@ def count_reads(gt: Ints, ad: Ints, dp: Ints, rd: Ints, alleles: int, real: int,
             out[count, CALL] = VARIANT if called & real else min(called, REFERENCE)
             count += 1
     return count
+
+
+@kernel
+def _starts_with_ref(gt: Ints, ad: Ints, dp: Ints, alleles: int) -> bool:
+    """Whether AD is `ref,alt`: it lists every allele, or is cut short and fits the calls better."""
+    if ad.shape[1] >= alleles:
+        for cell in range(len(ad)):
+            if ad[cell, alleles - 1] != ENDED:
+                return True
+    lead = 0
+    for cell in range(len(ad)):
+        if ad[cell, 0] < 0:
+            continue
+        called, total = _called_alleles(gt, cell, alleles), 0
+        for slot in range(min(ad.shape[1], alleles - 1)):
+            reads = max(ad[cell, slot], 0)
+            total += reads
+            lead += reads * ((called >> slot & 1) - (called >> (slot + 1) & 1))
+        lead -= (called & 1) * max(dp[cell, 0] - total, 0)
+    return lead > 0
+
+
+@kernel
+def _called_alleles(gt: Ints, cell: int, alleles: int) -> int:
+    """A bit for each allele of a cell's call."""
+    called = 0
+    for slot in range(gt.shape[1] - 1):  # The last column is cyvcf2's phase.
+        if 0 <= gt[cell, slot] < alleles:
+            called |= 1 << gt[cell, slot]
+    return called

@@ -160,3 +160,38 @@ def test_table_faults(read, alt, code, line, named):
     error = read.refusal(alt=alt, depth="v,a,b\nx,2,2\ny,0,2\n")
     assert (error.code, error.line) == (code, line)
     assert named in error.message
+
+
+@pytest.mark.parametrize(
+    ("alts", "samples", "alt", "depth"),
+    [
+        ("C", "0/0:7:7 0/0:4:4", [0, 0], [7, 4]),
+        ("C,<NON_REF>", "0/1:3,2:5 0/0:4,0:4", [2, 0], [5, 4]),
+        ("C", "0/1:3:5 0/0:1:9", [3, 1], [5, 9]),
+        ("C,G", "0/2:0,3:5 1/1:4,0:4", [3, 4], [5, 4]),
+    ],
+)
+def test_the_calls_tell_a_short_ad_from_alt_reads_alone(read, alts, samples, alt, depth):
+    text = "#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT a b\n"
+    text += f"1 1 . A {alts} . . . GT:AD:DP {samples}\n"
+    alleles = read(variants=text.replace(" ", "\t")).sample.alleles
+    np.testing.assert_array_equal(dense(alleles), [[alt], [depth]])
+
+
+def test_tables_that_keep_the_columns_of_a_vcf(read):
+    def saved(frame):
+        sites = [("1", n, ".", "A", "C", 50.5, "PASS") for n in range(1, len(SITES) + 1)]
+        titles = ["CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER"]
+        return tsv(frame.set_axis(pd.MultiIndex.from_tuples(sites)), index_label=titles)
+
+    alleles = read(alt=saved(ALT), depth=saved(DEPTH)).sample.alleles
+    assert (alleles.variants, alleles.cells) == (SITES, CELLS)
+
+
+def test_the_matrices_of_an_rda_are_matched_by_their_row_names(read):
+    import rdata
+
+    frames = {"X": ALT, "N": DEPTH[::-1]}
+    objects = {name: frame.astype(float) for name, frame in frames.items()}
+    rdata.write_rda(path := read.new_path(), objects)
+    np.testing.assert_array_equal(dense(read(variants=path).sample.alleles), [ALT, DEPTH])

@@ -97,3 +97,24 @@ def test_faults_name_their_line(read, row, code):
 def test_gc_of_other_bins_is_refused(read):
     gc = tsv(SPANS.assign(end=SPANS.end + 50, gc=GC), index=False)
     assert read.refusal(bins=tsv(TABLE, index=False), gc=gc).code == "shape_mismatch"
+
+
+@pytest.mark.parametrize(
+    "extra", [{"number": range(1, 10)}, {"name": "bin", "score": 1000}, {"gc": GC, "score": 0}]
+)
+def test_numeric_columns_of_the_bed_are_not_cells(read, extra):
+    text = tsv(BED[SPANS.columns].assign(**extra).join(COUNTS), header=False, index=False)
+    np.testing.assert_array_equal(read(bins=text).sample.bins.counts, COUNTS.T)
+    assert read.warnings() == ["columns_skipped"]
+    assert read(bins=text, cell_names=lines(CELLS)).sample.bins.cells == CELLS
+
+
+def test_an_empty_first_cell_stays_if_it_is_named(read):
+    text = tsv(BED.assign(a=0), header=False, index=False)
+    assert read(bins=text, cell_names=lines(CELLS)).sample.bins.cells == CELLS
+
+
+def test_titles_of_deeptools_and_of_describing_columns(read):
+    table = BED[SPANS.columns].assign(gc_content=GC, map=1).join(COUNTS)
+    text = "#" + tsv(table.rename(columns="'{}'".format), index=False)
+    assert read(bins=text).sample.bins.cells == CELLS

@@ -1,5 +1,6 @@
 """Expression in each format, its scale, and the positions of its genes."""
 
+import csv
 import gzip
 
 import numpy as np
@@ -216,3 +217,49 @@ def test_gene_sets(read):
     ).sample.gene_sets
     assert sets == {"A": ["TP53", "MYC"], "B": ["EGFR"]}
     assert read.refusal(expression=tsv(FRAME), gene_sets="A TP53 MYC\n").line == 1
+
+
+@pytest.mark.parametrize("title", ["Entrez_Gene_Id", "gene_length", "Length"])
+def test_a_numeric_column_that_describes_genes_is_not_a_cell(read, title):
+    table = FRAME.assign(**{title: np.arange(len(FRAME)) + 100})
+    expression = read(expression=tsv(table[[title, *FRAME.columns]])).sample.expression
+    assert expression.cells == list(FRAME.columns)
+    assert title in str(read.refusal(expression=tsv(table)))
+
+
+def test_a_table_saved_twice_with_its_row_numbers(read):
+    text = FRAME.reset_index(names="gene").reset_index(names="Unnamed: 0").to_csv()
+    assert read(expression=text).sample.expression.genes == list(FRAME.index)
+
+
+def test_numbers_that_r_padded_and_quoted(read):
+    text = FRAME.map("{:6g}".format).to_csv(quoting=csv.QUOTE_ALL)
+    np.testing.assert_array_equal(read(expression=text).sample.expression.counts.toarray(), FRAME.T)
+
+
+def test_raw_is_read_when_x_keeps_only_the_variable_genes(read):
+    data = annotated(np.log1p(FRAME))
+    data.raw = data
+    path = h5ad(read.new_path(), data[:, :50].copy())
+    assert read(expression=path).sample.expression.genes == list(FRAME.index)
+
+
+def test_a_layer_of_zeros_and_ones_is_not_the_counts(read):
+    data = annotated(np.log1p(FRAME))
+    data.layers["detected"] = data.X > 0
+    counts = read(expression=h5ad(read.new_path(), data)).sample.expression.counts
+    np.testing.assert_allclose(counts.toarray(), FRAME.T)
+
+
+def test_an_h5ad_that_places_few_genes_gets_the_built_in_positions(read):
+    data = annotated(FRAME)
+    start = np.where(np.arange(len(FRAME)) < 5, 1000, np.nan)
+    data.var = data.var.assign(chromosome="chr1", start=start, end=start)
+    assert read(expression=h5ad(read.new_path(), data)).report.genes.positions_from == "built-in"
+
+
+@pytest.mark.parametrize(("scale", "base"), [("log1p", np.e), ("log2", 2), ("log10", 10)])
+def test_the_base_of_real_logarithms_with_most_genes_left_out(read, reference_data, scale, base):
+    table = pd.read_csv(reference_data / "oligodendroglioma/counts.matrix.gz", sep="\t")
+    text = tsv((np.log1p(table.iloc[::3, :20]) / np.log(base)).round(3))
+    assert read(expression=text).report.expression_scale == scale
