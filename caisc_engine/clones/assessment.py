@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from caisc_engine.arrays import Floats, Ints
+from caisc_engine.clones.copies import Copies
 from caisc_engine.clones.karyotypes import Karyotypes
 from caisc_engine.results.clones import Baseline
 
@@ -20,5 +21,5 @@ class Assessment:
     karyotypes: Karyotypes
     """One pool for each clone."""
     baseline: Baseline
-    whole_copies: bool = False
-    """True where the steps of `karyotypes` count copies."""
+    copies: Copies | None = None
+    """Given where the steps of `karyotypes` count copies."""

@@ -17,6 +17,8 @@ _PLAIN = 5.0
 _CHROMOSOMES = 22
 # How far a cell's share of a tumour's profile strays from 0 or 1 for reasons other than noise.
 _CELL_DRIFT = 0.12
+# It strays as Student's t does: a doublet lies far from both, and must not be sure of either.
+_FREEDOM = 10
 _SURE = float(logit(0.9))
 _CLEAR_MAJORITY = 2 / 3
 
@@ -73,4 +75,6 @@ def _evidence(
     known = own | (verdict[group] == DIPLOID)[:, None]
     scatter = np.where(known, np.abs(share - own) / noise, np.nan)
     variance = (1.48 * np.nanmedian(scatter, axis=0) * noise) ** 2
-    return ((share - 0.5) / np.maximum(variance, _CELL_DRIFT**2)).max(axis=1)
+    core, share = _FREEDOM * np.maximum(variance, _CELL_DRIFT**2), share.clip(0, 1)
+    odds = (core + share**2) / (core + (1 - share) ** 2)
+    return (_FREEDOM + 1) / 2 * np.log(odds.max(axis=1))

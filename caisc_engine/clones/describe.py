@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
+from caisc_engine.arrays import Bools, Floats, Ints
 from caisc_engine.clones import calls, from_ratios
 from caisc_engine.clones.assessment import Assessment
 from caisc_engine.clones.biology import CloneBiology, CloneGenotypes
@@ -33,8 +33,14 @@ def describe_clones(
     clones = _bare_clones(clustering)
     biology = CloneBiology(clones, _unmeasured_calls(sample))
 
-    if assessment := _assess(sample, clustering, copy_number):
-        _add_copy_number(biology, assessment, sample, clustering, journal)
+    # DNA measures copy number directly, so it comes before expression.
+    from_bins = _assess_dna(sample, clustering, copy_number)
+    from_genes = None
+    if from_bins is None or np.delete(clustering.clone, from_bins.cells).any():
+        from_genes = _assess_genes(sample, clustering)
+    if assessment := from_bins or from_genes:
+        verdict = _add_calls(biology, [from_genes, from_bins], sample, clustering, journal)
+        _add_events(biology, assessment, verdict, sample, clustering, journal)
 
     if alleles := sample.alleles:
         clone = clustering.clone[sample.index(alleles.cells)]
@@ -68,15 +74,17 @@ def _unmeasured_calls(sample: Sample) -> list[Call | None]:
     return ["uncertain" if has_layer else None] * len(sample.cells)
 
 
-def _assess(
+def _assess_dna(
     sample: Sample, clustering: Clustering, copy_number: CopyNumber | None
 ) -> Assessment | None:
-    """DNA measures copy number directly, so it comes before expression."""
-    if copy_number:
-        from caisc_engine.clones import from_dna
+    if copy_number is None:
+        return None
+    from caisc_engine.clones import from_dna
 
-        if assessment := from_dna.assess(copy_number, sample, clustering):
-            return assessment
+    return from_dna.assess(copy_number, sample, clustering)
+
+
+def _assess_genes(sample: Sample, clustering: Clustering) -> Assessment | None:
     usable = np.array([status != "low_quality" for status in clustering.status])
     track: Track | None = None
     if expression := sample.expression:
@@ -89,30 +97,47 @@ def _assess(
     return from_ratios.assess(track, sample, clustering) if track else None
 
 
-def _add_copy_number(
+def _add_calls(
+    biology: CloneBiology,
+    assessments: list[Assessment | None],
+    sample: Sample,
+    clustering: Clustering,
+    journal: Journal,
+) -> Ints:
+    """Call the cells, each by the last assessment that has it. Returns the (k,) clones' calls."""
+    codes, measured = np.full(len(sample.cells), calls.UNCERTAIN), np.zeros(len(sample.cells), bool)
+    for each in filter(None, assessments):
+        codes[each.cells], measured[each.cells] = each.calls, True
+    biology.calls = _cell_calls(codes, measured, sample, journal)
+    verdict = calls.majority(codes[measured], clustering.clone[measured], clustering.k)
+    for clone, call in zip(biology.clones, verdict.tolist(), strict=True):
+        clone.call = calls.NAMES[call]
+    return verdict
+
+
+def _add_events(
     biology: CloneBiology,
     assessment: Assessment,
+    verdict: Ints,
     sample: Sample,
     clustering: Clustering,
     journal: Journal,
 ) -> None:
     karyotypes, cells = assessment.karyotypes, assessment.cells
-    for cell, call in zip(cells.tolist(), _cell_calls(assessment, sample, journal), strict=True):
-        biology.calls[cell] = call
     biology.figures["burden"] = np.full(len(sample.cells), np.nan)
     biology.figures["burden"][cells] = assessment.burden.astype(float).round(4)
 
-    verdict = calls.majority(assessment.calls, clustering.clone[cells], clustering.k)
+    measured = np.bincount(clustering.clone[cells], minlength=clustering.k + 1)[1:] > 0
     burden = karyotypes.segments.expand(karyotypes.steps != 0).mean(axis=1)
-    for clone, call, share in zip(biology.clones, verdict, burden, strict=True):
-        clone.call, clone.burden = calls.NAMES[call], round(float(share), 4)
+    for clone, seen, share in zip(biology.clones, measured, burden, strict=True):
+        clone.burden = round(float(share), 4) if seen else None
         clone.baseline = assessment.baseline
     if assessment.baseline == "sample":
         journal.warn(
             "relative_to_sample",
-            "No normal cells were named or found, so gains and losses are relative to the sample: "
-            "what all clones share is not seen, and every cell's call is `uncertain`. Name normal "
-            "cells in `reference_groups` if there are any.",
+            "The copy-number layer has no normal cells, named or found, so gains and losses are "
+            "relative to the sample: what all clones share is not seen, and every cell's call is "
+            "`uncertain`. Name normal cells in `reference_groups` if it holds any.",
         )
     if karyotypes.layout.loci.chromosomes == (UNPLACED,):
         journal.warn(
@@ -122,20 +147,22 @@ def _add_copy_number(
         )
         return
     namer = Namer(karyotypes.layout.loci, sample.genome)
-    events = list_events(karyotypes, namer, verdict != calls.DIPLOID, assessment.whole_copies)
+    tumours = measured & (verdict != calls.DIPLOID)
+    events = list_events(karyotypes, namer, tumours, assessment.copies)
     for clone, own in zip(biology.clones, events, strict=True):
         clone.events = own
     biology.landscape = lay_out(assessment, len(sample.cells))
 
 
-def _cell_calls(assessment: Assessment, sample: Sample, journal: Journal) -> list[Call]:
+def _cell_calls(
+    codes: Ints, measured: Bools, sample: Sample, journal: Journal
+) -> list[Call | None]:
     """A reference cell is diploid on the user's word, and uncertain if its data say otherwise."""
-    codes = assessment.calls.copy()
-    named = sample.is_reference(sample.cells)[assessment.cells]
+    named = sample.is_reference(sample.cells) & measured
     doubted = named & (codes == calls.ANEUPLOID)
-    codes[named], codes[doubted] = calls.DIPLOID, calls.UNCERTAIN
+    codes = np.select([doubted, named], [calls.UNCERTAIN, calls.DIPLOID], codes)
     if doubted.any():
-        example = min(sample.cells[cell] for cell in assessment.cells[doubted])
+        example = min(sample.cells[cell] for cell in np.flatnonzero(doubted))
         journal.warn(
             "aneuploid_reference",
             f"{doubted.sum()} of the {named.sum()} reference cells look aneuploid, such as "
@@ -155,7 +182,7 @@ def _tree(
     )
     if assessment is None:
         return build_tree(variants, evidence, lambda _: [])
-    stretches = find_stretches(assessment.karyotypes, assessment.whole_copies)
+    stretches = find_stretches(assessment.karyotypes, assessment.copies)
     namer = Namer(assessment.karyotypes.layout.loci, sample.genome)
     evidence = np.hstack([evidence, stretches.evidence])
     return build_tree(variants, evidence, lambda chosen: stretches.merged(chosen, namer))

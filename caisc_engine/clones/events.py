@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from caisc_engine.arrays import Bools
+from caisc_engine.clones.copies import Copies
 from caisc_engine.clones.karyotypes import Karyotypes
 from caisc_engine.clones.profile_track import UNPLACED
 from caisc_engine.genome import Arm, arms
@@ -73,7 +74,7 @@ def arm_features(loci: Loci, genome: Genome | None) -> list[tuple[Arm, Bools]]:
 
 
 def list_events(
-    karyotypes: Karyotypes, namer: Namer, tumours: Bools, whole_copies: bool
+    karyotypes: Karyotypes, namer: Namer, tumours: Bools, copies: Copies | None
 ) -> list[list[Event]]:
     """Each clone's events. `tumours` is (k,), false for a clone of normal cells."""
     segments = karyotypes.segments
@@ -88,7 +89,7 @@ def list_events(
             Event(
                 **dict(namer.change(first, stop, steps)),
                 ratio=round(karyotypes.ratio[each], 3),
-                copies=2 + steps if whole_copies else None,
+                copies=copies.neutral[rows[each], first] + steps if copies else None,
                 support=round(karyotypes.support[each], 1),
                 scope="shared" if shared else "subclonal" if carriers.sum() > 1 else "private",
                 clones=(np.flatnonzero(carriers) + 1).tolist(),

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.clones.gene_blocks import in_gene_blocks
 from caisc_engine.clones.gene_contrast import contrast_genes
-from caisc_engine.clones.immune_loci import in_immune_loci
 from caisc_engine.clones.track import Contrast, Layout
 from caisc_engine.expression.genes import FEWEST_COUNTS, cell_totals
 from caisc_engine.kernels import in_blocks, kernel
@@ -35,7 +35,7 @@ class ExpressionTrack:
     rows: Ints
     """(cells,) rows of the expression matrix."""
     columns: Ints
-    """Its autosomal genes outside the immune loci. These are the columns of a pool."""
+    """Its autosomal genes outside the `gene_blocks`. These are the columns of a pool."""
     loci: Loci
     """The positions of `columns`."""
     expressed: Bools
@@ -49,7 +49,7 @@ class ExpressionTrack:
         """The track of the `usable` cells; None if too few cells or genes have counts."""
         symbols = expression.symbols or expression.genes
         placed = [symbols[gene] for gene in expression.placed.tolist()]
-        kept = expression.loci.autosomal() & ~in_immune_loci(expression.loci, placed, genome)
+        kept = expression.loci.autosomal() & ~in_gene_blocks(expression.loci, placed, genome)
         columns, loci = expression.placed[kept], expression.loci.take(kept)
         totals = cell_totals(expression, columns)[0]
         rows = np.flatnonzero(usable & (totals >= FEWEST_COUNTS))

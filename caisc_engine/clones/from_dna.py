@@ -1,10 +1,11 @@
-"""Assess DNA, which measures copy number against two copies and so needs no normal cells."""
+"""Assess DNA, which counts whole copies and so needs no normal cells."""
 
 import numpy as np
 
 from caisc_engine.arrays import Bools, Floats, Ints
 from caisc_engine.clones import calls
 from caisc_engine.clones.assessment import Assessment
+from caisc_engine.clones.copies import Copies, normal_copies
 from caisc_engine.clones.karyotypes import absolute_karyotypes
 from caisc_engine.clones.track import Contrast, Layout
 from caisc_engine.clustering.outcome import Clustering
@@ -20,40 +21,57 @@ _FEWEST_COPIES = 0.25
 
 def assess(copy_number: CopyNumber, sample: Sample, clustering: Clustering) -> Assessment | None:
     """None if no cell or no autosomal bin is usable."""
-    fits = copy_number.fits
-    rows, bins = fits.usable_rows(), fits.usable_bins() & fits.bins.loci.autosomal()
-    if not len(rows) or not bins.any():
+    fits, k = copy_number.fits, clustering.k
+    rows, autosomes = fits.usable_rows(), fits.usable_bins() & fits.bins.loci.autosomal()
+    if not len(rows) or not autosomes.any():
         return None
-    layout = Layout.of(fits.bins.loci.take(bins), np.ones(bins.sum()), 1)
     cells = sample.index(fits.bins.cells)[rows]
-    clone, k = clustering.clone[cells], clustering.k
-
-    blocks = fits.expected.in_blocks(lambda some: _cells(copy_number, some, bins, layout), rows)
-    log2_ratio, burden = (np.concatenate(each) for each in zip(*blocks, strict=True))
-    extremes = [burden >= _ANEUPLOID_BURDEN, burden <= _DIPLOID_BURDEN]
-    call = np.select(extremes, [calls.ANEUPLOID, calls.DIPLOID], calls.UNCERTAIN)
+    clone, call = clustering.clone[cells], _calls(copy_number, rows, autosomes)
+    normal = normal_copies(copy_number, rows, call)
+    bins = normal > 0
+    layout = Layout.of(fits.bins.loci.take(bins), np.ones(bins.sum()), 1)
 
     pools = [
         _pool(copy_number, rows[clone == each], call[clone == each]) for each in range(1, k + 1)
     ]
     counts, exposure = np.stack(pools, axis=1)[:, :, bins]
-    contrast = Contrast(
-        counts, exposure, wave_dispersion(counts, exposure), np.full(k, _POOL_DRIFT)
+    copies = Copies.of(counts, exposure, layout.loci, normal[bins])
+    exposure *= copies.neutral / 2
+    noise = wave_dispersion(counts, exposure), np.full(k, _POOL_DRIFT)
+    karyotypes = absolute_karyotypes(layout, Contrast(counts, exposure, *noise), copies.neutral)
+
+    # A cell in no clone, and a stray normal one, are measured against normal cells.
+    neutral = np.vstack([copies.normal, copies.neutral]).astype(np.int16)
+    against = np.zeros(len(copy_number.copies), int)
+    against[rows] = np.where(call == calls.DIPLOID, 0, clone)
+    blocks = fits.expected.in_blocks(
+        lambda some: _cells(copy_number.copies[some][:, bins], neutral[against[some]], layout), rows
     )
-    karyotypes = absolute_karyotypes(layout, contrast)
-    return Assessment(cells, call, log2_ratio, burden, karyotypes, "absolute", whole_copies=True)
+    log2_ratio, burden = (np.concatenate(each) for each in zip(*blocks, strict=True))
+    return Assessment(cells, call, log2_ratio, burden, karyotypes, "absolute", copies)
 
 
-def _cells(
-    copy_number: CopyNumber, rows: Ints, bins: Bools, layout: Layout
-) -> tuple[Floats, Floats]:
-    """These cells' (rows, windows) log2 of copies over 2, and their burden."""
-    copies = copy_number.copies[rows][:, bins]
+def _calls(copy_number: CopyNumber, rows: Ints, autosomes: Bools) -> Ints:
+    blocks = copy_number.fits.expected.in_blocks(
+        lambda some: _share_changed(np.where(autosomes, copy_number.copies[some], MASKED), 2), rows
+    )
+    share = np.concatenate(blocks)
+    extremes = [share >= _ANEUPLOID_BURDEN, share <= _DIPLOID_BURDEN]
+    return np.select(extremes, [calls.ANEUPLOID, calls.DIPLOID], calls.UNCERTAIN)
+
+
+def _share_changed(copies: Ints, neutral: Ints | int) -> Floats:
     seen = copies != MASKED
-    burden = np.count_nonzero(seen & (copies != 2), axis=1) / np.maximum(seen.sum(axis=1), 1)
+    return np.count_nonzero(seen & (copies != neutral), axis=1) / np.maximum(seen.sum(axis=1), 1)
+
+
+def _cells(copies: Ints, neutral: Ints, layout: Layout) -> tuple[Floats, Floats]:
+    """From (cells, bins): their (cells, windows) log2 of copies over 2, and their burden."""
+    seen = copies != MASKED
     total, count = (layout.window_means(each.astype(np.float32)) for each in (copies * seen, seen))
     mean = np.divide(total, count, out=np.full(total.shape, 2.0), where=count > 0)
-    return np.log2(np.maximum(mean, _FEWEST_COPIES) / 2).astype(np.float32), burden
+    log2_ratio = np.log2(np.maximum(mean, _FEWEST_COPIES) / 2).astype(np.float32)
+    return log2_ratio, _share_changed(copies, neutral)
 
 
 def _pool(copy_number: CopyNumber, rows: Ints, call: Ints) -> Floats:

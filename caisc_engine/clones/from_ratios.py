@@ -9,7 +9,7 @@ from caisc_engine.clones.expression_track import ExpressionTrack
 from caisc_engine.clones.groups import split_mixed
 from caisc_engine.clones.karyotypes import Karyotypes, karyotypes_of, with_borrowed_events
 from caisc_engine.clones.kinship import against_normals, against_the_sample
-from caisc_engine.clones.normal_cells import find_normal_groups
+from caisc_engine.clones.normal_cells import find_normal_groups, tumour_kin
 from caisc_engine.clones.track import Track
 from caisc_engine.clustering.outcome import Clustering
 from caisc_engine.kernels import in_blocks
@@ -42,9 +42,7 @@ def assess(track: Track, sample: Sample, clustering: Clustering) -> Assessment:
         normals = pools[normal] if normal.any() else _neutral_pool(pools)
         ratios = _over(track.levels, _normal_levels(track.levels, group, normal))
         of_groups = karyotypes_of(track, track.contrast(pools, normals))
-        verdict = np.where(normal, calls.DIPLOID, calls.judge_groups(of_groups))
-        profiles = track.layout.window_means(of_groups.event_log_ratios())
-        call = calls.judge_cells(ratios, group, verdict, profiles)
+        verdict, call = _judge(track, pools, of_groups, normal, ratios, group)
         members = _without_stray_normals(members, verdict == calls.DIPLOID, sizes)
         tumour = (members & (verdict == calls.ANEUPLOID)) @ sizes > members @ sizes / 2
         karyotypes = against_normals(track, members @ pools, normals, tumour)
@@ -53,6 +51,19 @@ def assess(track: Track, sample: Sample, clustering: Clustering) -> Assessment:
     burden = _finish_cells(ratios, np.where(call == calls.DIPLOID, 0, clone), karyotypes)
     burden[(clone == 0) & (call != calls.DIPLOID)] = np.nan
     return Assessment(cells, call, ratios, burden, karyotypes, baseline)
+
+
+def _judge(
+    track: Track, pools: Floats, of_groups: Karyotypes, normal: Bools, ratios: Floats, group: Ints
+) -> tuple[Ints, Ints]:
+    """The calls of the groups, and of the cells."""
+    verdict = np.where(normal, calls.DIPLOID, calls.judge_groups(of_groups))
+    kin = tumour_kin(track, pools, of_groups.contrast, np.where(normal, calls.UNCERTAIN, verdict))
+    verdict[kin] = calls.UNCERTAIN
+    profiles = track.layout.window_means(of_groups.event_log_ratios())
+    call = calls.judge_cells(ratios, group, verdict, profiles)
+    call[np.append(kin, False)[group] & (call == calls.DIPLOID)] = calls.UNCERTAIN
+    return verdict, call
 
 
 def _groups(track: Track, sample: Sample, clone: Ints) -> tuple[Ints, Bools]:

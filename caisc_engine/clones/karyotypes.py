@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.clones.single_copies import likeliest_runs
 from caisc_engine.clones.track import Contrast, Layout, Track
 from caisc_engine.segmentation.segments import Segments, segment
 
@@ -22,6 +23,7 @@ _SHORT_GAP = 0.2
 # A cluster of related genes can switch as one, but it is short.
 _FEWEST_GENES, _SHORTEST, _MANY_GENES = 8, 5e6, 30
 _FEWEST_BINS = 2
+_NEAR_ONE_COPY = np.log(1.3)
 
 
 @dataclass(frozen=True)
@@ -61,19 +63,22 @@ def karyotypes_of(track: Track, contrast: Contrast) -> Karyotypes:
     contrast = replace(contrast, exposure=contrast.exposure * neutral[:, None])
     segments = replace(segments, exposure=segments.exposure * neutral[segments.row])
 
-    change = _log_ratio(contrast, segments)
-    leaning = (np.sign(change) * (np.abs(change) >= least_change)).astype(int)
+    leaning = _leaning(contrast, segments, least_change)
     apart = (leaning == 0) | (leaning != np.roll(leaning, 1)) | _distinct(contrast, segments)
     apart |= segments.opens_chain(layout.loci.boundaries())
-    return _bridged(_with_events(layout, contrast, segments.joined(apart), leaning[apart]))
+    karyotypes = _with_events(layout, contrast, segments.joined(apart), leaning[apart])
+    return _bridged(_with_single_copies(karyotypes))
 
 
-def absolute_karyotypes(layout: Layout, contrast: Contrast) -> Karyotypes:
-    """Where a level of 1 is two copies: neighbours with the same whole number are one segment."""
+def absolute_karyotypes(layout: Layout, contrast: Contrast, neutral: Ints) -> Karyotypes:
+    """Where a level of 1 is the (pools, features) `neutral` number of copies.
+
+    Neighbours with the same whole number are one segment.
+    """
 
     def steps(segments: Segments) -> Ints:
-        clear = _is_clear(contrast, segments)
-        return (np.rint(2 * _level(segments)).astype(int) - 2) * clear
+        gained = (_level(segments) - 1) * neutral[segments.row, segments.start]
+        return np.rint(gained).astype(int) * _is_clear(contrast, segments)
 
     segments = _segment(layout, contrast)
     apart = np.diff(steps(segments), prepend=0) != 0
@@ -121,6 +126,31 @@ def _distinct(contrast: Contrast, segments: Segments) -> Bools:
     least_step = np.maximum(_SAME_EVENT, _SURE_STEP * np.hypot(error, np.roll(error, 1)))
     stepped = (np.abs(size - size_before) > least_step) & clear & clear_before
     return stepped | (clear & (size > 2 * size_before)) | (clear_before & (size_before > 2 * size))
+
+
+def _with_single_copies(karyotypes: Karyotypes) -> Karyotypes:
+    """Add the gene-poor runs of one copy lost or gained that are clear, yet were blurred away."""
+    layout, contrast, old = karyotypes.layout, karyotypes.contrast, karyotypes.segments
+    neutral = np.flatnonzero(karyotypes.steps == 0)
+    runs = likeliest_runs(contrast, layout.loci, old.edges[neutral], old.edges[neutral + 1])
+    if not runs.size:
+        return karyotypes
+    starts = np.append(old.starts(), True)
+    starts[runs] = True
+    cut = Segments.from_starts(starts[:-1].reshape(old.shape), contrast.counts, contrast.exposure)
+    new = np.isin(cut.edges[:-1], runs[0]) & np.isin(cut.edges[1:], runs[1])
+    parent = np.searchsorted(old.edges, cut.edges[:-1], side="right") - 1
+    new &= (karyotypes.steps[parent] == 0) & _is_clear(contrast, cut)
+    found = new * _leaning(contrast, cut, _NEAR_ONE_COPY)
+    apart = (np.diff(parent, prepend=-1) != 0) | (found != np.roll(found, 1))
+    steps = karyotypes.steps[parent] + found
+    return _with_events(layout, contrast, cut.joined(apart), steps[apart])
+
+
+def _leaning(contrast: Contrast, segments: Segments, least_change: float) -> Ints:
+    """(segments,) the sign of each log ratio that is this large; else 0."""
+    change = _log_ratio(contrast, segments)
+    return (np.sign(change) * (np.abs(change) >= least_change)).astype(int)
 
 
 def _bridged(karyotypes: Karyotypes) -> Karyotypes:

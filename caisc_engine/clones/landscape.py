@@ -2,15 +2,18 @@
 
 import numpy as np
 
+from caisc_engine.arrays import Floats
 from caisc_engine.clones.assessment import Assessment
 from caisc_engine.clones.biology import Landscape, Segments
 from caisc_engine.clones.karyotypes import Karyotypes
 
 
 def lay_out(assessment: Assessment, cells: int) -> Landscape:
-    """`cells` is the size of the whole sample."""
+    """`cells` is the size of the whole sample. DNA is laid out against two copies."""
     karyotypes = assessment.karyotypes
     layout, log2_ratios = karyotypes.layout, karyotypes.log_ratios() / np.log(2)
+    if copies := assessment.copies:
+        log2_ratios += np.log2(copies.neutral / 2)
     log2_ratio = np.full((cells, assessment.log2_ratio.shape[1]), np.nan, np.float32)
     log2_ratio[assessment.cells] = assessment.log2_ratio
     return Landscape(
@@ -18,12 +21,12 @@ def lay_out(assessment: Assessment, cells: int) -> Landscape:
         names=layout.window_names(),
         log2_ratio=log2_ratio,
         clone_log2_ratio=layout.window_means(log2_ratios),
-        segments=_segments(karyotypes),
+        segments=_segments(karyotypes, log2_ratios),
         relative_to_sample=assessment.baseline == "sample",
     )
 
 
-def _segments(karyotypes: Karyotypes) -> Segments:
+def _segments(karyotypes: Karyotypes, log2_ratios: Floats) -> Segments:
     segments, loci = karyotypes.segments, karyotypes.layout.loci
     measured = segments.exposure > 0
     first, last = segments.start[measured], segments.stop[measured] - 1
@@ -37,5 +40,5 @@ def _segments(karyotypes: Karyotypes) -> Segments:
         start=loci.start[first],
         end=np.maximum(end, loci.start[first]),
         features=segments.length[measured],
-        log2_ratio=karyotypes.log_ratios()[segments.row[measured], first] / np.log(2),
+        log2_ratio=log2_ratios[segments.row[measured], first],
     )

@@ -19,6 +19,7 @@ from caisc_engine.clones.own_expression import (
     OwnExpression,
     own_expression,
 )
+from caisc_engine.clones.track import Contrast, Track
 
 _FLAT = NORMAL_WAVINESS * (1 + 2.5 * CHANCE_ERROR)
 _WAVIER = 1.0
@@ -28,27 +29,49 @@ _SAME_KIND, _SMALL_SHARE = 0.45, 0.1
 # The log likelihood ratio that events are one group's and not the other's.
 _ORIENTATION = 5.0
 _CANDIDATES = 3
+_MUCH_NEARER = 0.5
 
 
 def find_normal_groups(track: ExpressionTrack, pools: Floats, sizes: Ints) -> Bools:
     """(groups,) the diploid groups; none if the data cannot tell."""
     own = own_expression(pools, track.loci)
-    if own is not None:
-        flat = (own.waviness < _FLAT) & (sizes >= FEWEST_CELLS)
-        largest = np.argsort(-sizes, kind="stable")
-        for anchor in largest[flat[largest]][:_CANDIDATES]:
-            wavy = own.waviness > max(_FLAT, own.waviness[anchor] + _WAVIER)
-            if wavy.any():
-                karyotypes = karyotypes_of(track, track.contrast(pools, pools[[anchor]]))
-                verdict = calls.judge_groups(karyotypes)
-                differing = verdict == calls.ANEUPLOID
-                if (
-                    (differing & wavy).any()
-                    and _events_are_theirs(anchor, differing, karyotypes, own, track.expressed)
-                    and _is_no_ancestor(anchor, differing, karyotypes, own)
-                ):
-                    return flat & (verdict == calls.DIPLOID) | (np.arange(len(pools)) == anchor)
+    if own is None:
+        return np.zeros(len(pools), bool)
+    flat = (own.waviness < _FLAT) & (sizes >= FEWEST_CELLS)
+    wavy = own.waviness > np.maximum(_FLAT, own.waviness[:, None] + _WAVIER)
+    untried = flat & wavy.any(axis=1)
+    for _ in range(_CANDIDATES):
+        if not untried.any():
+            break
+        anchor = int(np.argmax(sizes * untried))
+        karyotypes = karyotypes_of(track, track.contrast(pools, pools[[anchor]]))
+        verdict = calls.judge_groups(karyotypes)
+        differing = verdict == calls.ANEUPLOID
+        alike = (verdict == calls.DIPLOID) | (np.arange(len(pools)) == anchor)
+        if (
+            (differing & wavy[anchor]).any()
+            and _events_are_theirs(anchor, differing, karyotypes, own, track.expressed)
+            and _is_no_ancestor(anchor, differing, karyotypes, own)
+        ):
+            return flat & alike
+        # Groups of one karyotype stand or fall together, and must not use up the tries.
+        untried &= ~alike
     return np.zeros(len(pools), bool)
+
+
+def tumour_kin(track: Track, pools: Floats, against: Contrast, verdict: Ints) -> Bools:
+    """(groups,) those with no event that are far more like the tumour than like normal cells.
+
+    They may be its ancestors, with events too faint to show. `against` is their contrast with the
+    normal cells.
+    """
+    kin = (verdict == calls.DIPLOID) & (scatter_of(against) > _SAME_KIND)
+    tumour = verdict == calls.ANEUPLOID
+    if not (isinstance(track, ExpressionTrack) and kin.any() and tumour.any()):
+        return np.zeros(len(pools), bool)
+    near = scatter_of(track.contrast(pools[kin], pools[tumour]))
+    kin[kin] = near < np.minimum(_SAME_KIND, _MUCH_NEARER * scatter_of(against)[kin])
+    return kin
 
 
 def _events_are_theirs(

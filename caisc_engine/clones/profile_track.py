@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from caisc_engine.arrays import Floats, Ints
-from caisc_engine.clones.immune_loci import in_immune_loci
+from caisc_engine.clones.gene_blocks import in_gene_blocks
 from caisc_engine.clones.track import Contrast, Layout
 from caisc_engine.kernels import in_blocks
 from caisc_engine.loci import Loci
@@ -78,7 +78,7 @@ def _features(profiles: Profiles, genome: Genome | None) -> tuple[Ints, Loci]:
         columns = np.arange(len(profiles.features))
         return columns, Loci((UNPLACED,), np.zeros_like(columns), columns + 1, columns + 1)
     names = [profiles.features[column] for column in profiles.placed.tolist()]
-    kept = profiles.loci.autosomal() & ~in_immune_loci(profiles.loci, names, genome)
+    kept = profiles.loci.autosomal() & ~in_gene_blocks(profiles.loci, names, genome)
     return profiles.placed[kept], profiles.loci.take(kept)
 
 

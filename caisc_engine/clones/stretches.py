@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.clones.copies import Copies
 from caisc_engine.clones.events import Namer
 from caisc_engine.clones.karyotypes import Karyotypes, long_enough
 from caisc_engine.results.clones import Change
@@ -42,48 +43,57 @@ class Stretches:
         return [namer.change(*span) for span in sorted(spans)]
 
 
-def find_stretches(karyotypes: Karyotypes, whole_copies: bool) -> Stretches:
+def find_stretches(karyotypes: Karyotypes, copies: Copies | None) -> Stretches:
     steps = karyotypes.segments.expand(karyotypes.steps)
-    tumour = np.mean(steps != 0, axis=1) > _TUMOUR_BURDEN
-    if not (whole_copies and tumour.any()):
-        return Stretches(*_weigh(karyotypes, steps, np.zeros_like(steps), whole_copies))
-    founder = tumour[:, None] * _founder(steps[tumour], karyotypes.layout.loci.boundaries())
-    first, stop, tier, carriers = _patterns(founder, karyotypes.layout.loci.boundaries())
+    if copies is None:
+        return Stretches(*_weigh(karyotypes, steps))
+    boundaries, held = karyotypes.layout.loci.boundaries(), copies.neutral + steps
+    tumour = np.mean(held != copies.normal, axis=1) > _TUMOUR_BURDEN
+    neutral = founder = copies.normal
+    if tumour.any():
+        neutral = np.maximum(copies.neutral[tumour].min(axis=0), copies.normal)
+        founder = _founder(held[tumour], neutral, boundaries)
+    first, stop, tier, carriers = _patterns(tumour[:, None] * (founder - neutral), boundaries)
     trunk = (first, stop, np.sign(tier), np.where(carriers, _PLAIN_EVIDENCE, -_PLAIN_EVIDENCE))
-    branches = _weigh(karyotypes, steps - founder, founder, whole_copies)
+    origin = np.where(tumour[:, None], founder, copies.normal)
+    branches = _weigh(karyotypes, held - origin, (copies.neutral, origin))
     fields: list[np.ndarray] = [np.hstack(pair) for pair in zip(trunk, branches, strict=True)]
     return Stretches(*fields)
 
 
-def _founder(steps: Ints, boundaries: Ints) -> Ints:
-    """(features,) the copies of the tumour's first cell, less two, from its clones' `steps`.
+def _founder(held: Ints, neutral: Ints, boundaries: Ints) -> Ints:
+    """(features,) the copies of the tumour's first cell, from those `held` by its clones.
 
     A copy that was gained may be lost again, above all after a doubling, so two copies are a poor
     guide to which state came first. A breakpoint is not undone: wherever clones differ, the founder
-    is the one with the fewest there, or among equals the nearest to the tumour's ploidy.
+    is the one with the fewest there, or among equals the nearest to the `neutral` number.
     """
-    ploidy = max(np.median(steps, axis=1).min(), 0)
-    breaks = np.diff(steps, axis=1, prepend=0, append=0) != 0
+    breaks = np.diff(held, axis=1, prepend=0, append=0) != 0
     breaks[:, boundaries] = False
-    differ = np.ptp(steps, axis=0) > 0
+    differ = np.ptp(held, axis=0) > 0
     edges = np.union1d(np.flatnonzero(np.diff(differ)) + 1, boundaries)
     count = np.add.reduceat(breaks[:, :-1], edges[:-1], axis=1, dtype=int) + breaks[:, edges[1:]]
-    distance = np.add.reduceat(np.abs(steps - ploidy), edges[:-1], axis=1)
+    distance = np.add.reduceat(np.abs(held - neutral), edges[:-1], axis=1)
     chosen = np.repeat(np.lexsort((distance, count), axis=0)[0], np.diff(edges))
-    return steps[chosen, np.arange(steps.shape[1])]
+    return held[chosen, np.arange(held.shape[1])]
 
 
 def _weigh(
-    karyotypes: Karyotypes, steps: Ints, origin: Ints, whole_copies: bool
+    karyotypes: Karyotypes, steps: Ints, copies: tuple[Ints, Ints] | None = None
 ) -> tuple[Ints, Ints, Ints, Floats]:
-    """The fields of `Stretches` for (k, features) `steps`, which count from those of `origin`."""
+    """The fields of `Stretches` for (k, features) `steps`.
+
+    From DNA, `copies` holds those that a level of 1 stands for, and those that steps count from.
+    """
     contrast = karyotypes.contrast
+    if copies:
+        contrast = replace(contrast, exposure=contrast.exposure * 2 / copies[0])
     first, stop, tier, carriers = _patterns(steps, karyotypes.layout.loci.boundaries())
     level, error = contrast.between(first, stop)
     sign, precision = np.sign(tier), error**-2.0
     shift: Floats
-    if whole_copies:
-        start = replace(contrast, counts=contrast.exposure * (1 + origin / 2))
+    if copies:
+        start = replace(contrast, counts=contrast.exposure * copies[1] / 2)
         shift, size = (level - start.between(first, stop)[0]) * sign, np.abs(tier) / 2
         # The next lower number of copies that any clone has is the other hypothesis.
         gap = size - np.max(steps[:, first] * sign / 2, axis=0, where=~carriers, initial=0)

@@ -35,7 +35,7 @@ def cell_columns(analysis: Analysis) -> dict[str, Column]:
     confidence = unknown if clustering.confidence is None else clustering.confidence
     columns: dict[str, Column] = {
         "clone": _clone_column(clustering.clone),
-        "confidence": np.where(clustering.clone > 0, confidence, np.nan).astype(np.float32),
+        "confidence": _rounded(np.where(clustering.clone > 0, confidence, np.nan)),
         "status": clustering.status,
         "call": analysis.biology.calls,
         "reason": [clustering.reasons.get(cell) for cell in range(len(sample.cells))],
@@ -59,4 +59,9 @@ def _figures(analysis: Analysis) -> dict[str, Floats]:
         for name, values in {"ploidy": copy_number.ploidy, **copy_number.qc}.items():
             figures[name] = np.full(len(sample.cells), np.nan)
             figures[name][positions] = values
-    return figures | analysis.biology.figures
+    return {name: _rounded(each) for name, each in (figures | analysis.biology.figures).items()}
+
+
+def _rounded(values: Floats) -> Floats:
+    """Four decimals are more than any of the figures is good for."""
+    return values.astype(np.float64).round(4) + 0  # adding 0 turns -0 into 0

@@ -1,16 +1,18 @@
 from collections import Counter
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
+from caisc_engine.clones.single_copies import _best_runs
 from caisc_engine.dna.calls import call_copy_number
 from caisc_engine.dna.cells import fit_cells
 from caisc_engine.genome import gene_table
 from caisc_engine.journal import Journal
 from caisc_engine.params import Params
-from caisc_engine.sample import Expression, Profiles, Sample
+from caisc_engine.sample import BinCounts, Expression, Profiles, Sample
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.dna import simulate_dna
 from caisc_engine.simulate.dna_design import DnaDesign
@@ -97,6 +99,32 @@ def test_immune_loci_make_no_event(names):
     assert events(np.roll(mhc, 1000))
 
 
+def test_the_zinc_fingers_of_chr19_make_no_event():
+    dosage = np.ones((120, len(LOCI)))
+    dosage[:40, region("chr19", 19) & np.char.startswith(SYMBOLS, "ZNF")] = 0.2
+    biology, _ = describe(expression_sample(dosage, references=NORMALS), LABELS)
+    assert not biology.clones[0].events
+
+
+def test_the_best_run_is_that_of_a_search_of_all_runs():
+    evidence = np.random.default_rng(0).normal(-0.2, 1, 200)
+    first, stop = np.array([0, 30, 120]), np.array([30, 100, 200])
+    runs = _best_runs(evidence, first, stop, 0.0)
+    for low, high, run in zip(first, stop, runs.T.tolist(), strict=True):
+        every = combinations(range(low, high + 1), 2)
+        assert tuple(run) == max(every, key=lambda each: evidence[slice(*each)].sum())
+
+
+def test_a_tumour_clone_with_no_visible_event_is_not_called_diploid():
+    cell_type = np.random.default_rng(1).lognormal(0, 0.7, len(LOCI))
+    profiles = [cell_type, cell_type * np.where(region("chr1"), 0.5, 1), cell_type**0]
+    sample = expression_sample(np.repeat(profiles, 40, axis=0), references=NORMALS)
+    assert [clone.call for clone in describe(sample, LABELS)[0].clones] == [
+        "uncertain",
+        "aneuploid",
+    ]
+
+
 @pytest.mark.parametrize("protocol", ["full_length", "umi"])
 def test_simulated_events_are_found(protocol):
     counts = Counter()
@@ -136,16 +164,71 @@ def test_profiles_without_positions_still_give_calls_and_a_tree():
     assert {node.id: node.parent for node in biology.tree.nodes}["clone2"] == "clone1"
 
 
-@pytest.mark.parametrize("ploidy", [2, 3.5])
-def test_dna_events_are_the_true_copies_against_two(ploidy):
-    simulation = simulate_dna(DnaDesign(seed=1, cells=80, bins=2000, ploidy=ploidy))
-    sample, loci, params = simulation.sample, simulation.bins.loci, Params()
-    clone = from_labels(sample, simulation.labels)[0].clone
-    fits = fit_cells(sample.bins, np.zeros(80, bool), params, Journal())
+def describe_dna(sample, labels):
+    bins, params = sample.bins, Params()
+    clone = from_labels(sample, labels)[0].clone[sample.index(bins.cells)]
+    fits = fit_cells(bins, sample.is_reference(bins.cells), params, Journal())
     copy_number = call_copy_number(fits, clone, params, Journal())
-    biology, names = describe(replace(sample, genome="hg38"), simulation.labels, None, copy_number)
+    return *describe(sample, labels, None, copy_number), clone
+
+
+def dna_sample(copies, cells=None):
+    """Cells with these (cells, bins) copies, in the bins of `MALE_BINS`."""
+    counts = np.random.default_rng(0).poisson(30 * copies).astype(MALE_BINS.counts.dtype)
+    bins = BinCounts(cells or list(LABELS), MALE_BINS.loci, counts, ploidy=copies.mean(axis=1))
+    return Sample(list(LABELS), bins=bins, genome="hg38")
+
+
+def karyotype(rest, **copies):
+    loci = MALE_BINS.loci
+    return np.array([copies.get(name, rest) for name in loci.chromosomes])[loci.chrom]
+
+
+MALE_BINS = simulate_dna(DnaDesign(cells=10, bins=1500, male=True)).bins
+MALE, FEMALE = karyotype(2, chrX=1, chrY=1), karyotype(2, chrY=0)
+
+
+@pytest.mark.parametrize(
+    ("tumour", "third", "expected"),
+    [
+        (karyotype(2, chr2=1, chrX=2, chrY=0), MALE, [("chr2", 1), ("chrX", 2), ("chrY", 0)]),
+        (karyotype(2, chr2=1, chrX=1, chrY=0), FEMALE, [("chr2", 1), ("chrX", 1)]),
+        (karyotype(3, chr2=2, chrX=1, chrY=2), MALE, [("chr2", 2)]),
+        (karyotype(4, chr2=3, chrX=3, chrY=2), None, [("chr2", 3), ("chrX", 3)]),
+        (karyotype(2, chr2=1, chrX=1, chrY=0), None, [("chr2", 1)]),
+    ],
+    ids=["male", "female", "triploid male", "male with no normal cells", "sex unknown"],
+)
+def test_dna_events_follow_ploidy_and_sex(tumour, third, expected):
+    copies = np.repeat([tumour, tumour, tumour if third is None else third], 40, axis=0)
+    biology, *_ = describe_dna(dna_sample(copies), LABELS)
+    events = [[(event.chrom, event.copies) for event in each.events] for each in biology.clones]
+    assert events == [expected, expected, expected if third is None else []]
+    assert biology.clones[0].events[0].state == "loss"
+    assert [change.chrom for change in biology.tree.nodes[1].events] == [*dict(expected)]
+    assert biology.figures["burden"][0] == pytest.approx(biology.clones[0].burden, abs=0.01)
+
+
+def test_cells_without_dna_are_called_from_their_expression():
+    tumour = np.repeat([karyotype(2, chr2=1, chrY=0)], 40, axis=0)
+    bins = dna_sample(tumour, list(LABELS)[:40]).bins
+    biology, *_ = describe_dna(expression_sample(dosages(), references=NORMALS, bins=bins), LABELS)
+    assert biology.calls == ["aneuploid"] * 80 + ["diploid"] * 40
+    assert [(event.chrom, event.scope) for event in biology.clones[0].events] == [
+        ("chr2", "shared")
+    ]
+    assert (biology.clones[1].call, biology.clones[1].burden) == ("aneuploid", None)
+
+
+@pytest.mark.parametrize("ploidy", [2, 3.8])
+def test_dna_events_are_the_true_copies_against_the_clones_ploidy(ploidy):
+    simulation = simulate_dna(DnaDesign(seed=1, cells=80, bins=2000, ploidy=ploidy))
+    loci = simulation.bins.loci
+    biology, names, clone = describe_dna(
+        replace(simulation.sample, genome="hg38"), simulation.labels
+    )
     for each, name in zip(biology.clones, names, strict=True):
-        painted = np.full(len(loci), 2)
+        painted = np.full(len(loci), 2 if name == "normal" else round(ploidy))
         for event in each.events:
             here = loci.chrom == loci.chromosomes.index(event.chrom)
             painted[here & (loci.start >= event.start) & (loci.end <= event.end)] = event.copies
