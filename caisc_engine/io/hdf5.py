@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import h5py
@@ -22,7 +21,8 @@ _BLOCK_VALUES = 2**21
 @contextmanager
 def open_hdf5(source: Source) -> Iterator[h5py.File]:
     path = decompressed(source).path
-    with source.parsing(), h5py.File(path, "r", locking=False) as file:
+    # By name, HDF5 would refuse a file that the caller holds open, as a backed AnnData does.
+    with source.parsing(), path.open("rb") as stream, h5py.File(stream, "r") as file:
         # The visit follows no link; it stops at the first name that the test returns.
         if name := file.visititems_links(lambda name, link: _outside(file, name, link)):
             message = f"{shown(name)} is a link to another file. Save a self-contained file."
@@ -109,25 +109,12 @@ def _vector(dataset: h5py.Dataset, dtype: DTypeLike) -> NDArray[Any]:
     vector = np.empty(len(dataset), dtype)
     if _is_plain_gzip(dataset):
         _inflate(dataset, vector)
-    elif dataset.dtype == vector.dtype and (offset := dataset.id.get_offset()):
-        _copy(Path(dataset.file.filename), offset, vector)
+    elif dataset.dtype == vector.dtype and len(vector):
+        dataset.read_direct(vector)
     else:
         for start in range(0, len(vector), _BLOCK_VALUES):
             vector[start : start + _BLOCK_VALUES] = dataset[start : start + _BLOCK_VALUES]
     return vector
-
-
-def _copy(path: Path, offset: int, vector: NDArray[Any]) -> None:
-    """Read a contiguous dataset on all threads; h5py lets only one in at a time."""
-
-    def copy(first: int, last: int) -> None:
-        part = vector[first:last]
-        with path.open("rb") as file:
-            file.seek(offset + first * vector.itemsize)
-            if file.readinto(part.data) < part.nbytes:
-                raise ValueError("a dataset ends early")
-
-    in_blocks(copy, len(vector), _BLOCK_VALUES)
 
 
 def _is_plain_gzip(dataset: h5py.Dataset) -> bool:

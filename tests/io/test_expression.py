@@ -3,6 +3,7 @@
 import csv
 import gzip
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -263,3 +264,8 @@ def test_the_base_of_real_logarithms_with_most_genes_left_out(read, reference_da
     table = pd.read_csv(reference_data / "oligodendroglioma/counts.matrix.gz", sep="\t")
     text = tsv((np.log1p(table.iloc[::3, :20]) / np.log(base)).round(3))
     assert read(expression=text).report.expression_scale == scale
+
+
+def test_an_h5ad_that_the_caller_holds_open(read):
+    with h5py.File(path := h5ad(read.new_path(), annotated(FRAME))):
+        assert read(expression=path).sample.cells == list(FRAME.columns)
