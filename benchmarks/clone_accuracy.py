@@ -115,7 +115,7 @@ def _calls(name: str, result: Result, kinds: dict[str, str], note: str = "") -> 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=20, help="simulations for each row")
-    parser.add_argument("--seed", type=int, default=1000, help="the first seed")
+    parser.add_argument("--seed", type=int, default=2000, help="the first seed")
     arguments = parser.parse_args()
     if folder := os.environ.get("CAISC_TEST_DATA"):
         print_table(["Data", "Cells", *map(str.title, CALLS), "Note"], real(Path(folder)))

@@ -58,7 +58,7 @@ def _judge(
 ) -> tuple[Ints, Ints]:
     """The calls of the groups, and of the cells."""
     verdict = np.where(normal, calls.DIPLOID, calls.judge_groups(of_groups))
-    kin = tumour_kin(track, pools, of_groups.contrast, np.where(normal, calls.UNCERTAIN, verdict))
+    kin = tumour_kin(track, pools, of_groups.contrast, verdict == calls.ANEUPLOID) & ~normal
     verdict[kin] = calls.UNCERTAIN
     profiles = track.layout.window_means(of_groups.event_log_ratios())
     call = calls.judge_cells(ratios, group, verdict, profiles)

@@ -59,14 +59,13 @@ def find_normal_groups(track: ExpressionTrack, pools: Floats, sizes: Ints) -> Bo
     return np.zeros(len(pools), bool)
 
 
-def tumour_kin(track: Track, pools: Floats, against: Contrast, verdict: Ints) -> Bools:
-    """(groups,) those with no event that are far more like the tumour than like normal cells.
+def tumour_kin(track: Track, pools: Floats, against: Contrast, tumour: Bools) -> Bools:
+    """(groups,) the other groups that are far more like the `tumour` ones than like normal cells.
 
     They may be its ancestors, with events too faint to show. `against` is their contrast with the
     normal cells.
     """
-    kin = (verdict == calls.DIPLOID) & (scatter_of(against) > _SAME_KIND)
-    tumour = verdict == calls.ANEUPLOID
+    kin = ~tumour & (scatter_of(against) > _SAME_KIND)
     if not (isinstance(track, ExpressionTrack) and kin.any() and tumour.any()):
         return np.zeros(len(pools), bool)
     near = scatter_of(track.contrast(pools[kin], pools[tumour]))

@@ -31,6 +31,12 @@ def test_unnamed_normal_cells_are_found_whether_few_or_most(normal_share, one_cl
     assert counts[False] <= 1
 
 
+def test_normal_cells_are_found_behind_several_larger_clones_that_look_flat():
+    simulation = simulate_rna(Design(seed=4, protocol="umi", references=False))
+    _, counts = outcomes(simulation, simulation.labels)
+    assert counts[True] > 0.98 * counts.total()
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("protocol", ["full_length", "umi"])
 def test_a_tumours_ancestor_is_not_taken_for_normal(seed, protocol):

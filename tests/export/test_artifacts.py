@@ -69,6 +69,8 @@ def test_cells_join_by_name_and_agree_with_the_result(job):
     assert cells.call.tolist() == [cell.call for cell in expected]
     assert (cells.burden[cells.call == "diploid"] == 0).all()
     assert (cells.burden[cells.call == "aneuploid"] > 0).all()
+    figures = cells.select_dtypes(float)
+    assert figures.equals(figures.round(4))
 
 
 def test_events_arms_and_segments_tell_one_story(job):
