@@ -61,7 +61,8 @@ def leiden_clones(data: anndata.AnnData) -> Any:
     import infercnvpy
 
     infercnvpy.tl.pca(data)
-    infercnvpy.pp.neighbors(data)
+    # Exact neighbours need no compiling; the approximate default fails with the locked versions.
+    infercnvpy.pp.neighbors(data, transformer="sklearn")
     infercnvpy.tl.leiden(data, flavor="igraph", n_iterations=2)
     return data.obs["cnv_leiden"]
 

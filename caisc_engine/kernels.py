@@ -6,12 +6,14 @@ several times faster than numba's `parallel=True`, and no threading runtime spin
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+from threadpoolctl import ThreadpoolController
 
 from caisc_engine.arrays import Ints
 
@@ -47,6 +49,21 @@ def longest_span(offsets: Ints) -> int:
 def thread_count() -> int:
     """`CAISC_THREADS`, or the cores that this process may use."""
     return int(os.environ.get("CAISC_THREADS") or numba.config.NUMBA_NUM_THREADS)
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Leave all threading to `in_blocks`.
+
+    BLAS's threads would spin beside ours, and round differently as their number changes.
+    """
+    with _libraries().limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 @cache

@@ -13,6 +13,7 @@ from caisc_engine.export import write_artifacts
 from caisc_engine.inputs import Inputs, check_input_set
 from caisc_engine.io import read_inputs
 from caisc_engine.journal import Journal, ProgressCallback
+from caisc_engine.kernels import single_threaded_blas
 from caisc_engine.params import Params
 from caisc_engine.published import cluster_as_published
 from caisc_engine.results import Result
@@ -51,6 +52,7 @@ def run(
     return result
 
 
+@single_threaded_blas()
 def analyse(
     sample: Sample,
     params: Params | None = None,

@@ -7,6 +7,7 @@ from hashlib import blake2b
 
 import numpy as np
 
+from caisc_engine.adaptive.binomial import BinomialLayer
 from caisc_engine.adaptive.contiguity import WINDOWS, Windows, equal_windows
 from caisc_engine.adaptive.coordinates import distance_coordinates, profile_coordinates
 from caisc_engine.adaptive.gaussian import GaussianLayer
@@ -74,7 +75,7 @@ def gather(roster: Roster, dna: CellFits | None, params: Params, journal: Journa
                 layers[name] = build(rows)
     if not layers:
         raise InputError("too_few_cells", f"No layer has {_FEWEST_CELLS} cells to cluster.")
-    _warn_of_few_windows(layers, journal)
+    _warn_of_blind_layers(layers, journal)
     return Evidence(positions, layers, min_mean if expression else None)
 
 
@@ -105,8 +106,14 @@ def _sources(
     return sources
 
 
-def _warn_of_few_windows(layers: dict[LayerName, Layer], journal: Journal) -> None:
+def _warn_of_blind_layers(layers: dict[LayerName, Layer], journal: Journal) -> None:
     for name, layer in layers.items():
+        if isinstance(layer, BinomialLayer) and layer.shown.shape[1] < 2:
+            journal.warn(
+                "few_features",
+                "Fewer than two variants show each allele in two or more cells, so the snv layer "
+                "can tell no clones apart. This method works from the reads, not from `genotype`.",
+            )
         if (
             isinstance(layer, GaussianLayer)
             and layer.windows

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from caisc_engine.adaptive.dendrogram import grow_tree, within_curve_of_points
 from caisc_engine.adaptive.evidence import Evidence, gather
@@ -58,17 +56,10 @@ def _view(positions: Ints, points: Floats, labels: Ints, joins: Joins) -> _View:
 def cluster_adaptively(
     sample: Sample, dna: CellFits | None, params: Params, journal: Journal
 ) -> Clustering:
-    # BLAS rounds differently on more threads, and a last digit can move a cell.
-    with _blas().limit(limits=1, user_api="blas"):
-        roster = Roster(sample)
-        evidence = gather(roster, dna, params, journal)
-        with journal.stage("cluster"):
-            return _cluster(evidence, roster, params, journal)
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController()
+    roster = Roster(sample)
+    evidence = gather(roster, dna, params, journal)
+    with journal.stage("cluster"):
+        return _cluster(evidence, roster, params, journal)
 
 
 def _cluster(evidence: Evidence, roster: Roster, params: Params, journal: Journal) -> Clustering:

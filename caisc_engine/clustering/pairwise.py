@@ -7,7 +7,7 @@ import numpy as np
 
 from caisc_engine.arrays import Floats, Ints
 from caisc_engine.errors import LimitError
-from caisc_engine.kernels import kernel
+from caisc_engine.kernels import in_blocks, kernel
 from caisc_engine.sample import Distances
 
 # Two layers, their fusion and SciPy's working copy of it take 7.3 GiB at this size.
@@ -48,12 +48,15 @@ class Pairwise:
     def from_rows(cls, cells: int, rows: Callable[[int, int], Floats]) -> "Pairwise":
         """Gather `rows(start, stop)`: the distances from those cells to cells `start` and later."""
         condensed = np.empty(cells * (cells - 1) // 2)
-        filled = 0
-        for start in range(0, cells, _ROWS_AT_ONCE):
-            for offset, row in enumerate(rows(start, min(start + _ROWS_AT_ONCE, cells))):
+
+        def fill(start: int, stop: int) -> None:
+            filled = start * (2 * cells - start - 1) // 2
+            for offset, row in enumerate(rows(start, stop)):
                 later = row[offset + 1 :]
                 condensed[filled : filled + len(later)] = later
                 filled += len(later)
+
+        in_blocks(fill, cells, _ROWS_AT_ONCE)
         return cls(condensed, np.zeros(cells))
 
     @classmethod
