@@ -4,12 +4,16 @@ A benchmark module offers `rows() -> Iterator[Row]`; `python -m benchmarks` prin
 """
 
 import multiprocessing
+import os
 import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
+
+import psutil
 
 Answer = TypeVar("Answer")
 
@@ -47,9 +51,22 @@ def best_seconds(work: Callable[[], object], repeats: int = 3, warm_up: bool = T
 
 
 def in_fresh_process(work: Callable[..., Answer], *arguments: Any) -> tuple[Answer, float]:
-    """The answer of a module-level function run in a new process, and that process's peak MiB."""
+    """The answer of a module-level function run in a new process, and the peak MiB that it took."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_with_peak, work, *arguments).result()
+        process = psutil.Process(pool.submit(os.getpid).result())
+        running, with_helpers = pool.submit(_with_peak, work, *arguments), 0.0
+        while not wait([running], timeout=0.1).done:
+            with_helpers = max(with_helpers, _family_mib(process))
+    answer, own = running.result()
+    return answer, max(own, with_helpers)
+
+
+def _family_mib(process: psutil.Process) -> float:
+    """Some peers work in processes of their own, which count too. Shared pages count once."""
+    with suppress(psutil.Error):
+        if helpers := process.children(recursive=True):
+            return sum(each.memory_full_info().pss for each in [process, *helpers]) / 2**20
+    return 0.0
 
 
 def _with_peak(work: Callable[..., Answer], *arguments: Any) -> tuple[Answer, float]:

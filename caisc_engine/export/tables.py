@@ -3,15 +3,13 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+import orjson
 from numpy.typing import NDArray
 
 from caisc_engine.arrays import Ints
-from caisc_engine.kernels import in_blocks, thread_count
 
 Column = NDArray[Any] | Sequence[str | None]
 """Numbers or flags as an array, text as a list. NaN, a masked value and None are written as NA."""
@@ -25,7 +23,8 @@ class Coded(NamedTuple):
 
 
 MISSING = "NA"
-_VALUES_PER_BLOCK = 250_000
+_VALUES_PER_BLOCK = 100_000
+_TO_TABS = bytes.maketrans(b",", b"\t")
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)\s*[=+\-@]")
 _NEEDS_QUOTES = re.compile(r'["\t\r\n]')
 
@@ -41,10 +40,8 @@ def as_text(text: str) -> str:
 
 def write_table(path: Path, columns: Mapping[str, Column | Coded]) -> None:
     """Write named columns of one length."""
-    fields = [_fields(column) for column in columns.values()]
     with path.open("wb") as file:
-        file.write(_header(list(columns)))
-        file.write(_lines(fields))
+        write_rows(file, list(columns), list(columns.values()))
 
 
 def write_records(path: Path, names: Sequence[str], records: Iterable[Mapping[str, Any]]) -> None:
@@ -62,46 +59,40 @@ def write_records(path: Path, names: Sequence[str], records: Iterable[Mapping[st
 def write_matrix(
     path: Path, leading: Mapping[str, Column], names: Sequence[str], values: NDArray[Any]
 ) -> None:
-    """Write the `leading` columns, then the (rows, names) matrix, a block of rows at a time.
-
-    `values` may be a transposed view or a masked array.
-    """
-    fields = [_fields(column) for column in leading.values()]
-    block_rows = max(1, _VALUES_PER_BLOCK // max(1, len(names)))
-    round_rows = block_rows * thread_count()
+    """Write the `leading` columns, then the (rows, names) matrix, which may be masked or a view."""
     with path.open("wb") as file:
-        file.write(_header([*leading, *names]))
-        for first in range(0, len(values), round_rows):
-            rows = slice(first, first + round_rows)
-            file.writelines(_blocks([each[rows] for each in fields], values[rows], block_rows))
+        write_rows(file, [*leading, *names], [*leading.values(), values])
 
 
-def _blocks(leading: list[pa.Array], values: NDArray[Any], block_rows: int) -> list[pa.Buffer]:
-    def render(start: int, stop: int) -> pa.Buffer:
-        offsets = np.arange(stop - start + 1, dtype=np.int32) * values.shape[1]
-        rows = pa.ListArray.from_arrays(offsets, _fields(values[start:stop].ravel()))
-        return _lines([*(each[start:stop] for each in leading), pc.binary_join(rows, "\t")])
-
-    return in_blocks(render, len(values), block_rows)
-
-
-def _header(names: list[str]) -> bytes:
-    return ("\t".join(map(as_text, names)) + "\n").encode()
+def write_rows(file: IO[bytes], header: list[str], columns: Sequence[Column | Coded]) -> None:
+    """A block of rows at a time. A two-dimensional array stands for several columns."""
+    file.write(("\t".join(map(as_text, header)) + "\n").encode())
+    arrays = [x if isinstance(x, np.ndarray) else _encoded(x) for x in columns]
+    block_rows = max(1, _VALUES_PER_BLOCK // len(header))
+    for first in range(0, len(arrays[0]), block_rows):
+        fields = [_fields(array[first : first + block_rows]) for array in arrays]
+        file.write(b"\n".join(map(b"\t".join, zip(*fields, strict=True))) + b"\n")
 
 
-def _fields(column: Column | Coded) -> pa.Array:
+def _encoded(column: Sequence[str | None] | Coded) -> NDArray[np.object_]:
     if isinstance(column, Coded):
-        return _fields(column.texts).take(column.codes)
-    if isinstance(column, np.ndarray):
-        values = np.ma.getdata(column)
-        missing = np.ma.getmaskarray(column) | np.isnan(values)
-        return pa.array(values, mask=missing).cast(pa.string()).fill_null(MISSING)
+        return _encoded(column.texts)[column.codes]
     # Most text columns repeat a few words.
-    written = {text: MISSING if text is None else as_text(text) for text in set(column)}
-    return pa.array([written[text] for text in column], pa.string())
+    written = {text: (MISSING if text is None else as_text(text)).encode() for text in set(column)}
+    return np.array([written[text] for text in column], dtype=object)
 
 
-def _lines(fields: list[pa.Array]) -> pa.Buffer:
-    ended = pc.binary_join_element_wise(pc.binary_join_element_wise(*fields, "\t"), "", "\n")
-    whole = pa.ListArray.from_arrays([0, len(ended)], ended)
-    return pc.binary_join(whole, "")[0].as_buffer()
+def _fields(block: NDArray[Any]) -> list[bytes]:
+    """Each row's text. orjson writes the shortest digits that read back exactly, and fast."""
+    if block.dtype == object:
+        return list(block)
+    fractional = block.dtype.kind == "f"
+    # Whole numbers that may be masked are never negative.
+    gap, gap_text = (np.nan, b"null") if fractional else (-1, b"-1")
+    rows = np.ascontiguousarray(np.ma.filled(block, gap)).reshape(len(block), -1)
+    text = orjson.dumps(rows, option=orjson.OPT_SERIALIZE_NUMPY).translate(_TO_TABS)
+    if fractional:
+        text = text.replace(b".0\t", b"\t").replace(b".0]", b"]")
+    if fractional or np.ma.is_masked(block):
+        text = text.replace(gap_text, MISSING.encode())
+    return text[2:-2].split(b"]\t[")

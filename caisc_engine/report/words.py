@@ -208,7 +208,7 @@ def _clustering(view: View) -> str:
 
 
 def baseline(view: View) -> str:
-    """What gains and losses are measured against."""
+    """What the heatmap's colours are measured against."""
     kind = view.result.clones[0].baseline or "sample"
     return "two copies" if view.in_copies else _BASELINES[kind]
 
@@ -217,7 +217,8 @@ def _description(view: View) -> str:
     sentences, genes = [], view.result.differential_expression
     if view.landscape:
         genome = f" ({view.sample.genome})" if view.sample.genome else ""
-        sentences.append(f"Gains and losses{genome} were called against {baseline(view)}.")
+        against = "each clone's ploidy" if view.in_copies else baseline(view)
+        sentences.append(f"Gains and losses{genome} were called against {against}.")
     if genes and genes.comparisons:
         sets = ", and gene sets by hypergeometric tests" * bool(view.sample.gene_sets)
         sentences.append(

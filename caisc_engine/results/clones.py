@@ -60,7 +60,7 @@ class Clone(Model):
     """The call of at least two thirds of its cells, else `uncertain`."""
     baseline: Baseline | None = None
     """What events are measured against: the named `reference` cells, normal cells that were
-    `found`, an `absolute` level (two copies of DNA, or the neutral value of ready profiles), or
+    `found`, an `absolute` level (the clone's ploidy in DNA, or ready profiles' neutral value), or
     the `sample` itself. Null with no copy-number layer."""
     burden: float | None = None
     """The share of the measured genome that its events cover."""

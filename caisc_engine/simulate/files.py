@@ -7,6 +7,7 @@ import numpy as np
 from isal import igzip
 from scipy.sparse import csr_array
 
+from caisc_engine.export.tables import write_rows
 from caisc_engine.inputs import Inputs
 from caisc_engine.sample import AlleleCounts, Expression, Sample
 
@@ -19,10 +20,12 @@ def write_sample(
     def as_table(matrix: csr_array) -> bool:
         return np.prod(matrix.shape) <= _MAX_TABLE_ENTRIES if sparse is None else not sparse
 
-    inputs = Inputs(labels=_write_rows(folder / "labels.tsv", [("cell", "label"), *labels.items()]))
+    inputs = Inputs(
+        labels=_write_lines(folder / "labels.tsv", [("cell", "label"), *labels.items()])
+    )
     if sample.references:
         groups = ((cell, sample.references.get(cell, "tumour")) for cell in sample.cells)
-        inputs.annotations = _write_rows(folder / "annotations.tsv", groups)
+        inputs.annotations = _write_lines(folder / "annotations.tsv", groups)
     if expression := sample.expression:
         inputs.gene_order = _write_gene_order(folder / "gene_order.tsv", expression)
         if as_table(expression.counts):
@@ -45,7 +48,7 @@ def _lines(rows: Iterable[Iterable[object]]) -> bytes:
     return "".join("\t".join(map(str, row)) + "\n" for row in rows).encode()
 
 
-def _write_rows(path: Path, rows: Iterable[Iterable[object]]) -> Path:
+def _write_lines(path: Path, rows: Iterable[Iterable[object]]) -> Path:
     path.write_bytes(_lines(rows))
     return path
 
@@ -53,19 +56,13 @@ def _write_rows(path: Path, rows: Iterable[Iterable[object]]) -> Path:
 def _write_gene_order(path: Path, expression: Expression) -> Path:
     loci = expression.loci
     chromosomes = (loci.chromosomes[chrom] for chrom in loci.chrom)
-    return _write_rows(path, zip(expression.genes, chromosomes, loci.start, loci.end, strict=True))
+    return _write_lines(path, zip(expression.genes, chromosomes, loci.start, loci.end, strict=True))
 
 
 def _write_table(path: Path, counts: csr_array, cells: list[str], features: list[str]) -> Path:
-    import pyarrow as pa
-    from pyarrow import csv
-
-    table = pa.table([features, *counts.astype(np.int32).toarray()], names=["feature", *cells])
-    options = csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
     # With no time in its header, the same sample always has the same checksum.
     with igzip.IGzipFile(path, "wb", mtime=0) as file:
-        file.write(_lines([table.column_names]))
-        csv.write_csv(table, file, options)
+        write_rows(file, ["feature", *cells], [features, counts.astype(np.int32).toarray().T])
     return path
 
 
@@ -92,8 +89,8 @@ def _write_cellsnp(folder: Path, alleles: AlleleCounts) -> Path:
     header = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO")
     sites = (variant.split(":") for variant in alleles.variants)
     records = ((chrom, at, ".", ref, alt, ".", "PASS", ".") for chrom, at, ref, alt in sites)
-    _write_rows(folder / "cellSNP.base.vcf", [("##fileformat=VCFv4.2",), header, *records])
-    _write_rows(folder / "cellSNP.samples.tsv", zip(alleles.cells, strict=True))
+    _write_lines(folder / "cellSNP.base.vcf", [("##fileformat=VCFv4.2",), header, *records])
+    _write_lines(folder / "cellSNP.samples.tsv", zip(alleles.cells, strict=True))
     for tag, reads in (("AD", _alt_reads(alleles)), ("DP", alleles.depth)):
         mmwrite(folder / f"cellSNP.tag.{tag}.mtx", reads.T, field="integer", symmetry="general")
     return folder

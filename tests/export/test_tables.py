@@ -26,9 +26,7 @@ def test_other_text_comes_back_unchanged(tmp_path_factory, texts):
         assert [row[0] for row in csv.reader(file, delimiter="\t")] == ["text", *texts]
 
 
-@pytest.mark.parametrize("threads", ["1", "3"])
-def test_a_matrix_keeps_every_digit_across_blocks(threads, tmp_path, monkeypatch):
-    monkeypatch.setenv("CAISC_THREADS", threads)
+def test_a_matrix_keeps_every_digit_across_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "_VALUES_PER_BLOCK", 20)
     values = np.random.default_rng(0).standard_cauchy((7, 23)).T
     values[3, 4] = np.nan

@@ -22,7 +22,7 @@ from caisc_engine.params import Params
 from caisc_jobs.logs import describe, log, log_as_json
 from caisc_jobs.models import DISK_FULL, Problem
 
-THREAD_VARIABLES = ("CAISC_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_THREAD_VARIABLES = ("CAISC_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 _OUT_OF_MEMORY = Problem.of(413, "memory_limit", "The worker's machine ran out of memory.")
 _BUG = Problem.of(
@@ -70,7 +70,7 @@ def _die_with_worker() -> None:
 
 def _warm_up() -> None:
     # Thread pools do not survive a fork, so none may start here.
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
     if sys.platform == "linux":  # macOS's own numerical libraries cannot be forked once used
         from caisc_engine.warmup import warm_up
 
@@ -78,16 +78,6 @@ def _warm_up() -> None:
             warm_up()
         except Exception as error:  # such as a read limit set very low; jobs only start slower
             log("warm_up_failed", logging.WARNING, **describe(error))
-
-
-def _use_threads(count: int) -> None:
-    if count > 1:
-        os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(count)))
-        import pyarrow
-        import threadpoolctl
-
-        pyarrow.set_cpu_count(count)
-        threadpoolctl.threadpool_limits(count)
 
 
 def _run_job(request: dict[str, Any], events: _Events) -> None:
@@ -108,7 +98,7 @@ def _run_job(request: dict[str, Any], events: _Events) -> None:
 
 
 def _analyse(request: dict[str, Any], events: _Events) -> None:
-    _use_threads(request["threads"])
+    os.environ["CAISC_THREADS"] = str(request["threads"])
     from caisc_engine import pipeline
 
     out = Path(request["out"])

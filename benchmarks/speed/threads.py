@@ -1,0 +1,71 @@
+"""Each threaded kernel on two threads against one."""
+
+import os
+from collections.abc import Callable, Iterator
+from unittest.mock import patch
+
+import numpy as np
+
+from benchmarks.measure import Row, best_seconds
+from caisc_engine.clones.rank_sum import rank_sums
+from caisc_engine.dna.cells import fit_cells
+from caisc_engine.expression.distance import pearson_distances
+from caisc_engine.expression.genes import autosomal_genes, cell_totals
+from caisc_engine.expression.profiles import infer_profiles
+from caisc_engine.expression.windows import expression_windows
+from caisc_engine.journal import Journal
+from caisc_engine.kernels import single_threaded_blas
+from caisc_engine.params import Params
+from caisc_engine.segmentation import poisson_tv
+from caisc_engine.simulate.design import Design
+from caisc_engine.simulate.dna import simulate_dna
+from caisc_engine.simulate.dna_design import DnaDesign
+from caisc_engine.simulate.rna import simulate_rna
+from caisc_engine.snv.distance import divergence
+
+RNA_CELLS, PAIRWISE_CELLS, DNA_CELLS = 20_000, 5_000, 2_000
+
+
+def rows() -> Iterator[Row]:
+    for stage, cells, work in _kernels():
+        seconds = []
+        for threads in "12":
+            with patch.dict(os.environ, CAISC_THREADS=threads), single_threaded_blas():
+                seconds.append(best_seconds(work))
+        yield Row(f"Two threads: {stage}", f"{cells:,} cells", seconds[1], None, "one", seconds[0])
+
+
+def _kernels() -> Iterator[tuple[str, int, Callable[[], object]]]:
+    alleles = simulate_rna(Design(cells=PAIRWISE_CELLS, expression=False)).sample.alleles
+    yield "SNV distance", PAIRWISE_CELLS, lambda: divergence(alleles)
+
+    sample = simulate_rna(Design(cells=RNA_CELLS, variants=0, protocol="umi", empty_share=0)).sample
+    genes, cells = sample.expression, np.arange(RNA_CELLS)
+    totals = cell_totals(genes, autosomal_genes(genes))[0]
+    yield (
+        "inferCNV profiles",
+        RNA_CELLS,
+        lambda: infer_profiles(genes, sample.references, None, True),
+    )
+    profiles = infer_profiles(genes, sample.references, None, True).profiles.values
+    yield (
+        "Pearson distance",
+        PAIRWISE_CELLS,
+        lambda: pearson_distances(profiles, cells[:PAIRWISE_CELLS]),
+    )
+    yield "expression windows", RNA_CELLS, lambda: expression_windows(genes, cells, totals, 0.02)
+    yield "rank sums", RNA_CELLS, lambda: rank_sums(genes.counts, cells % 5, 5)
+
+    bins = simulate_dna(DnaDesign(cells=DNA_CELLS)).bins
+    counts, boundaries = bins.counts.astype(np.float64), bins.loci.boundaries()
+    exposure, penalty = np.full(counts.shape, 30.0), np.full(counts.shape, 14.0)
+    yield (
+        "Poisson TV solver",
+        DNA_CELLS,
+        lambda: poisson_tv.solve(counts, exposure, boundaries, penalty),
+    )
+    yield (
+        "DNA fits",
+        DNA_CELLS,
+        lambda: fit_cells(bins, np.zeros(DNA_CELLS, bool), Params(), Journal()),
+    )
