@@ -6,6 +6,7 @@ several times faster than numba's `parallel=True`, and no threading runtime spin
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -83,11 +84,24 @@ def in_blocks(work: Callable[[int, int], Block], count: int, block_size: int) ->
     A call from within `work` stays on its own thread.
     """
     starts = range(0, count, block_size)
-    stops = [min(start + block_size, count) for start in starts]
+    waiting = iter(starts)
+    answers: dict[int, Block] = {}
+
+    def drain() -> None:
+        # Each thread takes its next block itself, which costs far less than a future for each.
+        for start in waiting:
+            answers[start] = work(start, min(start + block_size, count))
+
     threads = thread_count()
-    nested = threading.current_thread().name.startswith(_THREAD_NAME)
-    mapper = map if threads == 1 or len(starts) <= 1 or nested else _pool(threads).map
-    return list(mapper(work, starts, stops))
+    if threads == 1 or len(starts) <= 1 or threading.current_thread().name.startswith(_THREAD_NAME):
+        drain()
+    else:
+        try:
+            for each in [_pool(threads).submit(drain) for _ in range(threads)]:
+                each.result()
+        finally:
+            deque(waiting, maxlen=0)  # after an error or an interrupt, start no more blocks
+    return [answers[start] for start in starts]
 
 
 def for_each(work: Callable[[Item], Block], items: Sequence[Item]) -> list[Block]:

@@ -14,7 +14,7 @@ from caisc_engine.expression.genes import autosomal_genes, cell_totals
 from caisc_engine.expression.profiles import infer_profiles
 from caisc_engine.expression.windows import expression_windows
 from caisc_engine.journal import Journal
-from caisc_engine.kernels import single_threaded_blas
+from caisc_engine.kernels import in_blocks, single_threaded_blas
 from caisc_engine.params import Params
 from caisc_engine.segmentation import poisson_tv
 from caisc_engine.simulate.design import Design
@@ -58,12 +58,12 @@ def _kernels() -> Iterator[tuple[str, int, Callable[[], object]]]:
 
     bins = simulate_dna(DnaDesign(cells=DNA_CELLS)).bins
     counts, boundaries = bins.counts.astype(np.float64), bins.loci.boundaries()
-    exposure, penalty = np.full(counts.shape, 30.0), np.full(counts.shape, 14.0)
-    yield (
-        "Poisson TV solver",
-        DNA_CELLS,
-        lambda: poisson_tv.solve(counts, exposure, boundaries, penalty),
-    )
+    exposure, penalty = np.full((20, counts.shape[1]), 30.0), np.full((20, counts.shape[1]), 14.0)
+
+    def solve(start: int, stop: int) -> None:
+        poisson_tv.solve(counts[start:stop], exposure, boundaries, penalty)
+
+    yield "Poisson TV solver", DNA_CELLS, lambda: in_blocks(solve, DNA_CELLS, 20)
     yield (
         "DNA fits",
         DNA_CELLS,

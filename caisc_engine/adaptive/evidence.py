@@ -15,6 +15,7 @@ from caisc_engine.adaptive.layer import Layer
 from caisc_engine.adaptive.quality import set_aside_empty_cells
 from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.roster import Roster
+from caisc_engine.dna.exposure import window_sums
 from caisc_engine.dna.fits import CellFits
 from caisc_engine.errors import InputError
 from caisc_engine.expression.genes import autosomal_genes, cell_totals
@@ -142,9 +143,7 @@ def _dna_windows(fits: CellFits, rows: Ints) -> tuple[Floats, Windows]:
     starts = np.flatnonzero(np.diff(window, prepend=-1))
 
     def roots(start: int, stop: int) -> Floats:
-        counts, exposure = (
-            np.add.reduceat(x, starts, axis=1) for x in fits.expected.reads(rows[start:stop])
-        )
+        counts, exposure = (window_sums(x, starts) for x in fits.expected.reads(rows[start:stop]))
         ratio = np.divide(counts, exposure, out=np.ones_like(counts), where=exposure > 0)
         return np.asarray(2 * np.sqrt(np.minimum(ratio, _HIGHEST_RATIO)))
 

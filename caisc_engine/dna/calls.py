@@ -6,6 +6,7 @@ import numpy as np
 
 from caisc_engine.arrays import Floats, Ints
 from caisc_engine.dna import figures, ploidy, pools, states
+from caisc_engine.dna.exposure import window_sums
 from caisc_engine.dna.fits import MASKED, CellFits, CopyNumber
 from caisc_engine.journal import Journal
 from caisc_engine.params.dna import DnaParams
@@ -89,7 +90,7 @@ def _own_evidence(fits: CellFits, rows: Ints, windows: Ints) -> tuple[Floats, Fl
     level = segments.level
     variance = pools.level_variance(level, segments.exposure, dispersion[segments.row], fits.drift)
     scores = ploidy.log_likelihoods(level, variance, _share(fits, segments), segments.row_offsets())
-    y, e = (np.add.reduceat(each, windows, axis=1) + 1e-6 for each in (counts, exposure))
+    y, e = (window_sums(each, windows) + 1e-6 for each in (counts, exposure))
     noise = pools.level_variance(np.ones(1), e, dispersion[:, None], fits.drift)
     return y / e, noise.astype(np.float32), scores
 

@@ -12,13 +12,13 @@ from typing import TypeVar
 import numpy as np
 
 from caisc_engine.arrays import Bools, Floats, Ints
-from caisc_engine.kernels import in_blocks
+from caisc_engine.kernels import in_blocks, vector_kernel
 from caisc_engine.sample import BinCounts
 
 Answer = TypeVar("Answer")
 
 # The arrays of a block of cells should stay in the processor's cache.
-_VALUES_PER_BLOCK = 128_000
+_VALUES_PER_BLOCK = 200_000
 _MOST_PARTIAL_SUMS = 16
 _FEWEST_BINS_FOR_GC = 50
 _GC_DEGREE = 4
@@ -122,9 +122,24 @@ def gc_step(
     terms = len(basis)
     damping = np.maximum(ratio, 1)
     expected = exposure * ratio / damping
-    gradient = (counts / damping - expected) @ basis.T
-    curvature = (expected @ products).reshape(len(counts), terms, terms) + np.eye(terms)
+    # For so small a result `@` keeps the GIL, and `dot` does not.
+    gradient = np.dot(counts / damping - expected, basis.T)
+    curvature = np.dot(expected, products).reshape(len(counts), terms, terms) + np.eye(terms)
     step = np.linalg.solve(curvature, gradient[..., None])[..., 0]
     # A near-empty cell could otherwise leap to a curve that overflows.
     largest = np.abs(step) @ np.abs(basis).max(axis=1)
     return step / np.maximum(largest / 3, 1)[:, None]
+
+
+@vector_kernel
+def window_sums(values: Floats, windows: Ints) -> Floats:
+    """(rows, windows) like `np.add.reduceat` along rows, which keeps the GIL and is slower."""
+    sums = np.empty((len(values), len(windows)), values.dtype)
+    for row in range(len(values)):
+        for window in range(len(windows)):
+            stop = windows[window + 1] if window + 1 < len(windows) else values.shape[1]
+            total = 0.0
+            for position in range(np.uint64(windows[window]), np.uint64(stop)):
+                total += values[row, position]
+            sums[row, window] = total
+    return sums

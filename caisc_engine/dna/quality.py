@@ -3,7 +3,7 @@
 import numpy as np
 
 from caisc_engine.arrays import Floats, Ints
-from caisc_engine.dna.exposure import Exposure
+from caisc_engine.dna.exposure import Exposure, window_sums
 from caisc_engine.segmentation.noise import dispersion
 
 # With fewer reads, after allowing for noise, not even the loss of a large chromosome shows.
@@ -42,7 +42,7 @@ def long_dispersion(expected: Exposure, rows: Ints, drift: float) -> Floats:
     windows = expected.windows(_WAVE_WINDOWS)
 
     def neighbours(block: Ints) -> Floats:
-        y, e = (np.add.reduceat(each, windows, axis=1) + 1e-6 for each in expected.reads(block))
+        y, e = (window_sums(each, windows) + 1e-6 for each in expected.reads(block))
         level = (y[:, 1:] + y[:, :-1]) / (e[:, 1:] + e[:, :-1])
         poisson = np.maximum(level, 0.25) * np.maximum(level, 1) * (1 / e[:, 1:] + 1 / e[:, :-1])
         beyond_drift = np.diff(y / e) ** 2 / _MEDIAN_CHI_SQUARE - 2 * drift**2 * level**2

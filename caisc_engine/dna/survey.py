@@ -6,7 +6,14 @@ import numpy as np
 
 from caisc_engine.arrays import Bools, Floats, Ints
 from caisc_engine.dna.bias import gc_waves, shared_bias
-from caisc_engine.dna.exposure import Exposure, gc_basis, gc_step, mean_ratio, term_products
+from caisc_engine.dna.exposure import (
+    Exposure,
+    gc_basis,
+    gc_step,
+    mean_ratio,
+    term_products,
+    window_sums,
+)
 from caisc_engine.dna.quality import long_dispersion, low_quality, wave_dispersion
 from caisc_engine.dna.weights import bin_weights, near_centromere
 from caisc_engine.journal import Journal
@@ -68,7 +75,7 @@ def _first_look(
     def look(rows: Ints) -> Floats:
         for _ in range(_GC_STEPS if len(basis) else 0):
             counts, exposure = expected.reads(rows)
-            y, e = (np.add.reduceat(each, windows, axis=1) for each in (counts, exposure))
+            y, e = (window_sums(each, windows) for each in (counts, exposure))
             mean = mean_ratio(y, e)[:, None]
             ratio = np.repeat(y / np.maximum(e * mean, 1e-20), lengths, axis=1)
             curve[rows] += gc_step(counts, exposure * mean, ratio, local_basis, products)
@@ -90,7 +97,7 @@ def _describe(expected: Exposure, rows: Ints, windows: Ints) -> Floats:
     """Set these cells' depth. Give (5, rows): reads, bins, dispersion, empty share, unevenness."""
     counts, exposure = expected.reads(rows)
     core = np.logical_or.reduceat(expected.core, windows)
-    y, e = (np.add.reduceat(each, windows, axis=1)[:, core] for each in (counts, exposure))
+    y, e = (window_sums(each, windows)[:, core] for each in (counts, exposure))
     mean = mean_ratio(y, e)[:, None]
     expected.depth[rows] *= mean[:, 0]
     dispersion = wave_dispersion(counts, exposure * mean)
