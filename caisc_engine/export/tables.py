@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from io import BufferedIOBase
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -64,7 +65,7 @@ def write_matrix(
         write_rows(file, [*leading, *names], [*leading.values(), values])
 
 
-def write_rows(file: IO[bytes], header: list[str], columns: Sequence[Column | Coded]) -> None:
+def write_rows(file: BufferedIOBase, header: list[str], columns: Sequence[Column | Coded]) -> None:
     """A block of rows at a time. A two-dimensional array stands for several columns."""
     file.write(("\t".join(map(as_text, header)) + "\n").encode())
     arrays = [x if isinstance(x, np.ndarray) else _encoded(x) for x in columns]
