@@ -6,7 +6,7 @@ import numpy as np
 
 from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.outcome import Dendrogram
-from caisc_engine.clustering.pairwise import Pairwise
+from caisc_engine.clustering.pairwise import MOST_PAIRWISE_CELLS, Pairwise
 from caisc_engine.kernels import in_blocks, kernel, vector_kernel
 from caisc_engine.model import LayerName
 from caisc_engine.params.clustering import Linkage
@@ -63,12 +63,13 @@ def _cophenetic_r(one: Dendrogram, other: Dendrogram) -> float | None:
     if both.sum() < 3:
         return None
     (rank, gaps), (other_rank, other_gaps) = _leaf_order(one.linkage), _leaf_order(other.linkage)
-    (first, second), cells = np.unique(
-        [rank[one.leaf[both]], other_rank[other.leaf[both]]], axis=1, return_counts=True
-    )
+    places = np.array([rank[one.leaf[both]], other_rank[other.leaf[both]]])
+    # The sum is over pairs, so a very large sample is thinned evenly along the trees.
+    places = places[:, np.lexsort(places)[:: -(-both.sum() // MOST_PAIRWISE_CELLS)]]
+    (first, second), cells = np.unique(places, axis=1, return_counts=True)
     shared = (first.copy(), second.copy(), cells.astype(np.float64), gaps, other_gaps)
     sums = np.sum(in_blocks(lambda a, b: _height_sums(a, b, *shared), len(cells), 256), axis=0)
-    x, y, xx, yy, xy = sums / (both.sum() * (both.sum() - 1) / 2)
+    x, y, xx, yy, xy = sums / (cells.sum() * (cells.sum() - 1) / 2)
     spread = (xx - x * x, yy - y * y)
     if spread[0] <= 1e-12 * xx or spread[1] <= 1e-12 * yy:
         return None
