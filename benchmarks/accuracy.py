@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.measure import print_table
-from benchmarks.reference import DATA_SETS, folder_of, load, strict_ari
+from benchmarks.reference import DATA_SETS, folder_of, has_data, load, strict_ari
 from caisc_engine.params import Params
 from caisc_engine.pipeline import analyse
 from caisc_engine.results import Result
@@ -93,6 +93,8 @@ def simulated_rows(seeds: range, checks: list[list[str]]) -> Iterator[list[str]]
     """The grid's rows. What is measured across the whole grid is added to `checks`."""
     everything, right_k, shortfalls, verdicts = [], [], [], []
     for name, design in GRID.items():
+        if design is _DENG and not has_data():
+            continue
         for seed in seeds:
             sample, labels = simulate(seed, design)
             scores, found = compare(sample, labels)
@@ -166,8 +168,9 @@ if __name__ == "__main__":
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.seeds)
     across_grid: list[list[str]] = []
-    print_table(COLUMNS, real_rows())
-    print()
+    if has_data():
+        print_table(COLUMNS, real_rows())
+        print()
     print_table((*COLUMNS[:-1], "Right k"), simulated_rows(seeds, across_grid))
     print()
     print_table(("Check", "Measured"), [*across_grid, *other_checks(seeds)])

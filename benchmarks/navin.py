@@ -1,18 +1,13 @@
 """Tumour T10 of Navin et al. (2011): its reads, thinned to order, and how calls on it score."""
 
-import os
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
+from benchmarks.reference import folder_of, load
 from caisc_engine.arrays import Bools, Floats, Ints
-from caisc_engine.inputs import Inputs
-from caisc_engine.io import read_inputs
-from caisc_engine.journal import Journal
-from caisc_engine.params import Params
 from caisc_engine.sample import BinCounts
 
 
@@ -25,10 +20,9 @@ class Navin:
     """`label`, `subpopulation` and `facs_ploidy`, in the order of `bins`."""
 
     @classmethod
-    def read(cls, data: Path | None = None) -> "Navin":
-        folder = (data or Path(os.environ["CAISC_TEST_DATA"])) / "navin-t10"
-        inputs = Inputs(bins=folder / "bins.tsv.gz", gc=folder / "gc.tsv.gz")
-        bins = read_inputs(inputs, Params(), Journal()).sample.bins
+    def read(cls) -> "Navin":
+        folder = folder_of("navin-t10")
+        bins = load("navin-t10")[0].bins
         secnv = pd.read_csv(folder / "calls_secnv.tsv.gz", sep="\t")[bins.cells].to_numpy().T
         names = ("cell_metadata.tsv", "labels.tsv")
         tables = [pd.read_csv(folder / name, sep="\t", index_col="cell") for name in names]

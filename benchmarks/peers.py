@@ -67,6 +67,14 @@ def leiden_clones(data: anndata.AnnData) -> Any:
     return data.obs["cnv_leiden"]
 
 
+def swiftcnv_subclusters(data: anndata.AnnData, k: int) -> Any:
+    """SwiftCNV's own clustering, told k. Its segmentation, which would follow, is left out."""
+    from swiftcnv.hmm import get_subclusters
+
+    tumour = (data.obs["group"] != REFERENCE).to_numpy()
+    return pd.Series(get_subclusters(data.obsm["X_cnv"][tumour], k), data.obs_names[tumour])
+
+
 def cnvturbo_profiles(data: anndata.AnnData) -> None:
     import cnvturbo
 

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import sys
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
@@ -51,8 +52,14 @@ DATA_SETS = {
 }
 
 
+def has_data() -> bool:
+    if not (found := bool(os.environ.get("CAISC_TEST_DATA"))):
+        print("Rows on real data are left out: CAISC_TEST_DATA is not set.", file=sys.stderr)
+    return found
+
+
 def folder_of(name: str) -> Path:
-    return Path(os.environ["CAISC_TEST_DATA"]) / name
+    return Path(os.environ.get("CAISC_TEST_DATA", "")) / name
 
 
 def inputs_of(name: str) -> Inputs:
@@ -90,8 +97,7 @@ def only(sample: Sample, cells: Collection[str]) -> Sample:
         return Sample(kept, expression=replace(genes, cells=kept, counts=genes.counts[rows]))
     alleles = sample.alleles
     assert alleles
-    alt = alleles.depth.copy()
-    alt.data = alleles.alt
+    alt = alleles.alt_matrix()
     subset = replace(alleles, cells=kept, depth=alleles.depth[rows], alt=alt[rows].data)
     return Sample(kept, alleles=subset)
 

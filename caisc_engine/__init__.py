@@ -13,8 +13,25 @@ if TYPE_CHECKING:
     from caisc_engine.pipeline import run
     from caisc_engine.results import Result
     from caisc_engine.scoring import score
+    from caisc_engine.simulate.design import Design
+    from caisc_engine.simulate.dna import simulate_dna
+    from caisc_engine.simulate.dna_design import DnaDesign
+    from caisc_engine.simulate.rna import simulate_rna
 
-__all__ = ["CaiscError", "InputError", "Inputs", "LimitError", "Params", "Result", "run", "score"]
+__all__ = [
+    "CaiscError",
+    "Design",
+    "DnaDesign",
+    "InputError",
+    "Inputs",
+    "LimitError",
+    "Params",
+    "Result",
+    "run",
+    "score",
+    "simulate_dna",
+    "simulate_rna",
+]
 
 _MODULES = {
     "Inputs": "inputs",
@@ -22,6 +39,10 @@ _MODULES = {
     "Result": "results",
     "run": "pipeline",
     "score": "scoring",
+    "Design": "simulate.design",
+    "DnaDesign": "simulate.dna_design",
+    "simulate_dna": "simulate.dna",
+    "simulate_rna": "simulate.rna",
 } | dict.fromkeys(["CaiscError", "InputError", "LimitError"], "errors")
 
 

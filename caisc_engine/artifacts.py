@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+RESULT_FILE = "result.json"
+
 TSV = "text/tab-separated-values"
 TEXT = "text/plain"
 
@@ -33,7 +35,9 @@ ARTIFACTS: dict[str, Artifact] = {
     "events.tsv": Artifact("One row per gain or loss of each clone"),
     "arms.tsv": Artifact("Cells x chromosome arms: mean log2 ratios"),
     "genotypes.tsv": Artifact("One row per variant: each clone's pooled reads and posterior"),
-    "genes.tsv": Artifact("Differential expression: one row per comparison and tested gene"),
+    "differential_expression.tsv": Artifact(
+        "Differential expression: one row per comparison and tested gene"
+    ),
     "gene_sets.tsv": Artifact("Over-representation: one row per comparison, direction and set"),
     "copy_number.tsv": Artifact("Integer copy number of each DNA bin in each cell"),
     "segments.seg": Artifact("Segments with log2 ratios, for IGV", TEXT),

@@ -1,5 +1,6 @@
 """The engine's one family of errors. Each carries a stable code and a message for the user."""
 
+import errno
 from typing import Any
 
 
@@ -32,3 +33,8 @@ class InputError(CaiscError):
 
 class LimitError(CaiscError):
     """The job is past a stated limit of size."""
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """Which is never the fault of an input."""
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)

@@ -52,6 +52,16 @@ class Inputs(Model):
         """The inputs that are set, by name."""
         return {name: path for name, path in self if path is not None}
 
+    def check_output(self, out: Path, params: Params) -> None:
+        """Refuse to write an artifact over one of the inputs."""
+        written = {(out / name).resolve() for name in params.wanted_artifacts()}
+        for name, path in self.given().items():
+            if path.resolve() in written:
+                message = (
+                    f"The job would write its own {path.name} over this file. Use another `out`."
+                )
+                raise InputError("bad_output", message, input=name)
+
 
 INPUT_NAMES = tuple(Inputs.model_fields)
 

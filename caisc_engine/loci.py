@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Ints
+from caisc_engine.arrays import Bools, Floats, Ints
 
 SEX_CHROMOSOMES = ("chrX", "chrY")
 MITOCHONDRION = "chrM"
@@ -38,3 +38,11 @@ class Loci:
         """(features,) true off X, Y and the mitochondrion."""
         others = (*SEX_CHROMOSOMES, MITOCHONDRION)
         return np.array([name not in others for name in self.chromosomes], dtype=bool)[self.chrom]
+
+
+def smoother(chrom: Ints, by_distance: tuple[int, ...]) -> Floats:
+    """(features, features) right-multiply for weighted moving means within each chromosome."""
+    index = np.arange(len(chrom))
+    apart = np.minimum(abs(index - index[:, None]), len(by_distance))
+    weights = np.append(by_distance, 0)[apart] * (chrom == chrom[:, None])
+    return np.asarray(weights / weights.sum(axis=0), np.float32)

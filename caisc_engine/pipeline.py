@@ -7,8 +7,9 @@ from pathlib import Path
 
 from caisc_engine.adaptive.method import cluster_adaptively
 from caisc_engine.analysis import Analysis
+from caisc_engine.artifacts import RESULT_FILE
 from caisc_engine.clones.describe import describe_clones
-from caisc_engine.clustering.pairwise import check_pairwise_size
+from caisc_engine.clustering.pairwise import check_job_size
 from caisc_engine.export import write_artifacts
 from caisc_engine.inputs import Inputs, check_input_set
 from caisc_engine.io import read_inputs
@@ -21,6 +22,7 @@ from caisc_engine.sample import Sample
 from caisc_engine.summary import provenance, summarise, warn_of_cells_set_aside
 
 
+@single_threaded_blas()
 def run(
     inputs: Inputs,
     params: Params | None = None,
@@ -32,6 +34,7 @@ def run(
     check_input_set(inputs.given(), params)
     if out is not None:
         out = Path(out)
+        inputs.check_output(out, params)
         out.mkdir(parents=True, exist_ok=True)
 
     with journal.stage("read"):
@@ -48,7 +51,7 @@ def run(
             result.artifacts = write_artifacts(analysis, params.wanted_artifacts(), out, journal)
     result.warnings, result.timings = journal.warnings, journal.timings
     if out is not None:
-        (out / "result.json").write_text(result.model_dump_json(), encoding="utf-8")
+        (out / RESULT_FILE).write_text(result.model_dump_json(), encoding="utf-8")
     return result
 
 
@@ -61,7 +64,7 @@ def analyse(
 ) -> Analysis:
     """Analyse a sample that is already in memory."""
     params, journal = params or Params(), journal or Journal()
-    _check_size(sample, params)
+    check_job_size(len(sample.cells), params)
 
     fits = copy_number = None
     if sample.bins:
@@ -85,15 +88,3 @@ def analyse(
     with journal.stage("score"):
         result = summarise(sample, clustering, copy_number, biology, labels, params, journal)
     return Analysis(sample, clustering, copy_number, biology, labels, result)
-
-
-def _check_size(sample: Sample, params: Params) -> None:
-    """Refuse what would need too large a matrix before any work is done."""
-    cells = len(sample.cells)
-    if params.method == "published":
-        remedy = 'Use the default, `method: "adaptive"`, which has no such limit.'
-        check_pairwise_size(cells, "The published method", remedy)
-    for name in params.wanted_artifacts():
-        if name.endswith("_distance.tsv"):
-            remedy = "Leave it out of `artifacts`; the default method needs no such matrix."
-            check_pairwise_size(cells, f"`{name}`", remedy)

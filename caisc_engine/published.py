@@ -14,7 +14,7 @@ from caisc_engine.clustering.roster import Roster
 from caisc_engine.dna.fits import CellFits
 from caisc_engine.expression.distance import pearson_distances
 from caisc_engine.expression.genes import FEWEST_COUNTS
-from caisc_engine.expression.profiles import InferredProfiles, infer_profiles
+from caisc_engine.expression.profiles import infer_profiles
 from caisc_engine.journal import Journal
 from caisc_engine.model import LayerName
 from caisc_engine.params import Params
@@ -42,15 +42,14 @@ def cluster_as_published(
     if sample.alleles:
         with journal.stage("snv"):
             layers["snv"] = _snv_layer(sample.alleles, roster)
-    with journal.stage("cnv"):
-        if sample.expression:
-            inferred = _infer_profiles(sample.expression, roster, params)
-            profiles, min_mean = inferred.profiles, inferred.min_mean_expression
-            del inferred
-        if profiles:
+    if sample.expression:
+        with journal.stage("cnv"):
+            profiles, min_mean = _infer_profiles(sample.expression, roster, params)
+    if profiles:
+        with journal.stage("cnv"):
             layers["cnv"] = _cnv_layer(profiles, roster)
-        if "cnv_profiles.tsv" not in params.wanted_artifacts():
-            profiles = None  # as large as a distance matrix, and no longer needed
+    if "cnv_profiles.tsv" not in params.wanted_artifacts():
+        profiles = None  # as large as a distance matrix, and no longer needed
     if dna:
         with journal.stage("dna"):
             layers["dna"] = _dna_layer(dna, roster)
@@ -69,7 +68,9 @@ def _snv_layer(alleles: AlleleCounts, roster: Roster) -> _Layer:
     return _Layer(positions[found.kept], found.distances)
 
 
-def _infer_profiles(expression: Expression, roster: Roster, params: Params) -> InferredProfiles:
+def _infer_profiles(
+    expression: Expression, roster: Roster, params: Params
+) -> tuple[Profiles, float]:
     references = roster.sample.references
     inferred = infer_profiles(expression, references, params.min_mean_expression, params.denoise)
     positions, totals = roster.sample.index(expression.cells), inferred.total_counts
@@ -77,7 +78,7 @@ def _infer_profiles(expression: Expression, roster: Roster, params: Params) -> I
     for row in np.flatnonzero(totals < FEWEST_COUNTS):
         reason = f"{totals[row]:.0f} expression counts, fewer than {FEWEST_COUNTS}"
         roster.set_aside(positions[row], "low_quality", reason)
-    return inferred
+    return inferred.profiles, inferred.min_mean_expression
 
 
 def _cnv_layer(profiles: Profiles, roster: Roster) -> _Layer:

@@ -27,6 +27,19 @@ class AlleleCounts:
     called: csr_array | None = None
     """(cells, variants) true where a variant was called; may be true where there are no reads."""
 
+    def alt_matrix(self) -> csr_array:
+        """(cells, variants) `alt` on the pattern of `depth`, whose arrays it shares."""
+        return csr_array((self.alt, self.depth.indices, self.depth.indptr), self.depth.shape)
+
+    @cached_property
+    def variant_only(self) -> bool:
+        """Whether reads were kept only where a variant was called, as in merged per-cell VCFs.
+
+        A pileup covers reference cells too. At great depth these have a few alt reads by error.
+        """
+        shows_variant = 20 * self.alt.astype(np.float32) >= self.depth.data
+        return int(np.count_nonzero(shows_variant)) > 0.9 * len(self.alt)
+
 
 @dataclass(frozen=True)
 class Expression:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import islice
 
 from caisc_engine.errors import InputError
 from caisc_engine.io.cell_names import match_labels
@@ -19,7 +20,7 @@ def score(cells: Sequence[Cell], labels: dict[str, str]) -> AriReport:
     scored = [cell for cell in labelled if cell.clone is not None]
     if not scored:
         raise InputError(
-            "no_cells_in_common",
+            "no_common_cells",
             f"No labelled cell has a clone. The labels name {_examples(labels)}; the cells with a "
             f"clone include {_examples(cell.id for cell in cells if cell.clone)}.",
             input="labels",
@@ -85,4 +86,4 @@ def _margins(table: Table) -> tuple[Iterable[int], Iterable[int]]:
 
 
 def _examples(names: Iterable[str]) -> str:
-    return ", ".join(repr(name) for name, _ in zip(names, range(3), strict=False))
+    return ", ".join(repr(name[:80]) for name in islice(names, 3))

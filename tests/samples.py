@@ -38,8 +38,7 @@ def tables(folder, *inputs, **others):
 def with_cells(sample, cells):
     """A sample of allele counts and expression, with only these cells and in this order."""
     rows = sample.index(cells)
-    alleles, alt = sample.alleles, sample.alleles.depth.copy()
-    alt.data = alleles.alt
+    alleles, alt = sample.alleles, sample.alleles.alt_matrix()
     return replace(
         sample,
         cells=cells,

@@ -1,5 +1,6 @@
 """The manual's examples run, its links lead somewhere, and its generated page is current."""
 
+import gzip
 import os
 import re
 import subprocess
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from caisc_engine import Result
+from caisc_engine import Design, Result, simulate_rna
 from scripts.describe_parameters import page
 
 ROOT = Path(__file__).parents[1]
@@ -77,7 +78,7 @@ def test_the_python_example(tmp_path):
             },
             "fused_distance.tsv",
         ),
-        (3, {"bins.tsv": "navin-t10/bins.tsv.gz", "gc.tsv": "navin-t10/gc.tsv.gz"}, "segments.seg"),
+        (4, {"bins.tsv": "navin-t10/bins.tsv.gz", "gc.tsv": "navin-t10/gc.tsv.gz"}, "segments.seg"),
     ],
 )
 def test_the_migration_examples(reference_data, tmp_path, position, files, artifact):
@@ -87,3 +88,30 @@ def test_the_migration_examples(reference_data, tmp_path, position, files, artif
     shell(command.replace('"normal"', '"Microglia/Macrophage"'), tmp_path)
     assert result_in(tmp_path).k > 1
     assert (tmp_path / "result" / artifact).stat().st_size
+
+
+def test_the_example_of_a_vcf_with_a_10x_folder(tmp_path):
+    import anndata
+    from scipy.io import mmwrite
+
+    sample = simulate_rna(Design(cells=150, normal_share=0)).sample
+    genes, folder = sample.expression, tmp_path / "filtered_feature_bc_matrix"
+    folder.mkdir()
+    mmwrite(folder / "matrix.mtx", genes.counts.T.astype(int))
+    (folder / "barcodes.tsv").write_text("".join(f"{cell}-1\n" for cell in sample.cells))
+    (folder / "genes.tsv").write_text("".join(f"{gene}\t{gene}\n" for gene in genes.genes))
+    alt, depth = sample.alleles.alt_matrix().toarray().T, sample.alleles.depth.toarray().T
+    lines = [
+        ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", *sample.cells]
+    ]
+    for variant, alts, depths in zip(sample.alleles.variants, alt, depth, strict=True):
+        chrom, position, *alleles = variant.split(":")
+        reads = (f"{total - some},{some}" for some, total in zip(alts, depths, strict=True))
+        lines.append([chrom, position, ".", *alleles, ".", "PASS", ".", "AD", *reads])
+    text = "##fileformat=VCFv4.2\n" + "".join("\t".join(line) + "\n" for line in lines)
+    (tmp_path / "cells.vcf.gz").write_bytes(gzip.compress(text.encode()))
+
+    shell(blocks("docs/migrating.md", "sh")[3], tmp_path)
+    assert result_in(tmp_path).weights.keys() == {"snv", "cnv"}
+    assert result_in(tmp_path).k == 5
+    assert anndata.read_h5ad(tmp_path / "result" / "result.h5ad").n_obs == 150

@@ -8,6 +8,7 @@ import numpy as np
 from benchmarks import dna_peers
 from benchmarks.measure import Row, best_seconds, in_fresh_process
 from benchmarks.navin import Navin
+from benchmarks.reference import has_data
 from caisc_engine import pipeline
 from caisc_engine.dna.cells import fit_cells
 from caisc_engine.dna.distance import cell_distances
@@ -26,11 +27,12 @@ ADMM_ERROR = 1e-3
 
 
 def rows() -> Iterator[Row]:
-    bins = Navin.read().bins
-    seconds = min(_stage_seconds(bins) for _ in range(5))
-    peer = dna_peers.cbs(bins).seconds
-    yield Row("DNA, counts to calls", "navin-t10", seconds, None, "lowess and CBS", peer)
-    yield _solver(bins)
+    if has_data():
+        bins = Navin.read().bins
+        seconds = min(_stage_seconds(bins) for _ in range(5))
+        peer = dna_peers.cbs(bins).seconds
+        yield Row("DNA, counts to calls", "navin-t10", seconds, None, "lowess and CBS", peer)
+        yield _solver(bins)
     yield _tree()
     for cells, size in SIZES:
         seconds, peak = in_fresh_process(_simulated_seconds, cells, size)

@@ -25,6 +25,7 @@ COPYKAT_CELLS = 2_000
 PUBLISHED_CELLS = 20_000
 GENES = VARIANTS = 20_000
 CLONES = 5
+PEERS = ("infercnvpy", "SwiftCNV", "SwiftCNV with Leiden", "cnvturbo")
 
 PARAMS = {"annotations_column": "group", "reference_groups": ["normal"], "artifacts": []}
 
@@ -53,7 +54,7 @@ def rows() -> Iterator[Row]:
 
 def _variations(inputs: Inputs, cells: int, job: Row) -> Iterator[Row]:
     if cells == PEER_CELLS:
-        yield from (_beside(job, peer, inputs) for peer in ("infercnvpy", "SwiftCNV", "cnvturbo"))
+        yield from (_beside(job, peer, inputs) for peer in PEERS)
         return
     # It needs the cairo headers to install, so it is not in the benchmark group.
     if cells == COPYKAT_CELLS and importlib.util.find_spec("copykat"):
@@ -137,7 +138,9 @@ def _timed_peer(peer: str, inputs: Inputs) -> tuple[float, float]:
     def clones(data: anndata.AnnData) -> Any:
         if peer == "copykat-python":
             return peers.copykat_clones(data, CLONES + 1)
-        getattr(peers, f"{peer.lower()}_profiles")(data)
+        getattr(peers, f"{peer.split()[0].lower()}_profiles")(data)
+        if peer == "SwiftCNV":
+            return peers.swiftcnv_subclusters(data, CLONES)
         return peers.leiden_clones(data)
 
     assert inputs.expression and inputs.labels

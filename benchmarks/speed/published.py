@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from benchmarks import peers
 from benchmarks.measure import Row, best_seconds
-from benchmarks.reference import load
+from benchmarks.reference import has_data, load
 from caisc_engine.expression.profiles import infer_profiles
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.rna import simulate_rna
@@ -16,15 +15,15 @@ from tests.oracles.dendro import dense_distance
 
 
 def rows() -> Iterator[Row]:
-    yield _snv_distance()
+    if has_data():
+        yield _snv_distance()
     yield from _profiles()
 
 
 def _snv_distance() -> Row:
     alleles = load("gbm-mgh28-29")[0].alleles
     assert alleles and alleles.called is not None
-    depth = alleles.depth
-    alt = csr_array((alleles.alt, depth.indices, depth.indptr), depth.shape)
+    alt, depth = alleles.alt_matrix(), alleles.depth
     dense = (
         alt.toarray().astype(np.float64),
         depth.toarray().astype(np.float64),

@@ -12,11 +12,11 @@ import numpy as np
 
 from caisc_engine.arrays import Floats, Ints
 from caisc_engine.kernels import kernel, vector_kernel
+from caisc_engine.loci import smoother
 
 WINDOWS = 400
 _FEWEST_FEATURES = 3
 _LAGS = 3
-_SMOOTHING = 5
 # Related genes lie near each other, so a cell type makes longer runs than noise of its size would.
 _CLUSTERING = 0.8
 
@@ -66,11 +66,9 @@ class Windows:
 
     @cached_property
     def smoother(self) -> Floats:
-        """(windows, windows) right-multiply for moving means that stay on their chromosome."""
+        """(windows, windows) right-multiply for means of five neighbours."""
         chrom = np.repeat(np.arange(len(self.boundaries) - 1), np.diff(self.boundaries))
-        index = np.arange(len(chrom))
-        near = (abs(index - index[:, None]) <= _SMOOTHING // 2) & (chrom == chrom[:, None])
-        return (near / near.sum(axis=0)).astype(np.float32)
+        return smoother(chrom, (1, 1, 1))
 
 
 def equal_windows(information: Floats, boundaries: Ints) -> tuple[Ints, Ints]:

@@ -10,22 +10,22 @@ import numpy as np
 from caisc_engine.adaptive.binomial import BinomialLayer
 from caisc_engine.adaptive.contiguity import WINDOWS, Windows, equal_windows
 from caisc_engine.adaptive.coordinates import distance_coordinates, profile_coordinates
+from caisc_engine.adaptive.expression_windows import expression_windows
 from caisc_engine.adaptive.gaussian import GaussianLayer
 from caisc_engine.adaptive.layer import Layer
 from caisc_engine.adaptive.quality import set_aside_empty_cells
+from caisc_engine.adaptive.sightings import sightings
 from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.roster import Roster
 from caisc_engine.dna.exposure import window_sums
 from caisc_engine.dna.fits import CellFits
 from caisc_engine.errors import InputError
 from caisc_engine.expression.genes import autosomal_genes, cell_totals
-from caisc_engine.expression.windows import expression_windows
 from caisc_engine.journal import Journal
 from caisc_engine.kernels import in_blocks
 from caisc_engine.model import LayerName
 from caisc_engine.params import Params
 from caisc_engine.sample import Sample
-from caisc_engine.snv.sightings import sightings
 
 # Weighing genes by their information makes a stricter filter needless.
 _MIN_MEAN_EXPRESSION = 0.02
@@ -47,8 +47,10 @@ class Evidence:
 
 def gather(roster: Roster, dna: CellFits | None, params: Params, journal: Journal) -> Evidence:
     sample, expression = roster.sample, roster.sample.expression
-    with journal.stage("cnv"):
-        depths = cell_totals(expression, autosomal_genes(expression)) if expression else None
+    depths = None
+    if expression:
+        with journal.stage("cnv"):
+            depths = cell_totals(expression, autosomal_genes(expression))
     empty = set_aside_empty_cells(roster, depths, dna)
     positions = _shuffled(roster.assigned(params.k), sample.cells, params.seed)
     given = params.min_mean_expression

@@ -16,7 +16,7 @@ from caisc_engine.results.clones import (
 
 
 @dataclass(frozen=True)
-class Segments:
+class CloneSegments:
     """Each clone's genome in stretches of one level, by clone and then position."""
 
     clone: Ints
@@ -40,9 +40,7 @@ class Landscape:
     """(cells, windows) float32, following `Sample.cells`; NaN for a cell with no such evidence."""
     clone_log2_ratio: Floats
     """(k, windows) each clone's segmented profile."""
-    segments: Segments
-    relative_to_sample: bool
-    """True when no normal cells were named or found."""
+    segments: CloneSegments
 
     def measured(self) -> Bools:
         """(cells,) true for the cells that have a profile."""
@@ -66,7 +64,7 @@ class CloneGenotypes:
 
 
 @dataclass(frozen=True)
-class GeneTable:
+class GeneTests:
     """Every test of one comparison. The arrays follow `genes`."""
 
     clone: int
@@ -98,4 +96,4 @@ class CloneBiology:
     genotypes: CloneGenotypes | None = None
     tree: CloneTree | None = None
     differential_expression: DifferentialExpression | None = None
-    gene_tables: list[GeneTable] = field(default_factory=list)
+    gene_tables: list[GeneTests] = field(default_factory=list)

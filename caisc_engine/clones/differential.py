@@ -6,7 +6,7 @@ import numpy as np
 
 from caisc_engine.arrays import Bools, Ints
 from caisc_engine.clones import enrichment
-from caisc_engine.clones.biology import GeneTable
+from caisc_engine.clones.biology import GeneTests
 from caisc_engine.clones.rank_sum import RankSums, rank_sums
 from caisc_engine.clones.tree import nearest_relatives
 from caisc_engine.journal import Journal
@@ -38,7 +38,7 @@ def compare_clones(
     gene_sets: dict[str, list[str]],
     params: CloneParams,
     journal: Journal,
-) -> tuple[DifferentialExpression, list[GeneTable]]:
+) -> tuple[DifferentialExpression, list[GeneTests]]:
     """The summary and the full tables. `clone` follows `expression.cells`, and is 0 for none."""
     sizes = np.bincount(clone, minlength=len(clones) + 1)
     plan = _plan(params, sizes, tree, journal)
@@ -103,7 +103,7 @@ def _inside_events(expression: Expression, clone: Clone) -> Bools:
     return inside
 
 
-def _table(ranks: RankSums, row: int, clone: int, against: list[int], in_event: Bools) -> GeneTable:
+def _table(ranks: RankSums, row: int, clone: int, against: list[int], in_event: Bools) -> GeneTests:
     cells = np.array([ranks.sizes[row], ranks.sizes.sum() - ranks.sizes[row]])[:, None]
     detected, total = (
         np.stack([sums[row], sums.sum(axis=0) - sums[row]])
@@ -115,7 +115,7 @@ def _table(ranks: RankSums, row: int, clone: int, against: list[int], in_event: 
     genes = genes[np.argsort(-z[genes], kind="stable")]
     # The same small amount is added to both means, so that it never turns a difference around.
     means = total[:, genes] / cells + 1 / cells.min()
-    return GeneTable(
+    return GeneTests(
         clone=clone,
         against=against,
         genes=genes,
@@ -130,7 +130,7 @@ def _table(ranks: RankSums, row: int, clone: int, against: list[int], in_event: 
     )
 
 
-def _differing(table: GeneTable) -> tuple[Ints, Ints]:
+def _differing(table: GeneTests) -> tuple[Ints, Ints]:
     """The table's rows of the raised genes and of the lowered genes, each strongest first."""
     change = table.log2_fold_change * np.sign(table.z)
     differs = (table.p_adjusted < SIGNIFICANT) & (change >= np.log2(LEAST_FOLD_CHANGE))
@@ -138,8 +138,8 @@ def _differing(table: GeneTable) -> tuple[Ints, Ints]:
 
 
 def _with_gene_sets(
-    tables: list[GeneTable], sets: enrichment.GeneSets, journal: Journal
-) -> list[GeneTable]:
+    tables: list[GeneTests], sets: enrichment.GeneSets, journal: Journal
+) -> list[GeneTests]:
     if np.diff(sets.members.indptr).max() < enrichment.FEWEST_GENES:
         journal.warn(
             "gene_sets_unmatched",
@@ -147,7 +147,7 @@ def _with_gene_sets(
             "must name genes by the same ids, or by symbol.",
         )
 
-    def tested(table: GeneTable) -> GeneTable:
+    def tested(table: GeneTests) -> GeneTests:
         up, down = (table.genes[rows] for rows in _differing(table))
         tests = enrichment.over_represented(sets, table.genes, up, "up")
         tests += enrichment.over_represented(sets, table.genes, down, "down")
@@ -156,7 +156,7 @@ def _with_gene_sets(
     return [tested(table) for table in tables]
 
 
-def _summarise(table: GeneTable, expression: Expression) -> Comparison:
+def _summarise(table: GeneTests, expression: Expression) -> Comparison:
     def gene_test(row: int) -> GeneTest:
         return GeneTest(
             gene=expression.genes[table.genes[row]],

@@ -13,6 +13,7 @@ from caisc_engine.clones.normal_cells import find_normal_groups, tumour_kin
 from caisc_engine.clones.track import Track
 from caisc_engine.clustering.outcome import Clustering
 from caisc_engine.kernels import in_blocks
+from caisc_engine.loci import smoother
 from caisc_engine.results.clones import Baseline
 from caisc_engine.sample import Sample
 
@@ -130,21 +131,14 @@ def _finish_cells(ratios: Floats, clone: Ints, karyotypes: Karyotypes) -> Floats
     events = np.pad(layout.window_means(karyotypes.event_log_ratios()), ((1, 0), (0, 0)))
     expected = np.exp(events).astype(np.float32)
     share = (np.diff(layout.edges) / len(layout.loci)).astype(np.float32)
-    smoother = _smoother(layout.windows().chrom)
+    smooth = smoother(layout.windows().chrom, (3, 2, 1))
 
     def finish(start: int, stop: int) -> Floats:
         fit, block = expected[clone[start:stop]], ratios[start:stop]
         block /= np.maximum((block / fit).mean(axis=1, keepdims=True), 1e-9)
-        block[:] = block @ smoother
+        block[:] = block @ smooth
         shown = (2 * block - fit - 1) * (fit - 1) > 0
         np.log2(np.maximum(block, _LOWEST_RATIO), out=block)
         return shown @ share
 
     return np.concatenate(in_blocks(finish, len(ratios), 1024))
-
-
-def _smoother(chrom: Ints) -> Floats:
-    """(windows, windows) triangular weights that stop at the ends of each chromosome."""
-    apart = np.abs(np.subtract.outer(*[np.arange(len(chrom))] * 2))
-    weights = np.maximum(3 - apart, 0) * np.equal.outer(chrom, chrom)
-    return (weights / weights.sum(axis=0)).astype(np.float32)

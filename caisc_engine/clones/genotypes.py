@@ -8,7 +8,6 @@ from caisc_engine.clones.biology import CloneGenotypes
 from caisc_engine.kernels import kernel
 from caisc_engine.results.clones import Marker
 from caisc_engine.sample import AlleleCounts
-from caisc_engine.snv.sightings import is_variant_only
 
 MOST_MARKERS = 10
 
@@ -36,7 +35,7 @@ def genotype_clones(
     sums = np.zeros((k + 1, reads.shape[1], 4))
     _pool_reads(group, reads.indptr, reads.indices, reads.data, alleles.alt, sums)
     alt, depth, effective_alt, effective_depth = np.moveaxis(sums, 2, 0)
-    if is_variant_only(alleles):
+    if alleles.variant_only:
         evidence = _presence_evidence(effective_alt)
     else:
         evidence = _read_evidence(effective_alt, effective_depth)

@@ -4,7 +4,7 @@ import numpy as np
 
 from caisc_engine.arrays import Floats
 from caisc_engine.clones.assessment import Assessment
-from caisc_engine.clones.biology import Landscape, Segments
+from caisc_engine.clones.biology import CloneSegments, Landscape
 from caisc_engine.clones.karyotypes import Karyotypes
 
 
@@ -22,11 +22,10 @@ def lay_out(assessment: Assessment, cells: int) -> Landscape:
         log2_ratio=log2_ratio,
         clone_log2_ratio=layout.window_means(log2_ratios),
         segments=_segments(karyotypes, log2_ratios),
-        relative_to_sample=assessment.baseline == "sample",
     )
 
 
-def _segments(karyotypes: Karyotypes, log2_ratios: Floats) -> Segments:
+def _segments(karyotypes: Karyotypes, log2_ratios: Floats) -> CloneSegments:
     segments, loci = karyotypes.segments, karyotypes.layout.loci
     measured = segments.exposure > 0
     first, last = segments.start[measured], segments.stop[measured] - 1
@@ -34,7 +33,7 @@ def _segments(karyotypes: Karyotypes, log2_ratios: Floats) -> Segments:
     following = np.append(loci.start[1:], 0)[last]
     goes_on = np.append(np.diff(loci.chrom) == 0, False)[last]
     end = np.where(goes_on, np.minimum(loci.end[last], following - 1), loci.end[last])
-    return Segments(
+    return CloneSegments(
         clone=segments.row[measured] + 1,
         chrom=[loci.chromosomes[chrom] for chrom in loci.chrom[first]],
         start=loci.start[first],

@@ -1,4 +1,4 @@
-"""CAISC's entropy-weighted sum of distance matrices (Kannan et al. 2022)."""
+"""CAISC's entropy-weighted sum of distance matrices."""
 
 from dataclasses import dataclass
 

@@ -8,6 +8,7 @@ import numpy as np
 from caisc_engine.arrays import Floats, Ints
 from caisc_engine.errors import LimitError
 from caisc_engine.kernels import in_blocks, kernel
+from caisc_engine.params import Params
 from caisc_engine.sample import Distances
 
 # Two layers, their fusion and SciPy's working copy of it take 7.3 GiB at this size.
@@ -16,7 +17,18 @@ MOST_PAIRWISE_CELLS = 22_000
 _ROWS_AT_ONCE = 512
 
 
-def check_pairwise_size(cells: int, needs_it: str, remedy: str) -> None:
+def check_job_size(cells: int, params: Params) -> None:
+    """Refuse a job that would need too large a matrix, before any work is done."""
+    tables = [name for name in params.wanted_artifacts() if name.endswith("_distance.tsv")]
+    if params.method == "published":
+        needs_it, remedy = "The published method", 'Use the default, `method: "adaptive"`.'
+    elif tables:
+        needs_it, remedy = (
+            f"`{tables[0]}`",
+            "The default method needs none; leave it out of `artifacts`.",
+        )
+    else:
+        return
     if cells > MOST_PAIRWISE_CELLS:
         raise LimitError(
             "too_many_cells",

@@ -3,6 +3,7 @@
 import numpy as np
 
 from caisc_engine.arrays import Floats, Ints
+from caisc_engine.clustering.pairwise import Pairwise
 from caisc_engine.dna.fits import CellFits
 from caisc_engine.results.dna import GroupDistances
 from caisc_engine.sample import Distances
@@ -17,13 +18,8 @@ _CELLS_FOR_MEANS = 2000
 def cell_distances(fits: CellFits, rows: Ints | None = None) -> Distances:
     """Root mean square differences of ratio among these rows, or else all usable cells."""
     rows = fits.usable_rows() if rows is None else rows
-    profiles = _profiles(fits, rows)
-    norms = np.einsum("ij,ij->i", profiles, profiles)
-    values = profiles @ profiles.T
-    for row, products in enumerate(values):
-        products[:] = np.sqrt(np.maximum(norms[row] + norms - 2 * products, 0))
-    np.fill_diagonal(values, 0)
-    return Distances([fits.bins.cells[row] for row in rows], values)
+    names = [fits.bins.cells[row] for row in rows]
+    return Pairwise.euclidean(_profiles(fits, rows)).named(names)
 
 
 def group_distances(fits: CellFits, group: Ints) -> GroupDistances:

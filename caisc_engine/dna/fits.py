@@ -38,10 +38,6 @@ class CellFits:
     is_reference: Bools
     """(cells,) true for the usable cells that are named as normal."""
 
-    def exposure(self, rows: Ints) -> Floats:
-        """(rows, bins) float32 reads expected at a ratio of 1; 0 where masked."""
-        return self.expected.reads(rows)[1]
-
     def usable_bins(self) -> Bools:
         """(bins,) false for a bin that is masked in every cell."""
         return self.expected.weight > 0

@@ -61,7 +61,7 @@ WRITERS: dict[str, Writer] = {
     "arms.tsv": Writer(cells.write_arms, cells.has_arms),
     "events.tsv": Writer(clones.write_events, attrgetter("biology.landscape")),
     "genotypes.tsv": Writer(clones.write_genotypes, attrgetter("biology.genotypes")),
-    "genes.tsv": Writer(genes.write_genes, attrgetter("biology.gene_tables")),
+    "differential_expression.tsv": Writer(genes.write_genes, attrgetter("biology.gene_tables")),
     "gene_sets.tsv": Writer(genes.write_gene_sets, genes.has_gene_sets),
     "copy_number.tsv": Writer(copy_number.write_copy_number, attrgetter("copy_number")),
     "segments.seg": Writer(

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from caisc_engine.analysis import Analysis
-from caisc_engine.clones.biology import GeneTable
+from caisc_engine.clones.biology import GeneTests
 from caisc_engine.export.tables import Coded, Column, write_records, write_table
 from caisc_engine.results.clones import GeneSetTest
 
@@ -44,5 +44,5 @@ def write_gene_sets(analysis: Analysis, path: Path) -> None:
     write_records(path, ["clone", "against", *GeneSetTest.model_fields], records)
 
 
-def _against(table: GeneTable) -> str:
+def _against(table: GeneTests) -> str:
     return str(table.against[0]) if len(table.against) == 1 else "rest"

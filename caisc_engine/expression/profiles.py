@@ -1,4 +1,4 @@
-"""inferCNV's copy-number profiles (Tickle et al. 2019), straight from sparse counts."""
+"""inferCNV's copy-number profiles, straight from sparse counts."""
 
 import math
 from dataclasses import dataclass

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from caisc_engine.genome.chromosomes import ucsc_name
 from caisc_engine.io.cell_names import repeated
 from caisc_engine.io.matrix import Matrix
-from caisc_engine.io.roster import matched, no_common_cells
+from caisc_engine.io.register import matched, no_common_cells
 from caisc_engine.io.source import examples
 from caisc_engine.sample import AlleleCounts
 

@@ -10,7 +10,7 @@ from caisc_engine.io.archive import listing, opened
 from caisc_engine.io.cell_tables import CellNames
 from caisc_engine.io.gc import read_gc, read_ginkgo_bins
 from caisc_engine.io.positions import positions_of, regions, titled_columns
-from caisc_engine.io.roster import check_cells
+from caisc_engine.io.register import check_cells
 from caisc_engine.io.side_table import SideTable, read_side_table
 from caisc_engine.io.source import Source, shown
 from caisc_engine.io.table import Table, read_table

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+NO_GROUP = {"", "NA", "NaN", "nan", "N/A", "#N/A", "<NA>"}
+
 _ACCESSION = re.compile(r"[SED]RR\d{6,}|GSM\d{5,}")
 _NOT_IN_R_NAMES = re.compile(r"[^\w.]")
 
@@ -103,7 +105,7 @@ def _one_to_one(
 def match_labels(labels: Mapping[str, str], cells: Sequence[str]) -> dict[str, str]:
     """The labels of those of `cells` that have one, under the spelling and order of `cells`."""
     found = {cell: labels[name] for name, cell in match(labels, cells).pairs.items()}
-    return {cell: found[cell] for cell in cells if cell in found}
+    return {cell: found[cell] for cell in cells if found.get(cell, "") not in NO_GROUP}
 
 
 def repeated(names: Iterable[str]) -> list[str]:

@@ -7,14 +7,13 @@ import numpy as np
 
 from caisc_engine.arrays import Floats
 from caisc_engine.io import dialect
-from caisc_engine.io.cell_names import match
+from caisc_engine.io.cell_names import NO_GROUP, match
 from caisc_engine.io.dialect import as_number, counts_rows, heading
 from caisc_engine.io.layout import CELL_TITLES
-from caisc_engine.io.roster import Roster, check_cells, matched, no_common_cells
+from caisc_engine.io.register import CellRegister, check_cells, matched, no_common_cells
 from caisc_engine.io.side_table import SideTable
 from caisc_engine.io.source import Source, examples, shown
 
-_NO_GROUP = {"", "NA", "NaN", "nan", "N/A", "#N/A", "<NA>"}
 _LABEL_TITLES = [{"label", "labels", "truth"}, {"clone", "subclone", "group", "cluster"}]
 _GROUP_TITLES = [{"annotation", "annotations", "group"}, {"celltype", "type"}]
 _RENAME_TITLES = CELL_TITLES | {"x", "0", "name", "sample", "v1"}
@@ -51,10 +50,10 @@ class CellTable:
         return lambda column: heading(self.header[column]) in titles
 
 
-def read_groups(table: SideTable, roster: Roster) -> dict[str, str]:
+def read_groups(table: SideTable, register: CellRegister) -> dict[str, str]:
     """The group of each cell of the sample that `labels` or `annotations` gives one."""
     source, params = table.source, table.source.context.params
-    cells = _cell_table(_spaced_names_joined(table), roster)
+    cells = _cell_table(_spaced_names_joined(table), register)
     wanted = params.labels_column if source.name == "labels" else params.annotations_column
     titles = _LABEL_TITLES if source.name == "labels" else _GROUP_TITLES
     tests = [cells.titled(group) for group in titles]
@@ -72,7 +71,7 @@ def read_groups(table: SideTable, roster: Roster) -> dict[str, str]:
 def with_groups(cells: Sequence[str | None], groups: Sequence[str]) -> dict[str, str]:
     pairs = zip(cells, groups, strict=True)
     return {
-        cell: group.replace("\xa0", " ") for cell, group in pairs if cell and group not in _NO_GROUP
+        cell: group.replace("\xa0", " ") for cell, group in pairs if cell and group not in NO_GROUP
     }
 
 
@@ -92,9 +91,9 @@ def references_among(source: Source, groups: dict[str, str]) -> dict[str, str]:
     return {cell: names[group] for cell, group in groups.items() if group in names}
 
 
-def read_ploidy(table: SideTable, roster: Roster, cells: list[str]) -> Floats:
+def read_ploidy(table: SideTable, register: CellRegister, cells: list[str]) -> Floats:
     """(cells,) measured ploidy; NaN where the table has none."""
-    found = _cell_table(table, roster)
+    found = _cell_table(table, register)
     tests: list[Callable[[int], bool]] = [
         found.titled({"ploidy"}),
         lambda column: "ploidy" in heading(found.header[column]),
@@ -149,9 +148,9 @@ def _spaced_names_joined(table: SideTable) -> SideTable:
     return SideTable(table.source, rows, table.lines, table.delimiter)
 
 
-def _cell_table(table: SideTable, roster: Roster) -> CellTable:
-    source, known = table.source, roster.cells
-    column, names = _cell_column(table, roster)
+def _cell_table(table: SideTable, register: CellRegister) -> CellTable:
+    source, known = table.source, register.cells
+    column, names = _cell_column(table, register)
     # Trying every repair on a header would cost more than the rest of the table.
     titled = not names[0] or heading(names[0]) in CELL_TITLES
     found = match(names[titled and names[0] not in known :], known).pairs
@@ -191,13 +190,13 @@ def _first_row(table: SideTable, column: int, first_known: int) -> int:
     return first_known
 
 
-def _cell_column(table: SideTable, roster: Roster) -> tuple[int, list[str]]:
+def _cell_column(table: SideTable, register: CellRegister) -> tuple[int, list[str]]:
     """The column with the most known cells, and its names, renamed if more match that way."""
     columns = [table.column(column) for column in range(min(table.width(), 50))]
     options = list(enumerate(columns))
-    if renames := roster.renames:
+    if renames := register.renames:
         options += [(n, [renames.get(name, name) for name in names]) for n, names in options]
-    known = set(roster.cells)
+    known = set(register.cells)
 
     def score(option: tuple[int, list[str]], repair: bool) -> tuple[bool, int]:
         names = option[1]

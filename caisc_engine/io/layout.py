@@ -28,7 +28,7 @@ _MOST_NAME_COLUMNS = 12
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     delimiter: str
     titles: list[str]
     """The titles of the leading columns, which name or describe the rows."""
@@ -39,7 +39,9 @@ class Layout:
     """The lines before the first row of numbers."""
 
 
-def find_layout(source: Source, blocks: Iterator[bytes], positions: bool) -> tuple[Layout, bytes]:
+def find_layout(
+    source: Source, blocks: Iterator[bytes], positions: bool
+) -> tuple[TableLayout, bytes]:
     """The layout, and what was taken from `blocks` beyond the header.
 
     With `positions`, rows may begin with `chrom start end` and need no header.
@@ -56,16 +58,16 @@ def find_layout(source: Source, blocks: Iterator[bytes], positions: bool) -> tup
         header = [title.strip("#'") for title in header]
     if positions and _is_bed(header):
         lead = max(3, _name_columns([header, *body], []))
-        layout = Layout(delimiter, [""] * lead, None, len(trimmed(header)) - lead, first)
+        layout = TableLayout(delimiter, [""] * lead, None, len(trimmed(header)) - lead, first)
     elif not body:
         raise source.error("empty_file", "The table has a header and no rows, or only one line.")
     elif _has_no_row_names(header, body, positions):
-        layout = Layout(delimiter, [], trimmed(header), len(trimmed(header)), first + 1)
+        layout = TableLayout(delimiter, [], trimmed(header), len(trimmed(header)), first + 1)
     else:
         _check_header(source, header, width, first + 1)
         header = _with_corner(header, body)
         lead = _name_columns(body, header)
-        layout = Layout(delimiter, header[:lead], header[lead:], len(header) - lead, first + 1)
+        layout = TableLayout(delimiter, header[:lead], header[lead:], len(header) - lead, first + 1)
     if layout.width < 1:
         message = "Found no columns of numbers. Give names, then numbers, in each row, separated "
         raise source.error("bad_table", message + "by tabs, commas, semicolons or spaces.")

@@ -1,6 +1,6 @@
 """How much input is read before it is refused."""
 
-from pydantic import PositiveInt
+from pydantic import ByteSize, PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 MIB = 2**20
@@ -9,7 +9,9 @@ MIB = 2**20
 class ReadLimits(BaseSettings):
     """Each limit is set by its name in capitals after `CAISC_`."""
 
-    model_config = SettingsConfigDict(env_prefix="CAISC_", use_attribute_docstrings=True)
+    model_config = SettingsConfigDict(
+        env_prefix="CAISC_", env_ignore_empty=True, use_attribute_docstrings=True
+    )
 
     max_cells: PositiveInt = 1_000_000
     """Cells in one input."""
@@ -19,13 +21,13 @@ class ReadLimits(BaseSettings):
     """Values held for one matrix: the non-zeros of counts, every value of the others."""
     max_lines: PositiveInt = 20_000_000
     """Lines of text in one file, apart from the entries of a Matrix Market file."""
-    max_line_bytes: PositiveInt = 32 * MIB
+    max_line_bytes: ByteSize = ByteSize(32 * MIB)
     """The length of a line of text."""
-    max_unpacked_bytes: PositiveInt = 32 * 1024 * MIB
+    max_unpacked_bytes: ByteSize = ByteSize(32 * 1024 * MIB)
     """The size of one file or archive once it is decompressed."""
     max_expansion: PositiveInt = 900
     """How many times its own size a file may unpack to, beyond the first 64 MiB."""
-    max_side_file_bytes: PositiveInt = 128 * MIB
+    max_side_file_bytes: ByteSize = ByteSize(128 * MIB)
     """The unpacked size of a list of names, groups, positions or gene sets."""
     max_archive_members: PositiveInt = 1_000
     """Files in one archive or folder."""

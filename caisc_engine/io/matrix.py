@@ -14,7 +14,7 @@ from caisc_engine.io.cell_names import r_name
 from caisc_engine.io.dialect import heading
 from caisc_engine.io.entries import keep_columns
 from caisc_engine.io.layout import CELL_TITLES
-from caisc_engine.io.roster import check_cells
+from caisc_engine.io.register import check_cells
 from caisc_engine.io.source import Source, shown
 from caisc_engine.io.table import Table
 

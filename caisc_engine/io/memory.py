@@ -23,6 +23,6 @@ def estimate_mib(sample: Sample, params: Params) -> int:
         held, layers = held + 3 * profiles.values.nbytes, layers + 1
     if bins := sample.bins:
         held, layers = held + 5 * bins.counts.nbytes, layers + 1
-    # Each layer's distances, their fusion and the linkage's own copy.
-    pairwise = 8 * (layers + 2) * len(sample.cells) ** 2 if published or sample.distances else 0
+    # Each layer's distances, their fusion and the linkage's own copy, as triangles.
+    pairwise = 4 * (layers + 2) * len(sample.cells) ** 2 if published or sample.distances else 0
     return (_BASE + held + pairwise) // MIB

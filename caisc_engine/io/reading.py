@@ -6,9 +6,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
+from caisc_engine.clustering.pairwise import check_job_size
 from caisc_engine.errors import CaiscError, InputError
 from caisc_engine.genome import assembly
-from caisc_engine.inputs import LAYER_SOURCES, Inputs, check_input_set
+from caisc_engine.inputs import LAYER_SOURCES, Inputs
 from caisc_engine.io import Reading, alleles, cell_tables
 from caisc_engine.io.bins import as_bin_counts, read_bins
 from caisc_engine.io.cell_tables import CellNames
@@ -18,7 +19,7 @@ from caisc_engine.io.gene_order import read_gene_order
 from caisc_engine.io.gmt import read_gene_sets
 from caisc_engine.io.memory import estimate_mib
 from caisc_engine.io.profiles import read_distances, read_profiles
-from caisc_engine.io.roster import Roster, no_common_cells
+from caisc_engine.io.register import CellRegister, no_common_cells
 from caisc_engine.io.side_table import SideTable, read_side_table
 from caisc_engine.io.source import Context, Source, shown
 from caisc_engine.journal import Journal
@@ -34,12 +35,11 @@ _SIDE_TABLES = ("cell_names", "annotations", "labels", "ploidy", "gc")
 
 
 def read(inputs: Inputs, params: Params, journal: Journal) -> Reading:
-    check_input_set(inputs.given(), params)
     with TemporaryDirectory(prefix="caisc-read-") as scratch:
         context = Context(params, journal, Path(scratch))
         sources = {name: Source(name, path, context) for name, path in inputs.given().items()}
         digests = start_digests(sources)
-        sample, labels = _Reader(sources, context).read()
+        sample, labels = _Reader(sources, context, params).read()
     context.report.memory_mib = estimate_mib(sample, params)
     return Reading(None if params.dry_run else sample, labels, context.report, digests)
 
@@ -47,8 +47,8 @@ def read(inputs: Inputs, params: Params, journal: Journal) -> Reading:
 class _Reader:
     """Side files come first, since their names show which way round a matrix is."""
 
-    def __init__(self, sources: dict[str, Source], context: Context) -> None:
-        self.sources, self.context = sources, context
+    def __init__(self, sources: dict[str, Source], context: Context, params: Params) -> None:
+        self.sources, self.context, self.params = sources, context, params
         self.genome = context.params.genome
         self.parts: dict[LayerName, Part] = {}
         self.part_sources: dict[LayerName, Source] = {}
@@ -59,12 +59,13 @@ class _Reader:
                 self.tables[name] = table
         self.gene_order = self._input("gene_order", read_gene_order)
         self.cell_names = self._table("cell_names", cell_tables.read_cell_names) or CellNames()
-        self.roster = Roster(self.cell_names.renames)
+        self.register = CellRegister(self.cell_names.renames)
 
     def read(self) -> tuple[Sample, dict[str, str] | None]:
         gene_sets = self._input("gene_sets", read_gene_sets) or {}
         self._read_layers()
         self._match_layers()
+        self._attempt(check_job_size, len(self.register.cells), self.params)
         labels = references = None
         if self.parts:
             labels = self._attempt(self._groups, "labels")
@@ -73,7 +74,7 @@ class _Reader:
         self.context.report.genome = self.genome
         parts: dict[type, Any] = {type(part): part for part in self.parts.values()}
         sample = Sample(
-            cells=self.roster.cells,
+            cells=self.register.cells,
             alleles=parts.get(AlleleCounts),
             expression=parts.get(Expression),
             profiles=parts.get(Profiles),
@@ -90,7 +91,7 @@ class _Reader:
         try:
             return step(*arguments)
         except CaiscError as fault:
-            if not self.context.params.dry_run:
+            if not self.params.dry_run:
                 raise
             self.context.report.problems.append(InputProblem(**fault.as_dict()))
             return None
@@ -152,26 +153,31 @@ class _Reader:
         return alleles.join_allele_matrices(matrices) if complete else None
 
     def _match_layers(self) -> None:
-        roster, report = self.roster, self.context.report
+        register, report = self.register, self.context.report
         for layer in LAYER_SOURCES:
             if layer in self.parts:
                 self._attempt(self._enrol, layer)
         self.parts = {
-            layer: replace(part, cells=roster.cells_of(layer)) for layer, part in self.parts.items()
+            layer: replace(part, cells=register.cells_of(layer))
+            for layer, part in self.parts.items()
         }
-        report.cells, report.shared_cells = len(roster.cells), roster.shared()
-        report.overlaps = roster.overlaps()
+        report.cells, report.shared_cells = len(register.cells), register.shared()
+        report.overlaps = register.overlaps()
         self._attempt(self._check_renames)
-        self._attempt(roster.check_overlap)
+        self._attempt(register.check_overlap)
 
     def _enrol(self, layer: LayerName) -> None:
         part = self.parts.pop(layer)
-        self.roster.add(layer, self.part_sources[layer], part.cells)
+        self.register.add(layer, self.part_sources[layer], part.cells)
         self.parts[layer] = part
 
     def _check_renames(self) -> None:
-        renames, in_order, cells = self.roster.renames, self.cell_names.in_order, self.roster.cells
-        used = self.roster.renamed if renames else not set(in_order).isdisjoint(cells)
+        renames, in_order, cells = (
+            self.register.renames,
+            self.cell_names.in_order,
+            self.register.cells,
+        )
+        used = self.register.renamed if renames else not set(in_order).isdisjoint(cells)
         if self.parts and (renames or in_order) and not used:
             source = self.sources["cell_names"]
             raise no_common_cells(source, renames or in_order, "the layers", cells)
@@ -179,12 +185,12 @@ class _Reader:
     def _groups(self, name: str) -> dict[str, str] | None:
         """`labels` or `annotations`, from the side file or else from an .h5ad."""
         if name in self.sources:
-            return self._table(name, lambda table: cell_tables.read_groups(table, self.roster))
+            return self._table(name, lambda table: cell_tables.read_groups(table, self.register))
         if name in self.obs_groups:
             layer, groups = self.obs_groups[name]
             part = self.parts.get(layer)
             return cell_tables.with_groups(part.cells, groups) if part else None
-        if column := getattr(self.context.params, f"{name}_column"):
+        if column := getattr(self.params, f"{name}_column"):
             notes = (note for file in self.context.report.files.values() for note in file.notes)
             known = next((note for note in notes if note.startswith("`obs`")), "There is no .h5ad.")
             message = f"`{name}_column` names {shown(column)}, which was not found. {known}"
@@ -200,5 +206,5 @@ class _Reader:
 
     def _add_ploidy(self, table: SideTable) -> None:
         if isinstance(bins := self.parts.get("dna"), BinCounts):
-            ploidy = cell_tables.read_ploidy(table, self.roster, bins.cells)
+            ploidy = cell_tables.read_ploidy(table, self.register, bins.cells)
             self.parts["dna"] = replace(bins, ploidy=ploidy)

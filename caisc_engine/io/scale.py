@@ -20,9 +20,10 @@ _BLOCK = 2**22
 
 def to_counts(matrix: Matrix) -> None:
     """Check the values and undo any logarithm, in place."""
-    source, data = matrix.source, matrix.values.data
-    if not len(data) or (largest := _checked_largest(matrix)) == 0:
+    source = matrix.source
+    if not matrix.values.nnz or (largest := _checked_largest(matrix)) == 0:
         raise source.error("empty_file", "Every value is 0.")
+    data = matrix.values.data  # only now, since dropping zeros may have replaced it
     scale = source.context.params.expression_scale or _infer(matrix, largest)
     source.context.report.expression_scale = scale
     if scale == "counts":

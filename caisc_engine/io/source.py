@@ -14,7 +14,7 @@ from typing import IO, Any, Literal
 
 from isal import igzip, isal_zlib
 
-from caisc_engine.errors import InputError, LimitError
+from caisc_engine.errors import InputError, LimitError, is_disk_full
 from caisc_engine.io.limits import MIB, ReadLimits
 from caisc_engine.journal import Journal
 from caisc_engine.params.reading import ReadingParams
@@ -157,6 +157,10 @@ class Source:
     def kind(self) -> Kind:
         if self.path.is_dir():
             return "folder"
+        if self.path.is_fifo():
+            raise self.error(
+                "missing_file", "This is a pipe. Give a file, which may be compressed."
+            )
         if not self.path.is_file():
             raise self.error("missing_file", f"There is no file {shown(str(self.path))}.")
         for kind, signatures in _SIGNATURES.items():
@@ -181,6 +185,8 @@ class Source:
             message = "The file is corrupt, or needs more memory than there is."
             raise LimitError("limit_exceeded", message, input=self.name) from fault
         except Exception as fault:
+            if is_disk_full(fault):
+                raise
             raise self.damaged(fault) from fault
 
     def chunks(self) -> Iterator[bytes]:

@@ -14,7 +14,7 @@ from caisc_engine.arrays import Ints
 from caisc_engine.errors import InputError
 from caisc_engine.io import dialect, numbers
 from caisc_engine.io.entries import Entries, Runs
-from caisc_engine.io.layout import Layout, find_layout, without_row_numbers
+from caisc_engine.io.layout import TableLayout, find_layout, without_row_numbers
 from caisc_engine.io.source import Source, shown
 from caisc_engine.io.xlsx import as_text
 from caisc_engine.kernels import thread_count
@@ -80,7 +80,7 @@ class _Rows:
     """The rows read so far."""
 
     def __init__(
-        self, source: Source, layout: Layout, keep_missing: bool, dtype: DTypeLike
+        self, source: Source, layout: TableLayout, keep_missing: bool, dtype: DTypeLike
     ) -> None:
         self.source, self.layout = source, layout
         self.keep_missing, self.dtype = keep_missing, dtype

@@ -15,7 +15,7 @@ from caisc_engine.arrays import Ints
 from caisc_engine.io import vcf_fields as fields
 from caisc_engine.io.allele_counts import site_name
 from caisc_engine.io.archive import decompressed
-from caisc_engine.io.roster import check_cells
+from caisc_engine.io.register import check_cells
 from caisc_engine.io.source import Source, shown
 from caisc_engine.sample import AlleleCounts
 

@@ -22,7 +22,7 @@ class ClusteringParams(Model):
     max_k: CloneCount = 15
     """The most clones to consider when k is chosen."""
     min_mean_expression: Annotated[float, Field(ge=0)] | None = None
-    """Leave out genes with a lower mean count; follows from the depth when unset."""
+    """Leave out genes with a lower mean count; unset, 0.02, or by depth if `published`."""
     denoise: bool = True
     """Published method: flatten profile values that lie within the references' noise."""
     scaling: Scaling = "minmax"

@@ -20,7 +20,7 @@ _MOST_VALUES = 2_000_000
 
 
 @dataclass(frozen=True)
-class CellTable:
+class CellRows:
     """The columns follow `Sample.cells`."""
 
     names: list[str]
@@ -31,11 +31,11 @@ class CellTable:
     """Each name or label that a spreadsheet would run or split, and how to write it."""
 
 
-def cell_table(view: View) -> CellTable:
+def cell_table(view: View) -> CellRows:
     cells, confidence = view.sample.cells, view.clustering.confidence
     texts = [*cells, *(view.labels.names if view.labels else [])]
     known = np.nan if confidence is None else confidence
-    return CellTable(
+    return CellRows(
         cells,
         list(view.clustering.status),
         list(view.analysis.biology.calls),

@@ -118,9 +118,7 @@ def _read_tables(first: Path, second: Path) -> Ints:
 
     sample = read_inputs(Inputs(alt=first, ref=second), Params(), Journal()).sample
     assert sample is not None and sample.alleles is not None
-    depth = sample.alleles.depth
-    alt = depth.copy()
-    alt.data = sample.alleles.alt
+    alt, depth = sample.alleles.alt_matrix(), sample.alleles.depth
     loci = np.flatnonzero((depth > 0).mean(axis=0) >= _MIN_TABLE_COVERAGE)
     if not len(loci):
         raise InputError(

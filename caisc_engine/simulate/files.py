@@ -76,8 +76,7 @@ def _write_h5ad(path: Path, expression: Expression) -> Path:
 
 
 def _alt_reads(alleles: AlleleCounts) -> csr_array:
-    depth = alleles.depth
-    alt = csr_array((alleles.alt, depth.indices, depth.indptr), depth.shape, copy=True)
+    alt = alleles.alt_matrix().copy()
     alt.eliminate_zeros()
     return alt
 

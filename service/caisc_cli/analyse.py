@@ -8,11 +8,11 @@ from typing import Annotated
 import typer
 
 from caisc_cli.flags import Flags, Given, build, with_flags
-from caisc_cli.output import RESULT_FILE, staged
-from caisc_cli.serve import DataDir
+from caisc_cli.output import staged
+from caisc_cli.serve import DataDir, read_settings
 from caisc_cli.summary import show_result
 from caisc_cli.terminal import BAD_INPUT, ProgressBars, say
-from caisc_engine.artifacts import ARTIFACTS, FIGURES
+from caisc_engine.artifacts import ARTIFACTS, FIGURES, RESULT_FILE
 from caisc_engine.errors import InputError
 from caisc_engine.inputs import Inputs, check_input_set
 from caisc_engine.params import Params
@@ -49,7 +49,8 @@ job_flags = with_flags(
 def run(files: Given, flags: Given, out: Out, params: ParamsJson = "{}", save: Save = None) -> None:
     """Analyse files here, with no service."""
     inputs, chosen = _inputs(files), _params(params, flags, save)
-    check_input_set(inputs.given(), chosen)
+    inputs.check_output(out, chosen)
+    read_settings()  # a wrong variable should be named before any work is done
     with (
         staged(out, files.values()) as folder,
         tempfile.TemporaryDirectory(prefix="caisc-") as scratch,
@@ -90,6 +91,8 @@ def submit(
     inputs, chosen = _inputs(files), _params(params, flags, save)
     if inputs_from is None:
         check_input_set(inputs.given(), chosen)
+    inputs.check_output(out, chosen)
+    read_settings()
     with staged(out, files.values()) as folder, connected(url, token, data_dir) as client:
         result = run_remotely(client, inputs, chosen, folder, inputs_from)
     report(result, out)

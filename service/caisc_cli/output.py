@@ -9,9 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from caisc_cli.terminal import warn
+from caisc_engine.artifacts import RESULT_FILE
 from caisc_engine.errors import InputError
-
-RESULT_FILE = "result.json"
 
 
 @contextmanager

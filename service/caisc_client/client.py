@@ -18,6 +18,7 @@ from pydantic import BaseModel
 from caisc_client.discovery import find_token, find_url, is_loopback
 from caisc_client.errors import ClientError, JobError, ServiceError, UnreachableError, WaitTimeout
 from caisc_client.upload import Upload, UploadCallback, as_file
+from caisc_engine.artifacts import RESULT_FILE
 from caisc_engine.inputs import Inputs
 from caisc_engine.params import Params
 from caisc_engine.results import Result
@@ -143,7 +144,7 @@ class Client:
     def download(self, job_id: str, folder: StrPath, names: list[str] | None = None) -> list[Path]:
         """Save the named artifacts, or else all of them and `result.json`."""
         if names is None:
-            names = [*(artifact.name for artifact in self.artifacts(job_id)), "result.json"]
+            names = [*(artifact.name for artifact in self.artifacts(job_id)), RESULT_FILE]
         Path(folder).mkdir(parents=True, exist_ok=True)
         return [self._save(job_id, name, Path(folder, Path(name).name)) for name in names]
 
@@ -167,9 +168,7 @@ class Client:
                 file.writelines(response.iter_bytes())
             return b""
 
-        path = (
-            _path(job_id, "result") if name == "result.json" else _path(job_id, "artifacts", name)
-        )
+        path = _path(job_id, "result") if name == RESULT_FILE else _path(job_id, "artifacts", name)
         partial_file = target.with_name(f".{target.name}.part")
         try:
             self._send("GET", path, write)

@@ -16,10 +16,11 @@ def find_url(settings: Settings) -> str:
 
 
 def find_token(settings: Settings, url: httpx.URL) -> str | None:
-    """The token file is for the service on this machine, and is never sent to another."""
+    """The token file is for our own service, and is never sent to another address or port."""
     if settings.token:
         return settings.token.get_secret_value().strip()
-    is_ours = is_loopback(url) or httpx.URL(_read(settings.url_file) or "") == url
+    own = _read(settings.url_file)
+    is_ours = own and (url == own or (is_loopback(url) and url.port == httpx.URL(own).port))
     return _read(settings.token_file) if is_ours else None
 
 

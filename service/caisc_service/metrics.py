@@ -56,4 +56,4 @@ class StoreCollector(Collector):
             "Time since the oldest queued job was submitted",
             self._store.jobs.oldest_queued_seconds(),
         )
-        yield GaugeMetricFamily("caisc_workers", "Live workers", len(self._store.roster.alive()))
+        yield GaugeMetricFamily("caisc_workers", "Live workers", len(self._store.workers.alive()))

@@ -1,6 +1,5 @@
 """The one place where errors become HTTP."""
 
-import errno
 import logging
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +8,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.requests import ClientDisconnect
 
-from caisc_engine.errors import CaiscError
+from caisc_engine.errors import CaiscError, is_disk_full
 from caisc_jobs.database import OUTAGES
 from caisc_jobs.logs import describe, log, log_outage
 from caisc_jobs.models import DISK_FULL, Problem
@@ -96,6 +95,5 @@ def handle_validation_errors(app: FastAPI) -> None:
 
 
 def _is_disk_full(error: Exception) -> bool:
-    if isinstance(error, OSError):
-        return error.errno in (errno.ENOSPC, errno.EDQUOT)
-    return getattr(getattr(error, "orig", None), "sqlite_errorname", None) == "SQLITE_FULL"
+    in_sqlite = getattr(getattr(error, "orig", None), "sqlite_errorname", None) == "SQLITE_FULL"
+    return in_sqlite or is_disk_full(error)

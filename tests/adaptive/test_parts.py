@@ -10,9 +10,9 @@ from caisc_engine.adaptive.contiguity import Windows, equal_windows
 from caisc_engine.adaptive.dendrogram import grow_tree, within_curve_of_points
 from caisc_engine.adaptive.embedding import principal_axes
 from caisc_engine.adaptive.mixture import one_hot
+from caisc_engine.adaptive.sightings import sightings
 from caisc_engine.clustering.curves import within_curve
 from caisc_engine.clustering.pairwise import Pairwise
-from caisc_engine.snv.sightings import sightings
 from tests.samples import allele_counts
 
 seeds = st.integers(0, 10**6)
@@ -100,3 +100,11 @@ def test_the_within_curve_needs_no_matrix(seed):
     tree, leaf = grow_tree(points, np.arange(30) % 3, [(0, 2), (1, 3)])
     expected = within_curve(Pairwise.euclidean(points[np.argsort(leaf)]), tree, 8)
     np.testing.assert_allclose(within_curve_of_points(points, tree, leaf, 8), expected)
+
+
+def test_errors_in_a_deep_pileup_do_not_make_it_a_call_set():
+    rng = np.random.default_rng(0)
+    depth, carried = np.full((50, 40), 2_000), rng.random((50, 40)) < 0.4
+    alt = rng.binomial(depth, np.where(carried, 0.5, 0.005))
+    assert not allele_counts(alt, depth).variant_only
+    assert allele_counts(alt * carried, depth * carried).variant_only

@@ -75,7 +75,7 @@ def test_without_normal_cells_events_are_relative_and_the_job_says_so():
     biology, _ = describe(expression_sample(dosages()), tumour, journal)
     assert [[event.label for event in clone.events] for clone in biology.clones] == [[], [GAIN[0]]]
     assert set(biology.calls) == {"uncertain"}
-    assert biology.landscape.relative_to_sample
+    assert {clone.baseline for clone in biology.clones} == {"sample"}
     assert [warning.code for warning in journal.warnings] == ["relative_to_sample"]
 
 

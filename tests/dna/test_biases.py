@@ -70,7 +70,7 @@ def test_masked_bins_get_no_call_and_disturb_none():
     masked = np.isnan(before) | np.isnan(gc)
     np.testing.assert_array_equal(calls.copies == -1, masked)
     np.testing.assert_array_equal(np.isnan(calls.fits.ratio), masked)
-    np.testing.assert_array_equal(calls.fits.exposure(np.arange(4)) == 0, masked)
+    np.testing.assert_array_equal(calls.fits.expected.reads(np.arange(4))[1] == 0, masked)
     np.testing.assert_array_equal(bins.counts, before)
     assert wrong(calls, np.where(masked, -1, tumour(4))) < 0.002
     assert calls.report.masked_bins == 6

@@ -12,7 +12,7 @@ from caisc_engine.sample import Sample
 
 @pytest.fixture(scope="module")
 def navin(reference_data):
-    return Navin.read(reference_data)
+    return Navin.read()
 
 
 def score(navin, bins, method="adaptive"):

@@ -100,7 +100,7 @@ def test_genotypes_genes_and_gene_sets_hold_what_the_result_summarises(job):
     for marker in clone.markers:
         row = genotypes.loc[marker.variant, [f"clone{clone.id}_{x}" for x in ("alt", "depth")]]
         assert row.tolist() == [marker.alt, marker.depth]
-    genes = table(folder / "genes.tsv").set_index(["clone", "gene"]).sort_index()
+    genes = table(folder / "differential_expression.tsv").set_index(["clone", "gene"]).sort_index()
     sets = table(folder / "gene_sets.tsv")
     for each in analysis.result.differential_expression.comparisons:
         assert len(genes.loc[each.clone]) == each.genes_tested

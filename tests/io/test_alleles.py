@@ -18,9 +18,7 @@ ALT = pd.DataFrame(RNG.binomial(DEPTH, 0.3), SITES, CELLS)
 
 def dense(alleles):
     """(variants, cells) alt reads and depth."""
-    alt = alleles.depth.copy()
-    alt.data = alleles.alt
-    return alt.toarray().T, alleles.depth.toarray().T
+    return alleles.alt_matrix().toarray().T, alleles.depth.toarray().T
 
 
 def _vcf(keys, field):

@@ -4,6 +4,7 @@ from scipy.spatial.distance import cdist
 
 from caisc_engine.clustering.pairwise import MOST_PAIRWISE_CELLS
 from caisc_engine.errors import InputError, LimitError
+from caisc_engine.inputs import Inputs
 from caisc_engine.params import Params
 from caisc_engine.pipeline import analyse, run
 from caisc_engine.results import Result
@@ -68,3 +69,18 @@ def test_more_clones_than_cells_is_an_input_error(method):
 def test_too_many_cells_for_a_matrix_are_refused(params):
     with pytest.raises(LimitError, match="default"):
         analyse(Sample(names("cell", MOST_PAIRWISE_CELLS + 1)), params)
+
+
+def test_a_dry_run_reports_too_many_cells(tmp_path):
+    cells = names("cell", MOST_PAIRWISE_CELLS + 1)
+    table = tmp_path / "counts.tsv"
+    table.write_text("\t".join(["site", *cells]) + "\nchr1:5" + "\t1" * len(cells) + "\n")
+    result = run(Inputs(alt=table, depth=table), Params(method="published", dry_run=True))
+    assert [problem.code for problem in result.inputs.problems] == ["too_many_cells"]
+
+
+def test_an_artifact_never_replaces_an_input(tmp_path):
+    (ready := tmp_path / "snv_distance.tsv").write_text(text := "cell\ta\tb\na\t0\t1\nb\t1\t0\n")
+    with pytest.raises(InputError, match="over this file"):
+        run(Inputs(snv_distance=ready), Params(artifacts=[ready.name]), tmp_path)
+    assert ready.read_text() == text

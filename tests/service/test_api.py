@@ -165,7 +165,7 @@ def test_labels_sent_later_are_scored_and_not_kept(served, sample):
     bare = served.http.post(path, json=labels | {"cell0": None}).json()
     assert (bare["fused"], bare["cells_scored"]) == (1, 29)
     assert problem(served.http.post(path, json={"labels": [1]})) == (422, "invalid_labels")
-    assert problem(served.http.post(path, json={"other": "a"})) == (422, "no_cells_in_common")
+    assert problem(served.http.post(path, json={"other": "a"})) == (422, "no_common_cells")
     assert problem(served.http.get(path)) == (404, "no_labels")
 
 

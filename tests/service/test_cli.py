@@ -128,11 +128,14 @@ def test_a_dry_run_with_problems_exits_2_and_prints_text_as_text(served, tmp_pat
     assert "[bold]" in run.stderr and "\x1b" not in run.stdout + run.stderr
 
 
-def test_the_token_file_is_not_sent_to_another_machine(tmp_path):
+def test_the_token_file_is_sent_only_to_its_own_service(tmp_path):
     settings = Settings(data_dir=tmp_path, token=None)
     settings.token_file.write_text("mine\n")
-    assert find_token(settings, httpx.URL("http://127.0.0.1:9000")) == "mine"
-    assert find_token(settings, httpx.URL("https://example.org")) is None
+    assert find_token(settings, httpx.URL("http://127.0.0.1:9000")) is None
+    settings.url_file.write_text("http://127.0.0.1:9000\n")
+    assert find_token(settings, httpx.URL("http://localhost:9000")) == "mine"
+    assert find_token(settings, httpx.URL("http://127.0.0.1:9001")) is None
+    assert find_token(settings, httpx.URL("https://example.org:9000")) is None
 
 
 def test_the_command_that_simulate_suggests_works(simulated):

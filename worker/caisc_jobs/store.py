@@ -2,10 +2,10 @@
 
 from caisc_jobs.database import Database
 from caisc_jobs.files import JobFiles
-from caisc_jobs.roster import Roster
 from caisc_jobs.settings import Settings, SetupError
 from caisc_jobs.table import JobTable
 from caisc_jobs.tokens import Tokens
+from caisc_jobs.workers import LiveWorkers
 
 
 class Store:
@@ -21,7 +21,7 @@ class Store:
             raise SetupError("bad_data_dir", message) from error
         self.database.migrate()
         self.jobs = JobTable(self.database, settings.lease_seconds)
-        self.roster = Roster(self.database, settings.lease_seconds)
+        self.workers = LiveWorkers(self.database, settings.lease_seconds)
         self.tokens = Tokens(self.database, settings)
 
     def erase(self, job_id: str) -> None:

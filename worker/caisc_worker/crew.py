@@ -8,9 +8,9 @@ from typing import Self
 
 from caisc_jobs.chores import Chore
 from caisc_jobs.logs import log
-from caisc_jobs.roster import worker_name
 from caisc_jobs.settings import Settings
 from caisc_jobs.store import Store
+from caisc_jobs.workers import worker_name
 
 _CHECK_SECONDS = 1
 _STOP_SECONDS = 15
@@ -57,5 +57,6 @@ class Crew:
                 log("worker_died", logging.WARNING, worker=name, exit_code=worker.returncode)
                 self._workers[place] = self._start()
                 # There is no need to wait for the lease of a worker that we saw die.
-                self._store.jobs.recover_from(name)
-                self._store.roster.leave(name)
+                for job_id in self._store.jobs.recover_from(name):
+                    self._store.settle(job_id)
+                self._store.workers.leave(name)

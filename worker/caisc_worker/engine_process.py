@@ -4,7 +4,6 @@ A job so starts in milliseconds, can be killed at any instruction, and leaves no
 Requests arrive as JSON lines on standard input; events leave as JSON lines on standard output.
 """
 
-import errno
 import json
 import logging
 import os
@@ -16,7 +15,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from caisc_engine.errors import CaiscError
+from caisc_engine.errors import CaiscError, is_disk_full
 from caisc_engine.inputs import Inputs
 from caisc_engine.params import Params
 from caisc_jobs.logs import describe, log, log_as_json
@@ -118,7 +117,7 @@ def _as_problem(error: Exception) -> Problem:
         return Problem.from_error(error)
     if isinstance(error, MemoryError):
         return _OUT_OF_MEMORY
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+    if is_disk_full(error):
         return DISK_FULL
     return _BUG
 

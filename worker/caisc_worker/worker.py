@@ -13,9 +13,9 @@ from caisc_jobs.broker import TASK, celery_app
 from caisc_jobs.chores import Chore
 from caisc_jobs.database import OUTAGES
 from caisc_jobs.logs import log, log_as_json, log_outage
-from caisc_jobs.roster import worker_name
 from caisc_jobs.settings import Settings
 from caisc_jobs.store import Store
+from caisc_jobs.workers import worker_name
 from caisc_worker.attempt import Attempt
 from caisc_worker.engine import Engine
 
@@ -62,7 +62,7 @@ class Worker:
             presence.stop()
             self._engine.close()
             with suppress(*OUTAGES):
-                self._store.roster.leave(self._name)
+                self._store.workers.leave(self._name)
             log("worker_stopped", worker=self._name)
 
     def _on_stop_signal(self, _number: int, _frame: object) -> None:
@@ -94,7 +94,7 @@ class Worker:
 
     def _show_presence(self) -> None:
         if self._engine.alive:
-            self._store.roster.renew(self._name)
+            self._store.workers.renew(self._name)
             return
         with self._engine_lock:
             if self._stopping.is_set():
@@ -103,4 +103,4 @@ class Worker:
             log("engine_restarted", logging.ERROR if never_started else logging.WARNING)
             self._engine = Engine(self._settings)
         if never_started:
-            self._store.roster.leave(self._name)
+            self._store.workers.leave(self._name)

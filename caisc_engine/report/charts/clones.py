@@ -7,7 +7,6 @@ from dataclasses import replace
 from itertools import pairwise, zip_longest
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.outcome import FUSED
@@ -182,8 +181,7 @@ def _markers_by_cell(view: View, alleles: AlleleCounts, sites: Ints, names: list
     everyone = view.trees[FUSED].cells
     everyone = everyone[row[everyone] < len(alleles.cells)]
     cells = evenly(everyone, _MOST_MARKER_CELLS)
-    depth = alleles.depth
-    alt = csr_array((alleles.alt, depth.indices, depth.indptr), depth.shape)
+    alt, depth = alleles.alt_matrix(), alleles.depth
     variant, total = (each[row[cells]][:, sites].toarray() for each in (alt, depth))
     shares = np.where(total > 0, variant / total.clip(1), np.nan)
 

@@ -52,7 +52,7 @@ def get_readiness(service: TheService) -> Health:
             files.free_bytes() >= service.settings.min_free_disk_bytes
         ),
         "the broker does not answer": lambda: service.broker.waiting() >= 0,
-        "no worker is alive": service.store.roster.alive,
+        "no worker is alive": service.store.workers.alive,
     }
     if faults := [fault for fault, check in checks.items() if not _passes(check)]:
         raise Refusal(503, "not_ready", f"Not ready: {'; '.join(faults)}.", retry=True)

@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 from pydantic import ValidationError
 
-from caisc_engine.artifacts import ARTIFACTS, Artifact
+from caisc_engine.artifacts import ARTIFACTS, RESULT_FILE, Artifact
 from caisc_engine.results import Cell, Result
 from caisc_engine.results.clustering import AriReport
 from caisc_engine.scoring import score
@@ -23,7 +23,6 @@ router = APIRouter(
     prefix="/v1/jobs/{id}", tags=["results"], responses=documented(401, 404, 409, 422, 503)
 )
 
-RESULT_FILE = "result.json"
 _UNKNOWN_ARTIFACT = Artifact("Written by another version", "application/octet-stream")
 _ANY_FILE = {"*/*": {"schema": {"type": "string", "format": "binary"}}}
 # Should a browser show an artifact all the same, it gets no access to the API's origin.

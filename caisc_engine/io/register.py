@@ -51,7 +51,7 @@ def no_common_cells(
     )
 
 
-class Roster:
+class CellRegister:
     def __init__(self, renames: dict[str, str]) -> None:
         self.renames = renames
         self.renamed = 0

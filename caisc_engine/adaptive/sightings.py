@@ -13,20 +13,13 @@ from caisc_engine.sample import AlleleCounts
 
 _ERROR_RATE = 0.005
 _TABULATED_DEPTH = 64
-# A pileup covers reference cells too. Past this share of entries with alt reads, they were dropped.
-_VARIANT_ONLY_SHARE = 0.9
 _LOCUS_SPAN = 1_000_000
 _POSITION = re.compile(r"(?:chr)?([0-9]+|[XY])[:_ .-]([0-9]+)", re.IGNORECASE)
 
 
-def is_variant_only(alleles: AlleleCounts) -> bool:
-    """Whether reads were kept only where a variant was called, as in a merge of per-cell VCFs."""
-    return int(np.count_nonzero(alleles.alt)) > _VARIANT_ONLY_SHARE * len(alleles.alt)
-
-
 def sightings(alleles: AlleleCounts, rows: Ints) -> BinomialLayer:
     """The layer for these rows of `alleles`; -1 stands for a cell that it lacks."""
-    depth, variant_only = alleles.depth, is_variant_only(alleles)
+    depth, variant_only = alleles.depth, alleles.variant_only
     reads = (rows, depth.indptr, depth.indices, alleles.alt, depth.data)
     with_alt, with_ref = _count_cells(*reads, depth.shape[1])
     useful = (with_alt >= 2) & (variant_only | (with_ref >= 2))

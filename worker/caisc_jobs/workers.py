@@ -12,7 +12,7 @@ def worker_name(pid: int) -> str:
     return f"{socket.gethostname()}:{pid}"
 
 
-class Roster:
+class LiveWorkers:
     def __init__(self, database: Database, lease_seconds: float) -> None:
         self._database = database
         self._lease_end = database.now + lease_seconds
