@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from caisc_engine.io.limits import ReadLimits
 from caisc_jobs.settings import Settings
 from tests.service.deployment import TOKEN, plain_environment
 from tests.service.samples import QUICK, is_right
@@ -56,7 +57,7 @@ def test_its_commands_variables_and_health_checks_work(services, deploy, postgre
     for name in ("api", "worker"):
         given = services[name]["environment"].items()
         variables = {key.removeprefix("CAISC_").lower(): text for key, text in given}
-        assert set(variables) <= set(Settings.model_fields)
+        assert set(variables) <= {*Settings.model_fields, *ReadLimits.model_fields}
         # Only the addresses differ from those inside the containers.
         program, command = services[name]["command"]
         assert program == "caisc"
