@@ -190,6 +190,6 @@ def test_the_matrices_of_an_rda_are_matched_by_their_row_names(read):
     import rdata
 
     frames = {"X": ALT, "N": DEPTH[::-1]}
-    objects = {name: frame.astype(float) for name, frame in frames.items()}
+    objects = {name: x.astype(float).set_axis(x.index.astype(object)) for name, x in frames.items()}
     rdata.write_rda(path := read.new_path(), objects)
     np.testing.assert_array_equal(dense(read(variants=path).sample.alleles), [ALT, DEPTH])

@@ -87,7 +87,7 @@ def _feature_counts():
 WAYS = {
     "index column": lambda: FRAME.reset_index(names="gene").to_csv(),
     "padded title": lambda: "Counts" + "," * 12 + "\n" + "," * 12 + "\n" + FRAME.to_csv(),
-    "spare delimiters": lambda: tsv(FRAME, lineterminator="\t\n"),
+    "spare delimiters": lambda: tsv(FRAME).replace("\n", "\t\n"),
     "aligned columns": FRAME.to_string,
     "row of totals": _with_total,
     "featureCounts": _feature_counts,

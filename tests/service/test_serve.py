@@ -34,7 +34,9 @@ def test_a_job_that_always_kills_its_worker_fails_after_three_tries(deploy, back
     deployment = deploy(back_end)
     serve = deployment.start("serve")
     job_id = deployment.client.submit(large_sample, SLOW).id
-    for _ in range(3):
+    for attempt in (1, 2, 3):
+        # An engine that is still loading may have children of its own, so wait for the claim.
+        until(lambda attempt=attempt: deployment.client.job(job_id).attempts == attempt)
         worker = worker_of(serve)
         job_process_of(worker)
         worker.kill()
