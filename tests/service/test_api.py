@@ -225,3 +225,14 @@ def test_the_docs_page_needs_no_internet(served):
     assets = re.findall(r'(?:src|href)="([^"]+)"', page)
     assert len(assets) == 3 and all(asset.startswith("/") for asset in assets)
     assert {served.http.get(asset).status_code for asset in assets} == {200}
+
+
+def test_callers_are_kept_apart_on_postgresql_too(deploy, postgres, sample):
+    deployment = deploy(postgres)
+    deployment.start("api")
+    job_id = deployment.client.submit(sample, QUICK).id
+    with deployment.http_as(deployment.caisc("token", "create", "other").stdout.strip()) as other:
+        for method, suffix in JOB_ROUTES:
+            response = other.request(method, f"/v1/jobs/{job_id}{suffix}")
+            assert problem(response) == (404, "job_not_found")
+    assert deployment.client.job(job_id).status == "queued"

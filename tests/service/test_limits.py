@@ -104,3 +104,12 @@ def test_probes_and_metrics_show_a_queue_that_nobody_works_on(api, sample):
     values = {(s.name, *s.labels.values()): s.value for f in families for s in f.samples}
     assert values["caisc_oldest_queued_job_age_seconds",] >= 0.3
     assert (values["caisc_jobs", "queued"], values["caisc_workers",]) == (1, 0)
+
+
+def test_a_dropped_upload_leaves_nothing_on_postgresql_too(deploy, postgres):
+    deployment = deploy(postgres)
+    deployment.start("api")
+    with begin_upload(deployment):
+        until(deployment.stored)
+    until(lambda: not deployment.stored())
+    assert not list(deployment.client.jobs())

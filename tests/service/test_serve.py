@@ -45,8 +45,8 @@ def test_a_job_that_always_kills_its_worker_fails_after_three_tries(deploy, back
     assert (job.status, job.error.code, job.attempts) == ("failed", "worker_lost", 3)
 
 
-def test_serve_resumes_its_jobs_and_stops_cleanly(deploy, sample):
-    deployment = deploy(lease_seconds=4)
+def test_serve_resumes_its_jobs_and_stops_cleanly(deploy, back_end, sample):
+    deployment = deploy(back_end)
     serve = deployment.start("serve")
     run(deployment, sample)
     with held(worker_of(serve)):
