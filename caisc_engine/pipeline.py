@@ -39,14 +39,15 @@ def run(
 
     with journal.stage("read"):
         reading = read_inputs(inputs, params, journal)
-    if params.dry_run or reading.sample is None:
+    analysis = None
+    if reading.sample is None:  # a dry run
         result = Result(method=params.method, k=0, provenance=provenance(params))
     else:
         analysis = analyse(reading.sample, params, reading.labels, journal)
         result = analysis.result
     result.inputs, result.provenance.sha256 = reading.report, reading.sha256
 
-    if out is not None and result.k:
+    if out is not None and analysis is not None:
         with journal.stage("write"):
             result.artifacts = write_artifacts(analysis, params.wanted_artifacts(), out, journal)
     result.warnings, result.timings = journal.warnings, journal.timings

@@ -222,17 +222,6 @@ def write_vcf(path: Path, depth: sparse.csr_array) -> Path:
     return path
 
 
-def write_bcf(path: Path, vcf: Path) -> Path:
-    from cyvcf2 import VCF, Writer
-
-    reader = VCF(str(vcf))
-    writer = Writer(str(path), reader, "wb")
-    for record in reader:
-        writer.write_record(record)
-    writer.close()
-    return path
-
-
 def write_cellsnp(folder: Path, depth: sparse.csr_array) -> Path:
     from scipy.io import mmwrite
 
@@ -246,10 +235,12 @@ def write_cellsnp(folder: Path, depth: sparse.csr_array) -> Path:
 
 
 def variant_files(folder: Path) -> Iterator[Row]:
+    from tests.oracles.files import bcf  # here, to keep pandas out of the measured processes
+
     for cells, sites in [(2_000, 10_000), (200, 50_000)]:
         depth, size = counts(2_000, sites)[:cells], f"{cells:,} x {sites:,}"
         vcf = write_vcf(folder / "cells.vcf.gz", depth)
-        for stage, path in [("VCF", vcf), ("BCF", write_bcf(folder / "cells.bcf", vcf))]:
+        for stage, path in [("VCF", vcf), ("BCF", bcf(folder / "cells.bcf", vcf))]:
             yield compare(f"Read {stage}", size, Inputs(variants=path), "cyvcf2 loop", cyvcf2_loop)
     inputs = Inputs(variants=write_cellsnp(folder / "cellsnp", counts(5_000, 10_000)))
     yield compare("Read cellsnp-lite", "5,000 x 10,000", inputs, "scipy.io mmread", scipy_folder)
