@@ -9,10 +9,10 @@ import numpy as np
 
 from benchmarks.measure import print_table
 from benchmarks.reference import DATA_SETS, folder_of, has_data, load, strict_ari
+from caisc_engine.core.sample import Profiles, Sample
 from caisc_engine.params import Params
 from caisc_engine.pipeline import analyse
 from caisc_engine.results import Result
-from caisc_engine.sample import Profiles, Sample
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.rna import simulate_rna
 

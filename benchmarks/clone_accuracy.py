@@ -15,13 +15,13 @@ from typing import Any
 import pandas as pd
 
 from benchmarks.measure import print_table
+from caisc_engine.core.journal import Journal
+from caisc_engine.core.sample import Sample
 from caisc_engine.inputs import Inputs
 from caisc_engine.io import read_inputs
-from caisc_engine.journal import Journal
 from caisc_engine.params import Params
 from caisc_engine.pipeline import analyse
 from caisc_engine.results import Result
-from caisc_engine.sample import Sample
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.rna import simulate_rna
 from caisc_engine.simulate.truth import NORMAL

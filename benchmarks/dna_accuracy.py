@@ -11,12 +11,12 @@ from benchmarks import dna_peers
 from benchmarks.measure import print_table
 from benchmarks.navin import Navin
 from caisc_engine import pipeline
-from caisc_engine.arrays import Bools, Ints
+from caisc_engine.core.arrays import Bools, Ints
+from caisc_engine.core.journal import Journal
+from caisc_engine.core.sample import BinCounts, Sample
 from caisc_engine.dna.calls import call_copy_number
 from caisc_engine.dna.cells import fit_cells
-from caisc_engine.journal import Journal
 from caisc_engine.params import Params
-from caisc_engine.sample import BinCounts, Sample
 from caisc_engine.simulate.dna import DnaSimulation, simulate_dna
 from caisc_engine.simulate.dna_design import DnaDesign
 

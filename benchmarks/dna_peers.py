@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
-from caisc_engine.sample import BinCounts
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.sample import BinCounts
 from caisc_engine.segmentation import poisson_tv
 from caisc_engine.segmentation.segments import Segments, steps
 

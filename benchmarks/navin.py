@@ -7,8 +7,8 @@ import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.reference import folder_of, load
-from caisc_engine.arrays import Bools, Floats, Ints
-from caisc_engine.sample import BinCounts
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.sample import BinCounts
 
 
 @dataclass(frozen=True)

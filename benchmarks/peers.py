@@ -6,8 +6,8 @@ import anndata
 import numpy as np
 import pandas as pd
 
-from caisc_engine.kernels import thread_count
-from caisc_engine.sample import Sample
+from caisc_engine.core.kernels import thread_count
+from caisc_engine.core.sample import Sample
 
 REFERENCE = "normal"
 

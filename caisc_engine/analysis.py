@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from caisc_engine.clones.biology import CloneBiology
 from caisc_engine.clustering.outcome import Clustering
+from caisc_engine.core.sample import Sample
 from caisc_engine.dna.fits import CopyNumber
 from caisc_engine.results import Result
-from caisc_engine.sample import Sample
 
 
 @dataclass(frozen=True)

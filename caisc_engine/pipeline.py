@@ -10,15 +10,15 @@ from caisc_engine.analysis import Analysis
 from caisc_engine.artifacts import RESULT_FILE
 from caisc_engine.clones.describe import describe_clones
 from caisc_engine.clustering.pairwise import check_job_size
+from caisc_engine.core.journal import Journal, ProgressCallback
+from caisc_engine.core.kernels import single_threaded_blas
+from caisc_engine.core.sample import Sample
 from caisc_engine.export import write_artifacts
 from caisc_engine.inputs import Inputs, check_input_set
 from caisc_engine.io import read_inputs
-from caisc_engine.journal import Journal, ProgressCallback
-from caisc_engine.kernels import single_threaded_blas
 from caisc_engine.params import Params
 from caisc_engine.published import cluster_as_published
 from caisc_engine.results import Result
-from caisc_engine.sample import Sample
 from caisc_engine.summary import provenance, summarise, warn_of_cells_set_aside
 
 

@@ -4,21 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.curves import select_k, within_curve
 from caisc_engine.clustering.fusion import fuse, weigh
 from caisc_engine.clustering.hierarchy import agglomerate, by_falling_size, concordance, cut
 from caisc_engine.clustering.outcome import FUSED, Clustering, Dendrogram
 from caisc_engine.clustering.pairwise import Pairwise
 from caisc_engine.clustering.roster import Roster
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.journal import Journal
+from caisc_engine.core.sample import AlleleCounts, Distances, Expression, Profiles, Sample
 from caisc_engine.dna.fits import CellFits
 from caisc_engine.expression.distance import pearson_distances
 from caisc_engine.expression.genes import FEWEST_COUNTS
 from caisc_engine.expression.profiles import infer_profiles
-from caisc_engine.journal import Journal
 from caisc_engine.model import LayerName
 from caisc_engine.params import Params
-from caisc_engine.sample import AlleleCounts, Distances, Expression, Profiles, Sample
 from caisc_engine.snv.distance import divergence
 
 

@@ -7,13 +7,13 @@ from importlib.metadata import version
 
 from caisc_engine.clones.biology import CloneBiology
 from caisc_engine.clustering.outcome import Clustering
+from caisc_engine.core.journal import Journal
+from caisc_engine.core.sample import Sample
 from caisc_engine.dna.fits import CopyNumber
 from caisc_engine.errors import InputError
-from caisc_engine.journal import Journal
 from caisc_engine.params import Params
 from caisc_engine.results import Cell, Provenance, Result
 from caisc_engine.results.clustering import AriReport
-from caisc_engine.sample import Sample
 from caisc_engine.scoring import score
 
 

@@ -15,8 +15,8 @@ from caisc_engine.clones.describe import describe_clones
 from caisc_engine.clones.genotypes import genotype_clones
 from caisc_engine.clones.rank_sum import COUNTS_PER_CELL, rank_sums
 from caisc_engine.clones.tree import build_tree
+from caisc_engine.core.journal import Journal
 from caisc_engine.export import WRITERS
-from caisc_engine.journal import Journal
 from caisc_engine.params import Params
 from caisc_engine.pipeline import analyse
 from caisc_engine.simulate.design import Design

@@ -10,12 +10,12 @@ from benchmarks.measure import Row, best_seconds, in_fresh_process
 from benchmarks.navin import Navin
 from benchmarks.reference import has_data
 from caisc_engine import pipeline
+from caisc_engine.core.journal import Journal
+from caisc_engine.core.sample import BinCounts, Sample
 from caisc_engine.dna.cells import fit_cells
 from caisc_engine.dna.distance import cell_distances
 from caisc_engine.dna.tree import MOST_CELLS, neighbour_joining
-from caisc_engine.journal import Journal
 from caisc_engine.params import Params
-from caisc_engine.sample import BinCounts, Sample
 from caisc_engine.segmentation import admm, poisson_tv
 from caisc_engine.segmentation.segments import noise_penalty
 from caisc_engine.simulate.dna import simulate_dna

@@ -16,7 +16,7 @@ from typing import Any
 
 from benchmarks.measure import Row, best_seconds, in_fresh_process
 from caisc_engine import Inputs, Params, run
-from caisc_engine.kernels import thread_count
+from caisc_engine.core.kernels import thread_count
 from caisc_engine.scoring import adjusted_rand_index
 
 SIZES = (200, 2_000, 10_000, 20_000, 100_000)

@@ -9,12 +9,12 @@ import numpy as np
 from benchmarks.measure import Row, best_seconds
 from caisc_engine.adaptive.expression_windows import expression_windows
 from caisc_engine.clones.rank_sum import rank_sums
+from caisc_engine.core.journal import Journal
+from caisc_engine.core.kernels import in_blocks, single_threaded_blas
 from caisc_engine.dna.cells import fit_cells
 from caisc_engine.expression.distance import pearson_distances
 from caisc_engine.expression.genes import autosomal_genes, cell_totals
 from caisc_engine.expression.profiles import infer_profiles
-from caisc_engine.journal import Journal
-from caisc_engine.kernels import in_blocks, single_threaded_blas
 from caisc_engine.params import Params
 from caisc_engine.segmentation import poisson_tv
 from caisc_engine.simulate.design import Design

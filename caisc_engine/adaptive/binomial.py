@@ -19,8 +19,8 @@ from caisc_engine.adaptive.embedding import (
     random_signs,
 )
 from caisc_engine.adaptive.layer import NO_EVIDENCE, Joins, Verdict, cost_of_labels, node_sums
-from caisc_engine.arrays import Bools, Floats, Ints
-from caisc_engine.kernels import for_each, kernel, vector_kernel
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.kernels import for_each, kernel, vector_kernel
 
 # What variants must earn, in nats, beyond the cost of saying which cell is on which side.
 MARGIN = 5.0

@@ -10,9 +10,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
-from caisc_engine.kernels import kernel, vector_kernel
-from caisc_engine.loci import smoother
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import kernel, vector_kernel
+from caisc_engine.core.loci import smoother
 
 WINDOWS = 400
 _FEWEST_FEATURES = 3

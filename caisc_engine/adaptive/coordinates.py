@@ -4,9 +4,9 @@ import numpy as np
 
 from caisc_engine.adaptive.contiguity import WINDOWS
 from caisc_engine.adaptive.embedding import leading_eigenvectors
-from caisc_engine.arrays import Floats, Ints
-from caisc_engine.kernels import in_blocks
-from caisc_engine.sample import Profiles
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import in_blocks
+from caisc_engine.core.sample import Profiles
 
 _DIMENSIONS = 60
 _LANDMARKS = 1500

@@ -4,10 +4,10 @@ import numpy as np
 
 from caisc_engine.adaptive.embedding import means_by, pools_of
 from caisc_engine.adaptive.layer import Joins
-from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.curves import nested_curve
 from caisc_engine.clustering.hierarchy import agglomerate, cut
 from caisc_engine.clustering.pairwise import Pairwise
+from caisc_engine.core.arrays import Floats, Ints
 
 # Up to this many cells each is a leaf. Past it, leaves are pools, and about a third as many.
 MOST_LEAVES = 2000

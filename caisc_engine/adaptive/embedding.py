@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
+from caisc_engine.core.arrays import Floats, Ints
 
 MOST_COMPONENTS = 16
 _POWER_STEPS = 5

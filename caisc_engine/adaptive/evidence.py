@@ -15,17 +15,17 @@ from caisc_engine.adaptive.gaussian import GaussianLayer
 from caisc_engine.adaptive.layer import Layer
 from caisc_engine.adaptive.quality import set_aside_empty_cells
 from caisc_engine.adaptive.sightings import sightings
-from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.roster import Roster
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.journal import Journal
+from caisc_engine.core.kernels import in_blocks
+from caisc_engine.core.sample import Sample
 from caisc_engine.dna.exposure import window_sums
 from caisc_engine.dna.fits import CellFits
 from caisc_engine.errors import InputError
 from caisc_engine.expression.genes import autosomal_genes, cell_totals
-from caisc_engine.journal import Journal
-from caisc_engine.kernels import in_blocks
 from caisc_engine.model import LayerName
 from caisc_engine.params import Params
-from caisc_engine.sample import Sample
 
 # Weighing genes by their information makes a stricter filter needless.
 _MIN_MEAN_EXPRESSION = 0.02

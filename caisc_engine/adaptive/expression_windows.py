@@ -3,10 +3,10 @@
 import numpy as np
 
 from caisc_engine.adaptive.contiguity import Windows, equal_windows
-from caisc_engine.arrays import Floats, Ints
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import in_blocks, kernel
+from caisc_engine.core.sample import Expression
 from caisc_engine.expression.genes import choose_genes
-from caisc_engine.kernels import in_blocks, kernel
-from caisc_engine.sample import Expression
 
 # A count y becomes y / (y + knee): linear around the gene's mean, and bounded for a burst.
 _KNEE = 4.0

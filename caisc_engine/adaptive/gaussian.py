@@ -17,7 +17,7 @@ from caisc_engine.adaptive.embedding import (
 )
 from caisc_engine.adaptive.layer import NO_EVIDENCE, Joins, Verdict, cost_of_labels, node_sums
 from caisc_engine.adaptive.noise import Noise, fit_noise
-from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.core.arrays import Bools, Floats, Ints
 
 _CHANCE_Z = 4.0  # what the best run of windows reaches in noise
 # A run must stand this many standard deviations out

@@ -5,7 +5,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.core.arrays import Bools, Floats, Ints
 
 # A cell is always scored against profiles that were fitted without its fold.
 FOLDS = 10

@@ -11,17 +11,17 @@ from caisc_engine.adaptive.layer import Joins, Layer
 from caisc_engine.adaptive.mixture import Fit, merge, stability
 from caisc_engine.adaptive.search import Search
 from caisc_engine.adaptive.splits import describe_splits, layer_weights
-from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.curves import select_k
 from caisc_engine.clustering.hierarchy import by_falling_size, concordance
 from caisc_engine.clustering.outcome import FUSED, Clustering, Dendrogram
 from caisc_engine.clustering.pairwise import Pairwise
 from caisc_engine.clustering.roster import Roster
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.journal import Journal
+from caisc_engine.core.sample import Distances, Sample
 from caisc_engine.dna.fits import CellFits
-from caisc_engine.journal import Journal
 from caisc_engine.params import Params
 from caisc_engine.results.clustering import KSelection
-from caisc_engine.sample import Distances, Sample
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from caisc_engine.adaptive.layer import FOLDS, Joins, Layer
-from caisc_engine.arrays import Floats, Ints
+from caisc_engine.core.arrays import Floats, Ints
 
 # The fit has settled when less than this share of each cluster, plus this many cells, moves.
 _SETTLED, _SETTLED_CELLS = 0.005, 0.1

@@ -6,7 +6,7 @@ import numpy as np
 
 from caisc_engine.adaptive.contiguity import Windows
 from caisc_engine.adaptive.embedding import principal_axes
-from caisc_engine.arrays import Floats, Ints
+from caisc_engine.core.arrays import Floats, Ints
 
 _MOST_FACTORS = 12
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from caisc_engine.arrays import Floats
 from caisc_engine.clustering.roster import Roster
+from caisc_engine.core.arrays import Floats
 from caisc_engine.dna.fits import CellFits
 from caisc_engine.model import LayerName
 

@@ -9,10 +9,10 @@ import numpy as np
 from caisc_engine.adaptive.embedding import means_by, nearest, pools_of, reliable_part
 from caisc_engine.adaptive.layer import Layer, cost_of_labels
 from caisc_engine.adaptive.mixture import Fit, classify, merge, refine, renumber
-from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.hierarchy import agglomerate, cut
 from caisc_engine.clustering.pairwise import Pairwise
-from caisc_engine.kernels import for_each
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import for_each
 
 # In a large sample a few cells share any event by chance, so a clone needs a share of them too.
 _FEWEST_CELLS, _SMALLEST_SHARE = 3, 0.005

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from caisc_engine.adaptive.binomial import BinomialLayer
-from caisc_engine.arrays import Bools, Floats, Ints
-from caisc_engine.kernels import kernel
-from caisc_engine.sample import AlleleCounts
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.kernels import kernel
+from caisc_engine.core.sample import AlleleCounts
 
 _ERROR_RATE = 0.005
 _TABULATED_DEPTH = 64

@@ -5,7 +5,7 @@ import numpy as np
 from caisc_engine.adaptive.layer import Joins, Layer
 from caisc_engine.adaptive.mixture import one_hot
 from caisc_engine.adaptive.search import smallest_clone
-from caisc_engine.arrays import Ints
+from caisc_engine.core.arrays import Ints
 from caisc_engine.model import LayerName
 from caisc_engine.results.clustering import Split
 

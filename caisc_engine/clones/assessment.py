@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clones.copies import Copies
 from caisc_engine.clones.karyotypes import Karyotypes
+from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.results.clones import Baseline
 
 

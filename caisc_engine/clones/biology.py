@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
-from caisc_engine.loci import Loci
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.loci import Loci
 from caisc_engine.results.clones import (
     Call,
     Clone,

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import logit
 
-from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clones.karyotypes import Karyotypes
-from caisc_engine.kernels import in_blocks
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import in_blocks
 from caisc_engine.results.clones import Call
 
 DIPLOID, UNCERTAIN, ANEUPLOID = -1, 0, 1

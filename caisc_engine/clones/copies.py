@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
 from caisc_engine.clones import calls
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.loci import SEX_CHROMOSOMES, Loci
 from caisc_engine.dna.fits import CopyNumber
-from caisc_engine.loci import SEX_CHROMOSOMES, Loci
 
 _MOST_WITNESSES = 500
 # The share of normal cells that must be of one sex, and of other cells that shows a Y is there.

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
 from caisc_engine.clones import calls, from_ratios
 from caisc_engine.clones.assessment import Assessment
 from caisc_engine.clones.biology import CloneBiology, CloneGenotypes
@@ -16,11 +15,12 @@ from caisc_engine.clones.stretches import find_stretches
 from caisc_engine.clones.track import Track
 from caisc_engine.clones.tree import build_tree
 from caisc_engine.clustering.outcome import Clustering
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.journal import Journal
+from caisc_engine.core.sample import Sample
 from caisc_engine.dna.fits import CopyNumber
-from caisc_engine.journal import Journal
 from caisc_engine.params import Params
 from caisc_engine.results.clones import Call, Clone, CloneTree
-from caisc_engine.sample import Sample
 
 
 def describe_clones(

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Ints
 from caisc_engine.clones import enrichment
 from caisc_engine.clones.biology import GeneTests
 from caisc_engine.clones.rank_sum import RankSums, rank_sums
 from caisc_engine.clones.tree import nearest_relatives
-from caisc_engine.journal import Journal
+from caisc_engine.core.arrays import Bools, Ints
+from caisc_engine.core.journal import Journal
+from caisc_engine.core.sample import Expression
 from caisc_engine.params.clones import CloneParams
 from caisc_engine.results.clones import (
     Clone,
@@ -18,7 +19,6 @@ from caisc_engine.results.clones import (
     DifferentialExpression,
     GeneTest,
 )
-from caisc_engine.sample import Expression
 
 FEWEST_CELLS = 5
 SIGNIFICANT = 0.05

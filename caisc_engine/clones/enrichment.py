@@ -7,9 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import gammaln
 
-from caisc_engine.arrays import Floats, Ints
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.sample import Expression
 from caisc_engine.results.clones import GeneSetTest
-from caisc_engine.sample import Expression
 
 FEWEST_GENES = 5
 

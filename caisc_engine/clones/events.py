@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from caisc_engine.arrays import Bools
 from caisc_engine.clones.copies import Copies
 from caisc_engine.clones.karyotypes import Karyotypes
 from caisc_engine.clones.profile_track import UNPLACED
+from caisc_engine.core.arrays import Bools
+from caisc_engine.core.loci import Loci
 from caisc_engine.genome import Arm, arms
-from caisc_engine.loci import Loci
 from caisc_engine.model import Genome
 from caisc_engine.results.clones import Change, Event, State
 

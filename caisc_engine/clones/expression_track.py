@@ -5,15 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
 from caisc_engine.clones.gene_blocks import in_gene_blocks
 from caisc_engine.clones.gene_contrast import contrast_genes
 from caisc_engine.clones.track import Contrast, Layout
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.kernels import in_blocks, kernel
+from caisc_engine.core.loci import Loci
+from caisc_engine.core.sample import Expression
 from caisc_engine.expression.genes import FEWEST_COUNTS, cell_totals
-from caisc_engine.kernels import in_blocks, kernel
-from caisc_engine.loci import Loci
 from caisc_engine.model import Genome
-from caisc_engine.sample import Expression
 
 _FEWEST_GENES = 20
 _MOST_GENES = 9000

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
 from caisc_engine.clones import calls
 from caisc_engine.clones.assessment import Assessment
 from caisc_engine.clones.copies import Copies, normal_copies
 from caisc_engine.clones.karyotypes import absolute_karyotypes
 from caisc_engine.clones.track import Contrast, Layout
 from caisc_engine.clustering.outcome import Clustering
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.sample import Sample
 from caisc_engine.dna.fits import MASKED, CopyNumber
 from caisc_engine.dna.quality import wave_dispersion
-from caisc_engine.sample import Sample
 
 # Shares of the autosomes. Normal cells show a few small calls; the smallest chromosome is 1.3%.
 _DIPLOID_BURDEN, _ANEUPLOID_BURDEN = 0.01, 0.025

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
 from caisc_engine.clones import calls
 from caisc_engine.clones.assessment import Assessment
 from caisc_engine.clones.expression_track import ExpressionTrack
@@ -12,10 +11,11 @@ from caisc_engine.clones.kinship import against_normals, against_the_sample
 from caisc_engine.clones.normal_cells import find_normal_groups, tumour_kin
 from caisc_engine.clones.track import Track
 from caisc_engine.clustering.outcome import Clustering
-from caisc_engine.kernels import in_blocks
-from caisc_engine.loci import smoother
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.kernels import in_blocks
+from caisc_engine.core.loci import smoother
+from caisc_engine.core.sample import Sample
 from caisc_engine.results.clones import Baseline
-from caisc_engine.sample import Sample
 
 _MOST_REFERENCE_GROUPS = 30
 _LOWEST_RATIO = 0.125

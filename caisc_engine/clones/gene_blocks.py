@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from caisc_engine.arrays import Bools
-from caisc_engine.loci import Loci
+from caisc_engine.core.arrays import Bools
+from caisc_engine.core.loci import Loci
 from caisc_engine.model import Genome
 
 _NAME = re.compile(

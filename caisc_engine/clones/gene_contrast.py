@@ -7,9 +7,9 @@ and the ratios are compressed until their noise is about symmetric, as a large c
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats
 from caisc_engine.clones.track import Contrast, running_mean
-from caisc_engine.loci import Loci
+from caisc_engine.core.arrays import Bools, Floats
+from caisc_engine.core.loci import Loci
 from caisc_engine.segmentation import noise
 
 POWER = 4.0

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.special import betaln, expit, softmax
 
-from caisc_engine.arrays import Bools, Floats, Ints
 from caisc_engine.clones.biology import CloneGenotypes
-from caisc_engine.kernels import kernel
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.kernels import kernel
+from caisc_engine.core.sample import AlleleCounts
 from caisc_engine.results.clones import Marker
-from caisc_engine.sample import AlleleCounts
 
 MOST_MARKERS = 10
 

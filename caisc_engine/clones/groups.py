@@ -7,7 +7,7 @@ import heapq
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.core.arrays import Bools, Floats, Ints
 
 FEWEST_CELLS = 6
 

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
 from caisc_engine.clones.single_copies import likeliest_runs
 from caisc_engine.clones.track import Contrast, Layout, Track
+from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.segmentation.segments import Segments, segment
 
 # In standard errors: what an event needs beyond the best that a search finds by chance.

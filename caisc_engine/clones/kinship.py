@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats
 from caisc_engine.clones.expression_track import ExpressionTrack
 from caisc_engine.clones.karyotypes import Karyotypes, karyotypes_of
 from caisc_engine.clones.own_expression import own_contrast
 from caisc_engine.clones.track import Contrast, Track
+from caisc_engine.core.arrays import Bools, Floats
 
 # The log odds that each clone adds to its own level being the neutral one.
 _VOTE = 0.7

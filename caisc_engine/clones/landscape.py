@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from caisc_engine.arrays import Floats
 from caisc_engine.clones.assessment import Assessment
 from caisc_engine.clones.biology import CloneSegments, Landscape
 from caisc_engine.clones.karyotypes import Karyotypes
+from caisc_engine.core.arrays import Floats
 
 
 def lay_out(assessment: Assessment, cells: int) -> Landscape:

@@ -7,7 +7,6 @@ is not, and the events between them show in that other group's own expression.
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
 from caisc_engine.clones import calls
 from caisc_engine.clones.expression_track import ExpressionTrack
 from caisc_engine.clones.gene_contrast import scatter_of
@@ -20,6 +19,7 @@ from caisc_engine.clones.own_expression import (
     own_expression,
 )
 from caisc_engine.clones.track import Contrast, Track
+from caisc_engine.core.arrays import Bools, Floats, Ints
 
 _FLAT = NORMAL_WAVINESS * (1 + 2.5 * CHANCE_ERROR)
 _WAVIER = 1.0

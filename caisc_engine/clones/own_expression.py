@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
 from caisc_engine.clones.track import Contrast
-from caisc_engine.loci import Loci
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.loci import Loci
 
 # By chance waviness is 1, give or take 0.2; gene regulation alone raises it to about 1.5.
 CHANCE_ERROR, NORMAL_WAVINESS = 0.2, 1.5

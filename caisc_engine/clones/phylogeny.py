@@ -11,7 +11,7 @@ import numpy as np
 from scipy.cluster.hierarchy import linkage
 from scipy.special import expit, softmax
 
-from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.core.arrays import Bools, Floats, Ints
 
 # No one observation is surer than this log likelihood ratio, and no change costs a tree more: it
 # may have arisen twice, been lost again, or be an artefact.

@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clones.gene_blocks import in_gene_blocks
 from caisc_engine.clones.track import Contrast, Layout
-from caisc_engine.kernels import in_blocks
-from caisc_engine.loci import Loci
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import in_blocks
+from caisc_engine.core.loci import Loci
+from caisc_engine.core.sample import Profiles
 from caisc_engine.model import Genome
-from caisc_engine.sample import Profiles
 
 UNPLACED = "unplaced"
 

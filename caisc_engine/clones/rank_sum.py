@@ -11,8 +11,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import ndtr
 
-from caisc_engine.arrays import Floats, Ints
-from caisc_engine.kernels import in_blocks, kernel
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import in_blocks, kernel
 
 COUNTS_PER_CELL = 10_000
 

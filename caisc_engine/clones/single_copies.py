@@ -6,10 +6,10 @@ one copy lost or gained, and the likeliest run at such a level can be found exac
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
 from caisc_engine.clones.track import Contrast
-from caisc_engine.kernels import kernel
-from caisc_engine.loci import Loci
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.kernels import kernel
+from caisc_engine.core.loci import Loci
 
 _ONE_LOST, _ONE_GAINED = 0.5, 1.5
 # A log likelihood ratio well under that of any clear event.

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
 from caisc_engine.clones.copies import Copies
 from caisc_engine.clones.events import Namer
 from caisc_engine.clones.karyotypes import Karyotypes, long_enough
+from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.results.clones import Change
 
 # How well the clones with a change must stand apart from those without, in standard errors.

@@ -5,8 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
-from caisc_engine.loci import Loci
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.loci import Loci
 
 WINDOWS = 300
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clones.phylogeny import Phylogeny, infer
+from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.results.clones import Change, CloneTree, TreeNode
 
 ROOT = "normal"

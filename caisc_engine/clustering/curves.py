@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.hierarchy import agglomerate, cut
 from caisc_engine.clustering.pairwise import Pairwise
-from caisc_engine.kernels import for_each, kernel
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import for_each, kernel
 from caisc_engine.params.clustering import ClusteringParams, Linkage
 from caisc_engine.results.clustering import KSelection, Rule
 

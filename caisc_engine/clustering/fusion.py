@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.pairwise import Pairwise
+from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.params.clustering import Scaling
 
 

@@ -4,10 +4,10 @@ from itertools import combinations
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.outcome import Dendrogram
 from caisc_engine.clustering.pairwise import MOST_PAIRWISE_CELLS, Pairwise
-from caisc_engine.kernels import in_blocks, kernel, vector_kernel
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import in_blocks, kernel, vector_kernel
 from caisc_engine.model import LayerName
 from caisc_engine.params.clustering import Linkage
 from caisc_engine.results.clustering import Concordance

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from caisc_engine.arrays import Floats, Ints
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.sample import Distances, Profiles
 from caisc_engine.model import LayerName
 from caisc_engine.results import CellStatus
 from caisc_engine.results.clustering import Concordance, KSelection, Split
-from caisc_engine.sample import Distances, Profiles
 
 FUSED = "fused"
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import in_blocks, kernel
+from caisc_engine.core.sample import Distances
 from caisc_engine.errors import LimitError
-from caisc_engine.kernels import in_blocks, kernel
 from caisc_engine.params import Params
-from caisc_engine.sample import Distances
 
 # Two layers, their fusion and SciPy's working copy of it take 7.3 GiB at this size.
 MOST_PAIRWISE_CELLS = 22_000

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.sample import Sample
 from caisc_engine.errors import InputError
 from caisc_engine.results import CellStatus
-from caisc_engine.sample import Sample
 
 
 @dataclass

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.loci import SEX_CHROMOSOMES, Loci
 from caisc_engine.dna.exposure import Exposure
 from caisc_engine.dna.quality import wave_dispersion
-from caisc_engine.loci import SEX_CHROMOSOMES, Loci
 from caisc_engine.segmentation.segments import Segments, segment
 
 # A bin whose bias is beyond this factor, either way, cannot be trusted after correction.

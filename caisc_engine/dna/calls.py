@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.journal import Journal
 from caisc_engine.dna import figures, ploidy, pools, states
 from caisc_engine.dna.exposure import window_sums
 from caisc_engine.dna.fits import MASKED, CellFits, CopyNumber
-from caisc_engine.journal import Journal
 from caisc_engine.params.dna import DnaParams
 from caisc_engine.segmentation.segments import Segments
 

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.journal import Journal
+from caisc_engine.core.sample import BinCounts
 from caisc_engine.dna.exposure import Exposure, gc_step, mean_ratio, term_products
 from caisc_engine.dna.fits import CellFits
 from caisc_engine.dna.quality import wave_dispersion
 from caisc_engine.dna.survey import survey
-from caisc_engine.journal import Journal
 from caisc_engine.params import Params
-from caisc_engine.sample import BinCounts
 from caisc_engine.segmentation import admm, poisson_tv
 from caisc_engine.segmentation.segments import Segments, noise_penalty, refine, steps
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.pairwise import Pairwise
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.sample import Distances
 from caisc_engine.dna.fits import CellFits
 from caisc_engine.results.dna import GroupDistances
-from caisc_engine.sample import Distances
 
 # Above this ratio, an amplified bin would count for more than a chromosome arm.
 _HIGHEST_RATIO = 4.0

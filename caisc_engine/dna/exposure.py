@@ -11,9 +11,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
-from caisc_engine.kernels import in_blocks, vector_kernel
-from caisc_engine.sample import BinCounts
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.kernels import in_blocks, vector_kernel
+from caisc_engine.core.sample import BinCounts
 
 Answer = TypeVar("Answer")
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.journal import Journal
 from caisc_engine.dna.distance import group_distances
 from caisc_engine.dna.fits import MASKED, CellFits, CopyNumber
-from caisc_engine.journal import Journal
 from caisc_engine.params.dna import DnaParams
 from caisc_engine.results.dna import DnaCell, DnaReport
 from caisc_engine.segmentation.segments import Segments

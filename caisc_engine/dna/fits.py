@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.sample import BinCounts
 from caisc_engine.dna.exposure import Exposure
 from caisc_engine.results.dna import DnaReport
-from caisc_engine.sample import BinCounts
 
 MASKED = -1
 

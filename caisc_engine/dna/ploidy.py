@@ -6,8 +6,8 @@ genome is diploid, and a doubled one shows only by events that came after the do
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
-from caisc_engine.kernels import longest_span, vector_kernel
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import longest_span, vector_kernel
 
 GRID = np.geomspace(1.0, 8.0, 140)
 # Two ploidies closer than this, in log units, are the same answer.

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.dna.fits import CellFits
 from caisc_engine.dna.quality import wave_dispersion
 from caisc_engine.segmentation.segments import Segments, level_dispersion, segment

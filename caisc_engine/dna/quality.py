@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
+from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.dna.exposure import Exposure, window_sums
 from caisc_engine.segmentation.noise import dispersion
 

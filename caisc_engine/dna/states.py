@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
-from caisc_engine.kernels import longest_span, vector_kernel
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.kernels import longest_span, vector_kernel
 from caisc_engine.segmentation.segments import Segments, level_dispersion, place_steps
 
 # Stray reads give a homozygous deletion about this many copies.

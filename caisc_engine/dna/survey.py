@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.journal import Journal
+from caisc_engine.core.sample import BinCounts
 from caisc_engine.dna.bias import gc_waves, shared_bias
 from caisc_engine.dna.exposure import (
     Exposure,
@@ -16,9 +18,7 @@ from caisc_engine.dna.exposure import (
 )
 from caisc_engine.dna.quality import long_dispersion, low_quality, wave_dispersion
 from caisc_engine.dna.weights import bin_weights, near_centromere
-from caisc_engine.journal import Journal
 from caisc_engine.model import Genome
-from caisc_engine.sample import BinCounts
 
 _GC_WINDOWS = 150
 _FEWEST_BINS_PER_GC_WINDOW = 10

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
-from caisc_engine.kernels import vector_kernel
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import vector_kernel
 
 MOST_CELLS = 3000
 """The tree needs all pairs of cells, twice over: 140 MB at this size. Above it, an export should

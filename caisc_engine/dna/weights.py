@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats
+from caisc_engine.core.arrays import Bools, Floats
+from caisc_engine.core.journal import Journal
+from caisc_engine.core.loci import MITOCHONDRION, Loci
+from caisc_engine.core.sample import BinCounts
 from caisc_engine.errors import InputError
 from caisc_engine.genome import arms
-from caisc_engine.journal import Journal
-from caisc_engine.loci import MITOCHONDRION, Loci
 from caisc_engine.model import Genome
-from caisc_engine.sample import BinCounts
 
 _LOWEST_MAPPABILITY = 0.1
 # A bin with less than this share of the usual reads, in all cells together, is empty.

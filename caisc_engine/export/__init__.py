@@ -10,8 +10,8 @@ from pathlib import Path
 from caisc_engine.analysis import Analysis
 from caisc_engine.artifacts import FIGURE_FORMATS, FIGURES
 from caisc_engine.clustering.outcome import FUSED
+from caisc_engine.core.journal import Journal
 from caisc_engine.export import cells, clones, copy_number, genes, h5ad, matrices, trees
-from caisc_engine.journal import Journal
 
 logger = logging.getLogger(__name__)
 

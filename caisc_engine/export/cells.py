@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from caisc_engine.analysis import Analysis
-from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clones.events import arm_features
+from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.export.tables import Column, write_matrix, write_table
 
 

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from caisc_engine.analysis import Analysis
-from caisc_engine.arrays import Ints
+from caisc_engine.core.arrays import Ints
+from caisc_engine.core.loci import Loci
 from caisc_engine.dna.fits import MASKED, CopyNumber
 from caisc_engine.export.tables import Column, write_matrix, write_table
-from caisc_engine.loci import Loci
 
 # A segment with no reads has no logarithm.
 _LOWEST_LOG2_RATIO = -8.0

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from caisc_engine.analysis import Analysis
+from caisc_engine.core.sample import Profiles
 from caisc_engine.export.tables import write_matrix
-from caisc_engine.sample import Profiles
 
 
 def write_distances(layer: str, analysis: Analysis, path: Path) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.outcome import Dendrogram
+from caisc_engine.core.arrays import Floats, Ints
 
 # An unquoted underscore would be read back as a space.
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9.\-]*")

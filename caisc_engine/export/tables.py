@@ -10,7 +10,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from caisc_engine.arrays import Ints
+from caisc_engine.core.arrays import Ints
 
 Column = NDArray[Any] | Sequence[str | None]
 """Numbers or flags as an array, text as a list. NaN, a masked value and None are written as NA."""

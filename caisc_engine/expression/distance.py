@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.pairwise import Pairwise
+from caisc_engine.core.arrays import Floats, Ints
 
 # Past this many values single precision halves the time and memory, at an error near 1e-6.
 _MOST_DOUBLES = 50_000_000

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import in_blocks, kernel
+from caisc_engine.core.loci import Loci
+from caisc_engine.core.sample import Expression
 from caisc_engine.errors import InputError
-from caisc_engine.kernels import in_blocks, kernel
-from caisc_engine.loci import Loci
-from caisc_engine.sample import Expression
 
 FEWEST_COUNTS = 100
 _FEWEST_CELLS = 3

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import in_blocks, kernel, vector_kernel
+from caisc_engine.core.sample import Expression, Profiles
 from caisc_engine.errors import InputError
 from caisc_engine.expression.genes import FEWEST_COUNTS, autosomal_genes, cell_totals, choose_genes
-from caisc_engine.kernels import in_blocks, kernel, vector_kernel
-from caisc_engine.sample import Expression, Profiles
 
 # The peak of the triangular window, which spans 101 genes.
 _PEAK = 51

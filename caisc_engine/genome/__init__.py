@@ -8,8 +8,8 @@ from typing import get_args
 import numpy as np
 from isal import igzip
 
+from caisc_engine.core.loci import Loci
 from caisc_engine.genome.chromosomes import Positions
-from caisc_engine.loci import Loci
 from caisc_engine.model import Genome
 
 GENOMES: tuple[Genome, ...] = get_args(Genome)

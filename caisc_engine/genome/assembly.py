@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from caisc_engine.core.loci import Loci
 from caisc_engine.genome import GENOMES, chromosome_lengths, gene_table
-from caisc_engine.loci import Loci
 from caisc_engine.model import Genome
 
 _ENSEMBL_ID = re.compile(r"ENS[A-Z]*G\d{11}")

@@ -7,8 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from caisc_engine.arrays import Ints
-from caisc_engine.loci import MITOCHONDRION, SEX_CHROMOSOMES, Loci
+from caisc_engine.core.arrays import Ints
+from caisc_engine.core.loci import MITOCHONDRION, SEX_CHROMOSOMES, Loci
 
 _SCAFFOLD = re.compile(r"_|^chr(Un|EBV|ERCC|GL\d|KI\d|JH\d|MU\d|H[GS]|NA$|NAN$|$)", re.IGNORECASE)
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
+from caisc_engine.core.sample import AlleleCounts
 from caisc_engine.genome.chromosomes import ucsc_name
 from caisc_engine.io.cell_names import repeated
 from caisc_engine.io.matrix import Matrix
 from caisc_engine.io.register import matched, no_common_cells
 from caisc_engine.io.source import examples
-from caisc_engine.sample import AlleleCounts
 
 CONSENSUS_ADVICE = (
     "VarTrix's consensus codes (0 to 3) are not read counts. Run VarTrix with "

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from itertools import compress
 
+from caisc_engine.core.sample import AlleleCounts
 from caisc_engine.io.allele_counts import CONSENSUS_ADVICE, allele_counts, site_name
 from caisc_engine.io.archive import opened
 from caisc_engine.io.cell_tables import CellNames
@@ -17,7 +18,6 @@ from caisc_engine.io.source import Source
 from caisc_engine.io.table import Table, read_table
 from caisc_engine.io.vartrix import read_vartrix, refuse_consensus
 from caisc_engine.io.vcf import read_vcf
-from caisc_engine.sample import AlleleCounts
 
 ALLELE_INPUTS = ("alt", "depth", "ref", "genotype")
 

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.loci import Loci
+from caisc_engine.core.sample import BinCounts
 from caisc_engine.genome.chromosomes import Positions
 from caisc_engine.io.archive import listing, opened
 from caisc_engine.io.cell_tables import CellNames
@@ -14,8 +16,6 @@ from caisc_engine.io.register import check_cells
 from caisc_engine.io.side_table import SideTable, read_side_table
 from caisc_engine.io.source import Source, shown
 from caisc_engine.io.table import Table, read_table
-from caisc_engine.loci import Loci
-from caisc_engine.sample import BinCounts
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from caisc_engine.arrays import Floats
+from caisc_engine.core.arrays import Floats
 from caisc_engine.io import dialect
 from caisc_engine.io.cell_names import NO_GROUP, match
 from caisc_engine.io.dialect import as_number, counts_rows, heading

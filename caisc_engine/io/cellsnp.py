@@ -1,5 +1,7 @@
 """Folders of allele counts: cellsnp-lite's output, or VarTrix's two matrices and barcodes."""
 
+from caisc_engine.core.kernels import in_blocks
+from caisc_engine.core.sample import AlleleCounts
 from caisc_engine.io.allele_counts import CONSENSUS_ADVICE, allele_counts, site_name
 from caisc_engine.io.archive import find, listing
 from caisc_engine.io.cell_tables import CellNames
@@ -9,8 +11,6 @@ from caisc_engine.io.side_table import read_lines, read_names
 from caisc_engine.io.source import Source
 from caisc_engine.io.vartrix import read_vartrix, refuse_consensus
 from caisc_engine.io.vcf import read_vcf
-from caisc_engine.kernels import in_blocks
-from caisc_engine.sample import AlleleCounts
 
 
 def read_allele_folder(source: Source, files: list[Source], cell_names: CellNames) -> AlleleCounts:

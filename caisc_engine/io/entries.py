@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
-from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.kernels import in_blocks, kernel
 from caisc_engine.io.limits import MIB
 from caisc_engine.io.source import Source
-from caisc_engine.kernels import in_blocks, kernel
 
 HELD_BYTES = 256 * MIB
 _SORTED, _UNSORTED, _OUT_OF_RANGE = range(3)

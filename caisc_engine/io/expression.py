@@ -4,7 +4,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from caisc_engine.arrays import Floats
+from caisc_engine.core.arrays import Floats
+from caisc_engine.core.sample import Expression
 from caisc_engine.io.archive import opened
 from caisc_engine.io.gene_order import GeneOrder
 from caisc_engine.io.matrix import Matrix, from_table, has_cells_in_rows
@@ -22,7 +23,6 @@ from caisc_engine.io.source import Source, examples
 from caisc_engine.io.table import read_table
 from caisc_engine.io.tenx import read_10x_folder, read_10x_h5, tenx_groups
 from caisc_engine.model import Genome
-from caisc_engine.sample import Expression
 
 _BLOCK = 2**22
 

@@ -6,7 +6,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from caisc_engine.arrays import Floats
+from caisc_engine.core.arrays import Floats
 from caisc_engine.genome.chromosomes import Positions
 from caisc_engine.io.dialect import as_number, heading
 from caisc_engine.io.hdf5 import read_column, read_compressed, read_dense, read_strings

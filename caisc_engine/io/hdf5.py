@@ -10,10 +10,10 @@ from isal import isal_zlib
 from numpy.typing import DTypeLike, NDArray
 from scipy.sparse import csr_array
 
+from caisc_engine.core.kernels import in_blocks
 from caisc_engine.io.archive import decompressed
 from caisc_engine.io.entries import Entries, Runs, compressed
 from caisc_engine.io.source import Source, shown
-from caisc_engine.kernels import in_blocks
 
 _BLOCK_VALUES = 2**21
 

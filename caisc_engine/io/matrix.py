@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 from scipy.sparse import csr_array
 
-from caisc_engine.arrays import Ints
+from caisc_engine.core.arrays import Ints
 from caisc_engine.genome.chromosomes import Positions
 from caisc_engine.io.cell_names import r_name
 from caisc_engine.io.dialect import heading

@@ -1,8 +1,8 @@
 """An estimate of a job's peak memory, from the shapes of its inputs."""
 
+from caisc_engine.core.sample import Sample
 from caisc_engine.io.limits import MIB
 from caisc_engine.params import Params
-from caisc_engine.sample import Sample
 
 # The interpreter with its libraries and compiled kernels.
 _BASE = 350 * MIB

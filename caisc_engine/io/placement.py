@@ -7,12 +7,12 @@ from typing import Literal
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.loci import Loci
 from caisc_engine.genome import assembly, gene_table
 from caisc_engine.genome.assembly import ensembl_id
 from caisc_engine.io.gene_order import GeneOrder
 from caisc_engine.io.source import Source, examples
-from caisc_engine.loci import Loci
 from caisc_engine.model import Genome
 from caisc_engine.results.inputs import GeneReport
 

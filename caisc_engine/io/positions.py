@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caisc_engine.arrays import Ints
+from caisc_engine.core.arrays import Ints
 from caisc_engine.genome.chromosomes import Positions
 from caisc_engine.io.dialect import as_number, heading, is_missing
 from caisc_engine.io.layout import CHROM_TITLES, END_TITLES, START_TITLES

@@ -4,7 +4,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from caisc_engine.arrays import Floats
+from caisc_engine.core.arrays import Floats
+from caisc_engine.core.sample import Distances, Profiles
 from caisc_engine.genome import assembly
 from caisc_engine.genome.chromosomes import Positions
 from caisc_engine.io.gene_order import GeneOrder
@@ -15,7 +16,6 @@ from caisc_engine.io.register import check_cells, matched
 from caisc_engine.io.source import Source, examples, shown
 from caisc_engine.io.table import Table, read_table
 from caisc_engine.model import Genome
-from caisc_engine.sample import Distances, Profiles
 
 # Above this many values, profiles are float32.
 _MOST_DOUBLES = 2**25

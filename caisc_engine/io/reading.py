@@ -7,6 +7,15 @@ from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from caisc_engine.clustering.pairwise import check_job_size
+from caisc_engine.core.journal import Journal
+from caisc_engine.core.sample import (
+    AlleleCounts,
+    BinCounts,
+    Distances,
+    Expression,
+    Profiles,
+    Sample,
+)
 from caisc_engine.errors import CaiscError, InputError
 from caisc_engine.genome import assembly
 from caisc_engine.inputs import LAYER_SOURCES, Inputs
@@ -22,11 +31,9 @@ from caisc_engine.io.profiles import read_distances, read_profiles
 from caisc_engine.io.register import CellRegister, no_common_cells
 from caisc_engine.io.side_table import SideTable, read_side_table
 from caisc_engine.io.source import Context, Source, shown
-from caisc_engine.journal import Journal
 from caisc_engine.model import LayerName
 from caisc_engine.params import Params
 from caisc_engine.results.inputs import InputProblem
-from caisc_engine.sample import AlleleCounts, BinCounts, Distances, Expression, Profiles, Sample
 
 Answer = TypeVar("Answer")
 Part = AlleleCounts | Expression | Profiles | BinCounts | Distances

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from caisc_engine.arrays import Floats
+from caisc_engine.core.arrays import Floats
 from caisc_engine.io.matrix import Matrix
 from caisc_engine.params.reading import ExpressionScale
 

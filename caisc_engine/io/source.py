@@ -14,9 +14,9 @@ from typing import IO, Any, Literal
 
 from isal import igzip, isal_zlib
 
+from caisc_engine.core.journal import Journal
 from caisc_engine.errors import InputError, LimitError, is_disk_full
 from caisc_engine.io.limits import MIB, ReadLimits
-from caisc_engine.journal import Journal
 from caisc_engine.params.reading import ReadingParams
 from caisc_engine.results.inputs import FileReport, InputReport
 

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
-from caisc_engine.arrays import Ints
+from caisc_engine.core.arrays import Ints
+from caisc_engine.core.sample import AlleleCounts
 from caisc_engine.io import vcf_fields as fields
 from caisc_engine.io.allele_counts import site_name
 from caisc_engine.io.archive import decompressed
 from caisc_engine.io.register import check_cells
 from caisc_engine.io.source import Source, shown
-from caisc_engine.sample import AlleleCounts
 
 _FIXED_COLUMNS = 9
 _SITES_PER_CHECK = 64

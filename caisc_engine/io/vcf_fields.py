@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from caisc_engine.arrays import Ints
+from caisc_engine.core.arrays import Ints
+from caisc_engine.core.kernels import kernel
 from caisc_engine.io.numbers import DOT, NINE, TAB, ZERO
-from caisc_engine.kernels import kernel
 
 GT, AD, DP, RD, UNUSED = range(5)
 ROLES = {b"GT": GT, b"AD": AD, b"DP": DP, b"RD": RD}

@@ -4,12 +4,12 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from caisc_engine.core.journal import Journal
 from caisc_engine.genome import GENOMES, gene_table
 from caisc_engine.io.mtx import read_mtx
 from caisc_engine.io.source import Context, Source
 from caisc_engine.io.table import read_table
 from caisc_engine.io.vcf import read_vcf
-from caisc_engine.journal import Journal
 from caisc_engine.params.reading import ReadingParams
 
 _SAMPLES = {

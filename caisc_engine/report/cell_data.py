@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.outcome import FUSED
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.loci import Loci
 from caisc_engine.dna.fits import MASKED
 from caisc_engine.export.tables import as_text
-from caisc_engine.loci import Loci
 from caisc_engine.report.layout import GenomeAxis, lay_out_genome
 from caisc_engine.report.marks import evenly
 from caisc_engine.report.packing import Rounded

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.outcome import FUSED
+from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.report import palette
 from caisc_engine.report.layout import GenomeAxis, lay_out_genome, regions, span_of
 from caisc_engine.report.marks import evenly, strokes

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.outcome import Dendrogram
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.loci import Loci
 from caisc_engine.genome import arms
-from caisc_engine.loci import Loci
 from caisc_engine.model import Genome
 from caisc_engine.results.clones import Change
 

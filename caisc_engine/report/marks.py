@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from caisc_engine.arrays import Floats
+from caisc_engine.core.arrays import Floats
 from caisc_engine.report.palette import INK
 
 Numbers = NDArray[Any] | Sequence[float]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from isal import igzip
 
-from caisc_engine.arrays import Floats
+from caisc_engine.core.arrays import Floats
 
 _MISSING = -(2**15)
 

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from caisc_engine.analysis import Analysis
-from caisc_engine.arrays import Bools, Floats, Ints
 from caisc_engine.clones.biology import Landscape
 from caisc_engine.clustering.outcome import FUSED
+from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.report import palette
 from caisc_engine.report.layout import TreeLayout, lay_out_tree
 from caisc_engine.report.marks import Legend

@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.core.arrays import Bools, Floats, Ints
 
 TOLERANCE = 1e-4
 MOST_ITERATIONS = 5000

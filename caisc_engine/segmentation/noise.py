@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from caisc_engine.arrays import Floats
-from caisc_engine.kernels import vector_kernel
+from caisc_engine.core.arrays import Floats
+from caisc_engine.core.kernels import vector_kernel
 
 # Squared differences beyond this many times their mean are taken for steps, not noise.
 _TRIM = 8.0

@@ -11,8 +11,8 @@ dynamic programme of Johnson (2013) takes over, which is linear whatever the dat
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
-from caisc_engine.kernels import kernel
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import kernel
 
 # How many times over the scan may read a chain.
 _PATIENCE = 10

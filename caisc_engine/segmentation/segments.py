@@ -9,8 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
-from caisc_engine.kernels import kernel, longest_span
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.kernels import kernel, longest_span
 from caisc_engine.segmentation import poisson_tv
 
 # The penalty in standard deviations of one count. It is low, so that steps are seldom missed.

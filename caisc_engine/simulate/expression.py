@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import ndtri
 
-from caisc_engine.arrays import Floats
-from caisc_engine.loci import Loci
-from caisc_engine.sample import Expression
+from caisc_engine.core.arrays import Floats
+from caisc_engine.core.loci import Loci
+from caisc_engine.core.sample import Expression
 from caisc_engine.simulate.molecules import Abundance, Entries, build_matrices, plan_abundance
 from caisc_engine.simulate.protocols import PROTOCOLS, amplify
 from caisc_engine.simulate.truth import TrueEvent, Truth

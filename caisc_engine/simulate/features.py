@@ -5,9 +5,9 @@ from itertools import permutations
 
 import numpy as np
 
+from caisc_engine.core.loci import Loci
 from caisc_engine.errors import LimitError
 from caisc_engine.genome import gene_table
-from caisc_engine.loci import Loci
 
 _SUBSTITUTIONS = [f"{ref}:{alt}" for ref, alt in permutations("ACGT", 2)]
 

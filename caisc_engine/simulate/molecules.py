@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
-from caisc_engine.arrays import Floats, Ints
-from caisc_engine.kernels import in_blocks, kernel
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import in_blocks, kernel
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.wells import Wells
 

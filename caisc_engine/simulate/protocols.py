@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caisc_engine.arrays import Ints
+from caisc_engine.core.arrays import Ints
 from caisc_engine.simulate.design import ProtocolName
 
 

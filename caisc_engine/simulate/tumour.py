@@ -5,9 +5,9 @@ from string import ascii_uppercase
 
 import numpy as np
 
-from caisc_engine.arrays import Ints
+from caisc_engine.core.arrays import Ints
+from caisc_engine.core.loci import Loci
 from caisc_engine.genome import chromosome_lengths
-from caisc_engine.loci import Loci
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.truth import BranchKind, TrueClone, TrueEvent, Truth
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.simulate.truth import Truth
 
 _EMPTY_DEPTH = (0.002, 0.015)  # of a typical cell's

@@ -9,10 +9,10 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 from caisc_engine.clustering.hierarchy import cut
+from caisc_engine.core.sample import Distances, Profiles, Sample
 from caisc_engine.errors import InputError
 from caisc_engine.params import Params
 from caisc_engine.pipeline import analyse
-from caisc_engine.sample import Distances, Profiles, Sample
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.rna import simulate_rna
 from tests.samples import allele_counts, names, with_cells

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from caisc_engine.journal import Journal
+from caisc_engine.core.journal import Journal
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.rna import simulate_rna
 from tests.oracles.clusterings import describe

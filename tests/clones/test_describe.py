@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
-from caisc_engine.loci import Loci
-from caisc_engine.sample import AlleleCounts, Distances, Expression, Profiles, Sample
+from caisc_engine.core.loci import Loci
+from caisc_engine.core.sample import AlleleCounts, Distances, Expression, Profiles, Sample
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.rna import simulate_rna
 from tests.oracles.clusterings import describe

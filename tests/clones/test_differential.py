@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from caisc_engine.clones import rank_sum
 from caisc_engine.clones.enrichment import benjamini_hochberg
-from caisc_engine.journal import Journal
+from caisc_engine.core.journal import Journal
 from caisc_engine.params import Params
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.rna import simulate_rna

@@ -7,12 +7,12 @@ import pytest
 from scipy.sparse import csr_array
 
 from caisc_engine.clones.single_copies import _best_runs
+from caisc_engine.core.journal import Journal
+from caisc_engine.core.sample import BinCounts, Expression, Profiles, Sample
 from caisc_engine.dna.calls import call_copy_number
 from caisc_engine.dna.cells import fit_cells
 from caisc_engine.genome import gene_table
-from caisc_engine.journal import Journal
 from caisc_engine.params import Params
-from caisc_engine.sample import BinCounts, Expression, Profiles, Sample
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.dna import simulate_dna
 from caisc_engine.simulate.dna_design import DnaDesign

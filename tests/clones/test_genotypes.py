@@ -4,7 +4,7 @@ from scipy import stats
 from scipy.sparse import csr_array
 
 from caisc_engine.clones.genotypes import genotype_clones
-from caisc_engine.sample import AlleleCounts
+from caisc_engine.core.sample import AlleleCounts
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.rna import simulate_rna
 from tests.oracles.clusterings import describe

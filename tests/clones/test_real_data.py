@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from caisc_engine.core.journal import Journal
 from caisc_engine.inputs import Inputs
 from caisc_engine.io import read_inputs
-from caisc_engine.journal import Journal
 from caisc_engine.params import Params
 from caisc_engine.pipeline import analyse
 from tests.oracles.clusterings import describe

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from caisc_engine.core.journal import Journal
+from caisc_engine.core.loci import Loci
+from caisc_engine.core.sample import BinCounts
 from caisc_engine.dna.calls import call_copy_number
 from caisc_engine.dna.cells import fit_cells
-from caisc_engine.journal import Journal
-from caisc_engine.loci import Loci
 from caisc_engine.params import Params
-from caisc_engine.sample import BinCounts
 
 AUTOSOMES = tuple(f"chr{number}" for number in range(1, 11))
 BINS = 1000

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from caisc_engine.core.journal import Journal
 from caisc_engine.dna.distance import cell_distances
-from caisc_engine.journal import Journal
 from caisc_engine.segmentation import admm
 from caisc_engine.simulate.dna import simulate_dna
 from caisc_engine.simulate.dna_design import DnaDesign

@@ -6,8 +6,8 @@ import pytest
 
 from benchmarks.navin import Navin
 from caisc_engine import pipeline
+from caisc_engine.core.sample import Sample
 from caisc_engine.params import Params
-from caisc_engine.sample import Sample
 
 
 @pytest.fixture(scope="module")

@@ -2,10 +2,10 @@ from itertools import count
 
 import pytest
 
+from caisc_engine.core.journal import Journal
 from caisc_engine.errors import CaiscError
 from caisc_engine.inputs import Inputs
 from caisc_engine.io import read_inputs
-from caisc_engine.journal import Journal
 from caisc_engine.params import Params
 
 

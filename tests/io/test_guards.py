@@ -164,7 +164,7 @@ import resource, sys
 from caisc_engine.errors import LimitError
 from caisc_engine.inputs import Inputs
 from caisc_engine.io import read_inputs, warmup
-from caisc_engine.journal import Journal
+from caisc_engine.core.journal import Journal
 from caisc_engine.params import Params
 import psutil
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from caisc_engine.clones.describe import describe_clones
 from caisc_engine.clustering.outcome import Clustering
-from caisc_engine.journal import Journal
+from caisc_engine.core.journal import Journal
 from caisc_engine.params import Params
 
 

@@ -3,12 +3,12 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from caisc_engine.clustering.pairwise import MOST_PAIRWISE_CELLS
+from caisc_engine.core.sample import Distances, Sample
 from caisc_engine.errors import InputError, LimitError
 from caisc_engine.inputs import Inputs
 from caisc_engine.params import Params
 from caisc_engine.pipeline import analyse, run
 from caisc_engine.results import Result
-from caisc_engine.sample import Distances, Sample
 from tests.samples import names, read_table, tables
 
 

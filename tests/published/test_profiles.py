@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
+from caisc_engine.core.loci import Loci
+from caisc_engine.core.sample import Expression
 from caisc_engine.expression.distance import pearson_distances
 from caisc_engine.expression.profiles import infer_profiles
-from caisc_engine.loci import Loci
 from caisc_engine.params import Params
 from caisc_engine.pipeline import run
-from caisc_engine.sample import Expression
 from tests.oracles import infercnv
 from tests.samples import names, read_table, tables
 

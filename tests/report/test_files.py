@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from caisc_engine.artifacts import DEFAULT_ARTIFACTS, FIGURES
+from caisc_engine.core.journal import Journal
 from caisc_engine.export import write_artifacts
-from caisc_engine.journal import Journal
 from caisc_engine.report import page
 from caisc_engine.report.charts import CHARTS
 from tests.report import analyses

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from caisc_engine.core.journal import Journal
 from caisc_engine.io import read_inputs
-from caisc_engine.journal import Journal
 from caisc_engine.params import Params
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.rna import simulate_rna

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
+from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.export.cells import cell_columns
 from caisc_engine.report.marks import (
     Axis,

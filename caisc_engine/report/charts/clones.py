@@ -8,8 +8,9 @@ from itertools import pairwise, zip_longest
 
 import numpy as np
 
-from caisc_engine.arrays import Floats, Ints
 from caisc_engine.clustering.outcome import FUSED
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.sample import AlleleCounts
 from caisc_engine.report.layout import lay_out_genome, regions
 from caisc_engine.report.marks import (
     Axis,
@@ -30,7 +31,6 @@ from caisc_engine.report.palette import GAIN, INK, LOSS, MUTED, RULE, SLATE, clo
 from caisc_engine.report.phrases import counted, listed, longest_first, shortened
 from caisc_engine.report.view import View, mean_profiles, ranks
 from caisc_engine.results.clones import TreeNode
-from caisc_engine.sample import AlleleCounts
 
 _MOST_MARKERS = 60
 _MOST_MARKER_CELLS = 300

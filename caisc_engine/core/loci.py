@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caisc_engine.arrays import Bools, Floats, Ints
+from caisc_engine.core.arrays import Bools, Floats, Ints
 
 SEX_CHROMOSOMES = ("chrX", "chrY")
 MITOCHONDRION = "chrM"

@@ -16,7 +16,7 @@ from typing import Any, TypeVar, cast
 import numba
 from threadpoolctl import ThreadpoolController
 
-from caisc_engine.arrays import Ints
+from caisc_engine.core.arrays import Ints
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Block = TypeVar("Block")

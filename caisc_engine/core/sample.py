@@ -11,8 +11,8 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from caisc_engine.arrays import Bools, Floats, Ints
-from caisc_engine.loci import Loci
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.loci import Loci
 from caisc_engine.model import Genome, LayerName
 
 

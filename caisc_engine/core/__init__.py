@@ -1,0 +1,1 @@
+"""The types and sums that every stage shares. Nothing here knows of any one layer."""
