@@ -8,16 +8,16 @@ from itertools import compress
 from caisc_engine.core.sample import AlleleCounts
 from caisc_engine.io.allele_counts import CONSENSUS_ADVICE, allele_counts, site_name
 from caisc_engine.io.archive import opened
-from caisc_engine.io.cell_tables import CellNames
-from caisc_engine.io.cellsnp import read_allele_folder
-from caisc_engine.io.dialect import heading
-from caisc_engine.io.layout import CHROM_TITLES
+from caisc_engine.io.formats.cellsnp import read_allele_folder
+from caisc_engine.io.formats.rda import read_rda
+from caisc_engine.io.formats.vartrix import read_vartrix, refuse_consensus
+from caisc_engine.io.formats.vcf import read_vcf
 from caisc_engine.io.matrix import Matrix, from_table, has_cells_in_rows
-from caisc_engine.io.rda import read_rda
 from caisc_engine.io.source import Source
-from caisc_engine.io.table import Table, read_table
-from caisc_engine.io.vartrix import read_vartrix, refuse_consensus
-from caisc_engine.io.vcf import read_vcf
+from caisc_engine.io.text.cell_tables import CellNames
+from caisc_engine.io.text.dialect import heading
+from caisc_engine.io.text.header import CHROM_TITLES
+from caisc_engine.io.text.table import Table, read_table
 
 ALLELE_INPUTS = ("alt", "depth", "ref", "genotype")
 

@@ -9,13 +9,13 @@ from caisc_engine.core.loci import Loci
 from caisc_engine.core.sample import BinCounts
 from caisc_engine.genome.chromosomes import Positions
 from caisc_engine.io.archive import listing, opened
-from caisc_engine.io.cell_tables import CellNames
-from caisc_engine.io.gc import read_gc, read_ginkgo_bins
-from caisc_engine.io.positions import positions_of, regions, titled_columns
 from caisc_engine.io.register import check_cells
-from caisc_engine.io.side_table import SideTable, read_side_table
 from caisc_engine.io.source import Source, shown
-from caisc_engine.io.table import Table, read_table
+from caisc_engine.io.text.cell_tables import CellNames
+from caisc_engine.io.text.gc import read_gc, read_ginkgo_bins
+from caisc_engine.io.text.positions import positions_of, regions, titled_columns
+from caisc_engine.io.text.side_table import SideTable, read_side_table
+from caisc_engine.io.text.table import Table, read_table
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ def read_bins(source: Source, gc: SideTable | None, cell_names: CellNames) -> Bi
 
 
 def _from_h5ad(source: Source) -> Bins:
-    from caisc_engine.io.h5ad import read_h5ad
-    from caisc_engine.io.hdf5 import open_hdf5
+    from caisc_engine.io.formats.h5ad import read_h5ad
+    from caisc_engine.io.formats.hdf5 import open_hdf5
 
     with open_hdf5(source) as file:
         matrix = read_h5ad(source, file)

@@ -7,9 +7,9 @@ import numpy as np
 from caisc_engine.core.arrays import Floats
 from caisc_engine.core.sample import Expression
 from caisc_engine.io.archive import opened
+from caisc_engine.io.formats.tenx import read_10x_folder, read_10x_h5, tenx_groups
 from caisc_engine.io.gene_order import GeneOrder
-from caisc_engine.io.matrix import Matrix, from_table, has_cells_in_rows
-from caisc_engine.io.placement import (
+from caisc_engine.io.gene_positions import (
     LEAST_SHARE,
     Origin,
     Placement,
@@ -18,10 +18,10 @@ from caisc_engine.io.placement import (
     symbols_of,
     too_few_placed,
 )
+from caisc_engine.io.matrix import Matrix, from_table, has_cells_in_rows
 from caisc_engine.io.scale import to_counts
 from caisc_engine.io.source import Source, examples
-from caisc_engine.io.table import read_table
-from caisc_engine.io.tenx import read_10x_folder, read_10x_h5, tenx_groups
+from caisc_engine.io.text.table import read_table
 from caisc_engine.model import Genome
 
 _BLOCK = 2**22
@@ -34,8 +34,8 @@ def read_expression_matrix(
     if isinstance(files, list):
         return read_10x_folder(source, files)
     if files.kind == "hdf5":
-        from caisc_engine.io.h5ad import read_h5ad
-        from caisc_engine.io.hdf5 import open_hdf5
+        from caisc_engine.io.formats.h5ad import read_h5ad
+        from caisc_engine.io.formats.hdf5 import open_hdf5
 
         with open_hdf5(files) as file:
             return read_10x_h5(files, file) if tenx_groups(file) else read_h5ad(files, file)

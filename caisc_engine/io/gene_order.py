@@ -7,11 +7,11 @@ import numpy as np
 
 from caisc_engine.genome.chromosomes import Positions
 from caisc_engine.io.archive import single_file
-from caisc_engine.io.dialect import counts_rows, heading
-from caisc_engine.io.layout import GENE_TITLES
-from caisc_engine.io.positions import read_positions
-from caisc_engine.io.side_table import read_side_table
 from caisc_engine.io.source import Source
+from caisc_engine.io.text.dialect import counts_rows, heading
+from caisc_engine.io.text.header import GENE_TITLES
+from caisc_engine.io.text.positions import read_positions
+from caisc_engine.io.text.side_table import read_side_table
 
 _GTF_LINE = re.compile(rb"^#!genome|^##(format: gtf|gff)|^([^\t\n]*\t){8}[^\n]*gene_id", re.M)
 _GTF_NAMES = (re.compile(r'gene_id[ =]"?([^";]+)'), re.compile(r'(?:gene_name|Name)[ =]"?([^";]+)'))

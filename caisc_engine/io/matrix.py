@@ -11,12 +11,12 @@ from scipy.sparse import csr_array
 from caisc_engine.core.arrays import Ints
 from caisc_engine.genome.chromosomes import Positions
 from caisc_engine.io.cell_names import r_name
-from caisc_engine.io.dialect import heading
 from caisc_engine.io.entries import keep_columns
-from caisc_engine.io.layout import CELL_TITLES
 from caisc_engine.io.register import check_cells
 from caisc_engine.io.source import Source, shown
-from caisc_engine.io.table import Table
+from caisc_engine.io.text.dialect import heading
+from caisc_engine.io.text.header import CELL_TITLES
+from caisc_engine.io.text.table import Table
 
 _CELL_NAME = re.compile(r"[ACGT]{12}|^cell|^[SED]RR\d{6}", re.IGNORECASE)
 _SAMPLED_NAMES = 200

@@ -9,12 +9,12 @@ from caisc_engine.core.sample import Distances, Profiles
 from caisc_engine.genome import assembly
 from caisc_engine.genome.chromosomes import Positions
 from caisc_engine.io.gene_order import GeneOrder
+from caisc_engine.io.gene_positions import looks_like_gene, place_genes, too_few_placed
 from caisc_engine.io.matrix import has_cells_in_rows
-from caisc_engine.io.placement import looks_like_gene, place_genes, too_few_placed
-from caisc_engine.io.positions import is_region, positions_of, regions, titled_columns
 from caisc_engine.io.register import check_cells, matched
 from caisc_engine.io.source import Source, examples, shown
-from caisc_engine.io.table import Table, read_table
+from caisc_engine.io.text.positions import is_region, positions_of, regions, titled_columns
+from caisc_engine.io.text.table import Table, read_table
 from caisc_engine.model import Genome
 
 # Above this many values, profiles are float32.

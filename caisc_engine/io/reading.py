@@ -19,18 +19,19 @@ from caisc_engine.core.sample import (
 from caisc_engine.errors import CaiscError, InputError
 from caisc_engine.genome import assembly
 from caisc_engine.inputs import LAYER_SOURCES, Inputs
-from caisc_engine.io import Reading, alleles, cell_tables
+from caisc_engine.io import Reading, alleles
 from caisc_engine.io.bins import as_bin_counts, read_bins
-from caisc_engine.io.cell_tables import CellNames
 from caisc_engine.io.digests import start_digests
 from caisc_engine.io.expression import as_expression, read_expression_matrix
+from caisc_engine.io.formats.gmt import read_gene_sets
 from caisc_engine.io.gene_order import read_gene_order
-from caisc_engine.io.gmt import read_gene_sets
 from caisc_engine.io.memory import estimate_mib
 from caisc_engine.io.profiles import read_distances, read_profiles
 from caisc_engine.io.register import CellRegister, no_common_cells
-from caisc_engine.io.side_table import SideTable, read_side_table
 from caisc_engine.io.source import Context, Source, shown
+from caisc_engine.io.text import cell_tables
+from caisc_engine.io.text.cell_tables import CellNames
+from caisc_engine.io.text.side_table import SideTable, read_side_table
 from caisc_engine.model import LayerName
 from caisc_engine.params import Params
 from caisc_engine.results.inputs import InputProblem

@@ -6,10 +6,10 @@ from tempfile import TemporaryDirectory
 
 from caisc_engine.core.journal import Journal
 from caisc_engine.genome import GENOMES, gene_table
-from caisc_engine.io.mtx import read_mtx
+from caisc_engine.io.formats.mtx import read_mtx
+from caisc_engine.io.formats.vcf import read_vcf
 from caisc_engine.io.source import Context, Source
-from caisc_engine.io.table import read_table
-from caisc_engine.io.vcf import read_vcf
+from caisc_engine.io.text.table import read_table
 from caisc_engine.params.reading import ReadingParams
 
 _SAMPLES = {
@@ -21,7 +21,7 @@ _SAMPLES = {
 
 def warm_up() -> None:
     """Load the common readers, their compiled kernels and the built-in genes."""
-    for module in ("reading", "h5ad"):
+    for module in ("reading", "formats.h5ad"):
         import_module(f"caisc_engine.io.{module}")
     for genome in GENOMES:
         _ = gene_table(genome).rows

@@ -13,9 +13,9 @@ from scipy.sparse import csc_array, csr_array
 
 from caisc_engine.core.arrays import Ints
 from caisc_engine.core.sample import AlleleCounts
-from caisc_engine.io import vcf_fields as fields
 from caisc_engine.io.allele_counts import site_name
 from caisc_engine.io.archive import decompressed
+from caisc_engine.io.formats import vcf_fields as fields
 from caisc_engine.io.register import check_cells
 from caisc_engine.io.source import Source, shown
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from caisc_engine.core.arrays import Floats
-from caisc_engine.io import dialect
 from caisc_engine.io.cell_names import NO_GROUP, match
-from caisc_engine.io.dialect import as_number, counts_rows, heading
-from caisc_engine.io.layout import CELL_TITLES
 from caisc_engine.io.register import CellRegister, check_cells, matched, no_common_cells
-from caisc_engine.io.side_table import SideTable
 from caisc_engine.io.source import Source, examples, shown
+from caisc_engine.io.text import dialect
+from caisc_engine.io.text.dialect import as_number, counts_rows, heading
+from caisc_engine.io.text.header import CELL_TITLES
+from caisc_engine.io.text.side_table import SideTable
 
 _LABEL_TITLES = [{"label", "labels", "truth"}, {"clone", "subclone", "group", "cluster"}]
 _GROUP_TITLES = [{"annotation", "annotations", "group"}, {"celltype", "type"}]

@@ -10,7 +10,7 @@ import numpy as np
 
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.kernels import kernel
-from caisc_engine.io.dialect import MISSING
+from caisc_engine.io.text.dialect import MISSING
 
 LF, CR, TAB, SPACE, QUOTE, HASH, PLUS, COMMA, MINUS, DOT, ZERO, NINE, LOWER_E = b'\n\r\t "#+,-.09e'
 SEMICOLON = ord(";")

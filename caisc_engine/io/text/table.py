@@ -13,11 +13,11 @@ from numpy.typing import DTypeLike
 from caisc_engine.core.arrays import Ints
 from caisc_engine.core.kernels import thread_count
 from caisc_engine.errors import InputError
-from caisc_engine.io import dialect, numbers
 from caisc_engine.io.entries import Entries, Runs
-from caisc_engine.io.layout import TableLayout, find_layout, without_row_numbers
+from caisc_engine.io.formats.xlsx import as_text
 from caisc_engine.io.source import Source, shown
-from caisc_engine.io.xlsx import as_text
+from caisc_engine.io.text import dialect, numbers
+from caisc_engine.io.text.header import TableLayout, find_layout, without_row_numbers
 
 Answer = TypeVar("Answer")
 

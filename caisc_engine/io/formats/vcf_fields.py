@@ -4,7 +4,7 @@ import numpy as np
 
 from caisc_engine.core.arrays import Ints
 from caisc_engine.core.kernels import kernel
-from caisc_engine.io.numbers import DOT, NINE, TAB, ZERO
+from caisc_engine.io.text.numbers import DOT, NINE, TAB, ZERO
 
 GT, AD, DP, RD, UNUSED = range(5)
 ROLES = {b"GT": GT, b"AD": AD, b"DP": DP, b"RD": RD}

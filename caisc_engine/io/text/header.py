@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from caisc_engine.io import dialect
-from caisc_engine.io.dialect import counts_rows, heading, is_value, trimmed
 from caisc_engine.io.source import BLOCK_BYTES, Source, shown
+from caisc_engine.io.text import dialect
+from caisc_engine.io.text.dialect import counts_rows, heading, is_value, trimmed
 
 CHROM_TITLES = {"chr", "chrom", "chromosome", "seqname", "seqnames", "chromosomename", "contig"}
 START_TITLES = {"start", "chromstart", "startpos", "startposition", "begin", "genestartbp"}

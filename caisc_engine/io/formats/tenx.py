@@ -5,10 +5,10 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from caisc_engine.io.archive import find, listing
+from caisc_engine.io.formats.mtx import check_names, read_mtx
 from caisc_engine.io.matrix import Matrix
-from caisc_engine.io.mtx import check_names, read_mtx
-from caisc_engine.io.side_table import read_lines, read_names
 from caisc_engine.io.source import Source, examples, shown
+from caisc_engine.io.text.side_table import read_lines, read_names
 
 
 def read_10x_folder(source: Source, files: list[Source]) -> Matrix:
@@ -47,7 +47,7 @@ def tenx_groups(file: Any) -> list[str]:
 
 
 def read_10x_h5(source: Source, file: Any) -> Matrix:
-    from caisc_engine.io.hdf5 import read_compressed, read_strings
+    from caisc_engine.io.formats.hdf5 import read_compressed, read_strings
 
     source.report.format = "10x h5"
     if len(names := tenx_groups(file)) > 1:

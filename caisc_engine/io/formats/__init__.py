@@ -1,4 +1,4 @@
-"""The formats that each input accepts. docs/inputs.md describes them."""
+"""One module for each file format, and the formats that each input accepts."""
 
 _TABLE = ["table (tab, comma, semicolon or spaces; plain or gzip)", "xlsx"]
 _COUNTS = [*_TABLE, "Matrix Market (VarTrix)"]

@@ -11,9 +11,9 @@ from scipy.sparse import csr_array
 from caisc_engine.core.sample import AlleleCounts
 from caisc_engine.io.allele_counts import allele_counts, site_name
 from caisc_engine.io.archive import decompressed
-from caisc_engine.io.cell_tables import CellNames
 from caisc_engine.io.matrix import Matrix
 from caisc_engine.io.source import Source, examples
+from caisc_engine.io.text.cell_tables import CellNames
 
 
 def read_rda(source: Source, cell_names: CellNames) -> AlleleCounts:

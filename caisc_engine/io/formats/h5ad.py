@@ -8,11 +8,11 @@ import numpy as np
 
 from caisc_engine.core.arrays import Floats
 from caisc_engine.genome.chromosomes import Positions
-from caisc_engine.io.dialect import as_number, heading
-from caisc_engine.io.hdf5 import read_column, read_compressed, read_dense, read_strings
-from caisc_engine.io.layout import CHROM_TITLES, END_TITLES, GENE_TITLES, START_TITLES
+from caisc_engine.io.formats.hdf5 import read_column, read_compressed, read_dense, read_strings
 from caisc_engine.io.matrix import Matrix
 from caisc_engine.io.source import Source, examples, shown
+from caisc_engine.io.text.dialect import as_number, heading
+from caisc_engine.io.text.header import CHROM_TITLES, END_TITLES, GENE_TITLES, START_TITLES
 
 _OTHER_NAME_TITLES = GENE_TITLES | {"geneids", "genesymbols", "featurename", "ensemblid", "ensg"}
 _VELOCITY_LAYERS = {"spliced", "unspliced", "ambiguous"}

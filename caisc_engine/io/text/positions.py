@@ -8,10 +8,10 @@ import numpy as np
 
 from caisc_engine.core.arrays import Ints
 from caisc_engine.genome.chromosomes import Positions
-from caisc_engine.io.dialect import as_number, heading, is_missing
-from caisc_engine.io.layout import CHROM_TITLES, END_TITLES, START_TITLES
-from caisc_engine.io.side_table import SideTable
 from caisc_engine.io.source import Source, shown
+from caisc_engine.io.text.dialect import as_number, heading, is_missing
+from caisc_engine.io.text.header import CHROM_TITLES, END_TITLES, START_TITLES
+from caisc_engine.io.text.side_table import SideTable
 
 _CHROMOSOME = re.compile(r"chr\w+|\d\d?(\.0)?|[XYM]|MT", re.IGNORECASE)
 _GROUPED = re.compile(r"\d{1,3}([,. '\xa0\u202f]\d{3})+")

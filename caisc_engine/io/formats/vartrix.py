@@ -4,11 +4,11 @@ import numpy as np
 
 from caisc_engine.io.allele_counts import CONSENSUS_ADVICE
 from caisc_engine.io.archive import find, listing
-from caisc_engine.io.cell_tables import CellNames
+from caisc_engine.io.formats.mtx import check_names, read_mtx
 from caisc_engine.io.matrix import Matrix
-from caisc_engine.io.mtx import check_names, read_mtx
-from caisc_engine.io.side_table import read_names
 from caisc_engine.io.source import Source
+from caisc_engine.io.text.cell_tables import CellNames
+from caisc_engine.io.text.side_table import read_names
 
 # Below this many entries, low counts can look like codes by chance.
 _ENOUGH_ENTRIES = 20

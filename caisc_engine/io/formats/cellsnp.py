@@ -4,13 +4,13 @@ from caisc_engine.core.kernels import in_blocks
 from caisc_engine.core.sample import AlleleCounts
 from caisc_engine.io.allele_counts import CONSENSUS_ADVICE, allele_counts, site_name
 from caisc_engine.io.archive import find, listing
-from caisc_engine.io.cell_tables import CellNames
+from caisc_engine.io.formats.mtx import check_names, read_mtx
+from caisc_engine.io.formats.vartrix import read_vartrix, refuse_consensus
+from caisc_engine.io.formats.vcf import read_vcf
 from caisc_engine.io.matrix import Matrix
-from caisc_engine.io.mtx import check_names, read_mtx
-from caisc_engine.io.side_table import read_lines, read_names
 from caisc_engine.io.source import Source
-from caisc_engine.io.vartrix import read_vartrix, refuse_consensus
-from caisc_engine.io.vcf import read_vcf
+from caisc_engine.io.text.cell_tables import CellNames
+from caisc_engine.io.text.side_table import read_lines, read_names
 
 
 def read_allele_folder(source: Source, files: list[Source], cell_names: CellNames) -> AlleleCounts:

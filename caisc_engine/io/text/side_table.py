@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from caisc_engine.core.arrays import Floats
-from caisc_engine.io import dialect
+from caisc_engine.io.formats.xlsx import as_text
 from caisc_engine.io.source import Source, shown
-from caisc_engine.io.xlsx import as_text
+from caisc_engine.io.text import dialect
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """Gene sets in GMT format: a name, a description, then the genes, between tabs."""
 
-from caisc_engine.io import dialect
-from caisc_engine.io.side_table import read_lines
+from caisc_engine.io.formats.xlsx import as_text
 from caisc_engine.io.source import Source, shown
-from caisc_engine.io.xlsx import as_text
+from caisc_engine.io.text import dialect
+from caisc_engine.io.text.side_table import read_lines
 
 
 def read_gene_sets(source: Source) -> dict[str, list[str]]:

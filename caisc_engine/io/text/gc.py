@@ -5,10 +5,10 @@ import numpy as np
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.loci import Loci
 from caisc_engine.genome.chromosomes import Positions
-from caisc_engine.io.dialect import as_number, heading, is_value
-from caisc_engine.io.layout import END_TITLES
-from caisc_engine.io.positions import coordinates, read_positions, regions, titled_columns
-from caisc_engine.io.side_table import SideTable
+from caisc_engine.io.text.dialect import as_number, heading, is_value
+from caisc_engine.io.text.header import END_TITLES
+from caisc_engine.io.text.positions import coordinates, read_positions, regions, titled_columns
+from caisc_engine.io.text.side_table import SideTable
 
 _GC_TITLES = ("gc", "gccontent", "gcshare", "gcfraction", "gcpercent", "pctgc", "percentgc")
 _MAPPABILITY_TITLES = ("mappability", "map", "mapp", "mapability")

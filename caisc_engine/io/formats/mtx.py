@@ -13,9 +13,9 @@ from scipy.sparse import csr_array
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.kernels import kernel
 from caisc_engine.io.entries import Entries, Runs
-from caisc_engine.io.numbers import CR, LARGE_WHOLE, LF, NINE, SPACE, TAB, ZERO, parse_field
 from caisc_engine.io.source import Source, shown
-from caisc_engine.io.table import in_order
+from caisc_engine.io.text.numbers import CR, LARGE_WHOLE, LF, NINE, SPACE, TAB, ZERO, parse_field
+from caisc_engine.io.text.table import in_order
 
 _HEADER_LINES = 10_000
 

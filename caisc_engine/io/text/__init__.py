@@ -1,0 +1,1 @@
+"""Delimited text: matrices of numbers, their headers, and the small tables beside them."""
