@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 
 import httpx
 import psutil
+import psycopg
 
 from caisc_client import Client
 from caisc_jobs.settings import Settings
@@ -81,6 +82,15 @@ class Deployment:
         return subprocess.run(
             command, env=plain_environment(**variables), capture_output=True, text=True
         )
+
+    def sql(self, statement):
+        """Change the job table behind the service's back."""
+        if self.postgres:
+            connection = psycopg.connect(self.settings["database_url"])
+        else:
+            connection = sqlite3.connect(self.data_dir / "jobs.sqlite", timeout=60)
+        with closing(connection), connection:
+            connection.execute(statement)
 
     def until_ready(self):
         until(lambda: self.http.get("/readyz").status_code == 200, pause=0.1)
