@@ -9,6 +9,8 @@ COPY caisc_engine caisc_engine
 COPY worker worker
 COPY service service
 RUN uv sync --locked --no-dev --no-editable
+# Compiles the kernels into the installation, for this machine's kind of processor.
+RUN /opt/caisc/bin/python -P -c "from caisc_engine.warmup import warm_up; warm_up()"
 
 FROM python:3.12-slim
 # A new volume takes its owner and mode from this folder.

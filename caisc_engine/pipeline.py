@@ -28,8 +28,13 @@ def run(
     params: Params | None = None,
     out: Path | None = None,
     on_progress: ProgressCallback | None = None,
+    *,
+    name: str | None = None,
 ) -> Result:
-    """Analyse a job's files. With `out`, write `result.json` and the artifacts there."""
+    """Analyse a job's files. With `out`, write `result.json` and the artifacts there.
+
+    `name` goes into the result and the report's title.
+    """
     params, journal = params or Params(), Journal(on_progress)
     check_input_set(inputs.given(), params)
     if out is not None:
@@ -46,6 +51,7 @@ def run(
         analysis = analyse(reading.sample, params, reading.labels, journal)
         result = analysis.result
     result.inputs, result.provenance.sha256 = reading.report, reading.sha256
+    result.name = name
 
     if out is not None and analysis is not None:
         with journal.stage("write"):

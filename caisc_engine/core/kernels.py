@@ -17,6 +17,7 @@ import numba
 from threadpoolctl import ThreadpoolController
 
 from caisc_engine.core.arrays import Ints
+from caisc_engine.core.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Block = TypeVar("Block")
@@ -29,13 +30,19 @@ _VECTOR_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 def kernel(function: Function) -> Function:
     """Compile with exact IEEE arithmetic, and keep the machine code on disk."""
-    return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
+    return _compiled(function)
 
 
 def vector_kernel(function: Function) -> Function:
     """Like `kernel`, for loops whose floating-point sums may be reordered."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": _VECTOR_MATH}
-    return cast(Function, numba.njit(function, **options))
+    return _compiled(function, fastmath=_VECTOR_MATH)
+
+
+def _compiled(function: Function, **options: Any) -> Function:
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy", **options)
+    if not numba.config.DISABLE_JIT:
+        dispatcher._cache = KernelCache(dispatcher)
+    return cast(Function, dispatcher)
 
 
 @kernel

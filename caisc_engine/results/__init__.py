@@ -46,6 +46,8 @@ class Provenance(Model):
 
 
 class Result(Model):
+    name: str | None = None
+    """The job's name, if it was given one."""
     method: Method
     k: int
     """The number of clones; 0 for a dry run."""

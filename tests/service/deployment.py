@@ -124,7 +124,14 @@ def engine_of(worker):
 
 
 def job_process_of(worker):
-    return until(engine_of(worker).children, pause=0.005)[0]
+    """A job is a fork of the engine. Its other child, on a first run, compiles kernels."""
+    engine = engine_of(worker)
+
+    def forks():
+        with suppress(psutil.NoSuchProcess):
+            return [child for child in engine.children() if child.cmdline() == engine.cmdline()]
+
+    return until(forks, pause=0.005)[0]
 
 
 @contextmanager

@@ -70,6 +70,19 @@ def test_serve_resumes_its_jobs_and_stops_cleanly(deploy, back_end, sample):
     assert deployment.events("job_handed_back", job_id=job_id)
 
 
+def test_a_first_job_waits_only_for_the_kernels_that_it_uses(deploy, sample, tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "kernels"))
+    deployment = deploy()
+    worker = worker_of(deployment.start("serve"))
+    (compiler,) = until(engine_of(worker).children)
+    until(lambda: compiler.cmdline() != engine_of(worker).cmdline())
+    compiler.suspend()
+    job = run(deployment, sample, {"dry_run": True})
+    assert deployment.client.result(job.id).inputs.cells == 30
+    compiled = {path.name.partition(".")[0] for path in tmp_path.glob("kernels/*/*.nbc")}
+    assert compiled and "poisson_tv" not in compiled
+
+
 def test_a_job_past_the_time_limit_says_so_and_later_expires(deploy, large_sample):
     deployment = deploy(job_time_limit_seconds=0.3, expire_days=3 / 86400, reaper_seconds=0.2)
     deployment.start("serve")

@@ -5,7 +5,6 @@ Requests arrive as JSON lines on standard input; events leave as JSON lines on s
 """
 
 import json
-import logging
 import os
 import select
 import signal
@@ -18,10 +17,9 @@ from typing import Any
 from caisc_engine.errors import CaiscError, is_disk_full
 from caisc_engine.inputs import Inputs
 from caisc_engine.params import Params
-from caisc_jobs.logs import describe, log, log_as_json
+from caisc_jobs.logs import describe, log_as_json
 from caisc_jobs.models import DISK_FULL, Problem
-
-_THREAD_VARIABLES = ("CAISC_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+from caisc_worker.warm_up import WarmUp
 
 _OUT_OF_MEMORY = Problem.of(413, "memory_limit", "The worker's machine ran out of memory.")
 _BUG = Problem.of(
@@ -46,9 +44,12 @@ def main() -> None:
     _die_with_worker()
     log_as_json("WARNING")
     events = _Events()
-    _warm_up()
+    warm_up = WarmUp()
     events.send("ready")
-    for line in sys.stdin:
+    while True:
+        warm_up.go_on_until_request()
+        if not (line := sys.stdin.readline()):
+            return
         if (pid := os.fork()) == 0:
             try:
                 _run_job(json.loads(line), events)
@@ -65,18 +66,6 @@ def _die_with_worker() -> None:
         os.killpg(0, signal.SIGKILL)
 
     threading.Thread(target=watch, daemon=True).start()
-
-
-def _warm_up() -> None:
-    # Thread pools do not survive a fork, so none may start here.
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
-    if sys.platform == "linux":  # macOS's own numerical libraries cannot be forked once used
-        from caisc_engine.warmup import warm_up
-
-        try:
-            warm_up()
-        except Exception as error:  # such as a read limit set very low; jobs only start slower
-            log("warm_up_failed", logging.WARNING, **describe(error))
 
 
 def _run_job(request: dict[str, Any], events: _Events) -> None:
