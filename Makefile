@@ -1,6 +1,7 @@
 # Needs only Python 3.11+ and make: uv is installed into .tools, and the project into .venv.
 PYTHON ?= python3
 UV := .tools/bin/uv
+OLD_ANNDATA := .tools/anndata-0.10
 RUN := $(UV) run --locked --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
 
 # The tests and the demo start many processes, and each would compile the sources again.
@@ -11,7 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(UV)
 	$(RUN) --no-dev caisc demo
 
-test: $(UV)
+test: $(UV) $(OLD_ANNDATA)
 	$(RUN) pytest --numprocesses 2 --dist loadfile
 
 lint: $(UV)
@@ -29,6 +30,10 @@ benchmark: $(UV)
 
 accuracy: $(UV)
 	$(RUN) python -m benchmarks.accuracy
+
+# The oldest reader that result.h5ad must open in.
+$(OLD_ANNDATA): | $(UV)
+	$(UV) pip install --quiet --python .tools --target $@ --no-deps anndata==0.10.9
 
 $(UV):
 	$(PYTHON) -m venv .tools

@@ -1,6 +1,8 @@
 """Fixtures for every test, and the rule that nothing is skipped in CI."""
 
 import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -17,6 +19,26 @@ def reference_data():
     if not folder:
         pytest.skip("set CAISC_TEST_DATA to the folder of reference data")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def rscript():
+    """Runs R code in a folder, with the named packages attached, and returns what it prints."""
+
+    def run(code, folder, packages=()):
+        if not shutil.which("Rscript"):
+            pytest.skip("R is not installed")
+        attach = [f"if (!require({name})) quit(status = 77)" for name in packages]
+        script = "\n".join([*attach, code])
+        done = subprocess.run(
+            ["Rscript", "-"], input=script, cwd=folder, capture_output=True, text=True
+        )
+        if done.returncode == 77:
+            pytest.skip(f"R lacks one of {packages}")
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
 
 
 @pytest.hookimpl(wrapper=True)

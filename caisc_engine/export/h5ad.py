@@ -19,8 +19,9 @@ def write_h5ad(analysis: Analysis, path: Path) -> None:
 
     status = analysis.clustering.status
     columns = {name: _for_pandas(each, status) for name, each in cell_columns(analysis).items()}
-    index = pd.Index(analysis.sample.cells, dtype=object)
-    data = anndata.AnnData(obs=pd.DataFrame(columns, index=index))
+    # pandas 3's own string type would be saved in an encoding that anndata 0.10 cannot read.
+    obs = pd.DataFrame(columns, index=pd.Index(analysis.sample.cells, dtype=object))
+    data = anndata.AnnData(obs=obs, var=pd.DataFrame(index=pd.Index([], dtype=object)))
     data.uns["caisc"] = {"result": analysis.result.model_dump_json(exclude={"cells"})}
     if landscape := analysis.biology.landscape:
         # infercnvpy scales its colours by the extremes, which one NaN would spoil.

@@ -8,12 +8,12 @@ import numpy as np
 from caisc_engine.clustering.outcome import Dendrogram
 from caisc_engine.core.arrays import Floats, Ints
 
-# An unquoted underscore would be read back as a space.
-_PLAIN_NAME = re.compile(r"[A-Za-z0-9.\-]*")
+# ape keeps quotes as part of a name, so they are used only where a name would break the tree.
+_NEEDS_QUOTES = re.compile(r"""[\s()\[\]{}'":;,=\\]""")
 
 
 def quote(name: str) -> str:
-    return name if _PLAIN_NAME.fullmatch(name) else "'{}'".format(name.replace("'", "''"))
+    return "'{}'".format(name.replace("'", "''")) if _NEEDS_QUOTES.search(name) else name
 
 
 def newick(parent: Ints, length: Floats, names: Sequence[str]) -> str:

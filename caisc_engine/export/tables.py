@@ -51,6 +51,8 @@ def write_records(path: Path, names: Sequence[str], records: Iterable[Mapping[st
     def field(value: Any) -> str | None:
         if isinstance(value, list):
             return ",".join(map(str, value)) or None
+        if isinstance(value, bool):
+            return str(value).upper()
         return None if value is None else str(value)
 
     rows = list(records)
@@ -92,6 +94,8 @@ def _fields(block: NDArray[Any]) -> list[bytes]:
     gap, gap_text = (np.nan, b"null") if fractional else (-1, b"-1")
     rows = np.ascontiguousarray(np.ma.filled(block, gap)).reshape(len(block), -1)
     text = orjson.dumps(rows, option=orjson.OPT_SERIALIZE_NUMPY).translate(_TO_TABS)
+    if block.dtype == bool:  # R reads no other spelling as logical.
+        text = text.upper()
     if fractional:
         text = text.replace(b".0\t", b"\t").replace(b".0]", b"]")
     if fractional or np.ma.is_masked(block):

@@ -127,7 +127,7 @@ def test_distances_and_profiles_are_labelled_matrices(job):
 
 def test_the_trees_open_in_biopython_and_dendropy(job):
     analysis, folder = job
-    cells = dendropy.Tree.get(path=folder / "cells.nwk", schema="newick")
+    cells = dendropy.Tree.get(path=folder / "cells.nwk", schema="newick", preserve_underscores=True)
     assigned = {cell.id for cell in analysis.result.cells if cell.clone}
     assert {node.taxon.label for node in cells.leaf_nodes()} == assigned
     clones = Phylo.read(folder / "clones.nwk", "newick")

@@ -9,14 +9,14 @@ from scipy.spatial.distance import squareform
 from caisc_engine.clustering.outcome import Dendrogram
 from caisc_engine.export.newick import dendrogram_newick, newick
 
-NAMES = ["A-1", "under_score", "two words", "it's", "(a:b,c);", "[note]", "=1+1", "細胞"]
+NAMES = ["A-1", "under_score", "two words", "it's", "(a:b,c);", "[note]", "=1+1", "a+b|c#1", "細胞"]
 
 
 def test_a_dendrogram_keeps_awkward_names_pools_and_heights():
     joins = linkage(np.random.default_rng(0).random((6, 2)), "average")
-    leaf = np.array([0, 1, 2, 3, 4, 5, 5, 0, -1])
+    leaf = np.array([0, 1, 2, 3, 4, 5, 5, 0, 1, -1])
     text = dendrogram_newick(Dendrogram(joins, leaf), [*NAMES, "left out"])
-    tree = dendropy.Tree.get(data=text, schema="newick")
+    tree = dendropy.Tree.get(data=text, schema="newick", preserve_underscores=True)
     taxa = [tree.taxon_namespace.get_taxon(name) for name in NAMES]
     assert sorted(node.taxon.label for node in tree.leaf_nodes()) == sorted(NAMES)
     between = tree.phylogenetic_distance_matrix()
