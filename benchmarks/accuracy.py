@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -70,7 +69,7 @@ def solve(sample: Sample, **params: Any) -> Result:
 def simulate(seed: int, design: dict[str, Any]) -> tuple[Sample, dict[str, str]]:
     simulation = simulate_rna(Design(seed=seed, **design))
     sample = simulation.sample
-    return sample, {c: x for c, x in simulation.labels.items() if c not in sample.references}
+    return sample, {c: x for c, x in simulation.labels.items() if c not in sample.cells.references}
 
 
 def compare(sample: Sample, labels: dict[str, str]) -> tuple[list[float], Result]:
@@ -103,7 +102,7 @@ def simulated_rows(seeds: range, checks: list[list[str]]) -> Iterator[list[str]]
             right_k.append(found.k == k)
             verdicts += _verdicts(found, labels) if found.k == k else []
             if sample.alleles and sample.expression:
-                alone = replace(sample, alleles=None), replace(sample, expression=None)
+                alone = sample.but(variants=None), sample.but(expression=None)
                 shortfalls.append(max(strict_ari(solve(x, k=k), labels) for x in alone) - scores[2])
         means = np.mean(everything[-len(seeds) :], axis=0)
         yield [name, str(k), *(f"{x:.3f}" for x in means), _share(right_k[-len(seeds) :])]
@@ -142,8 +141,8 @@ def other_checks(seeds: range) -> Iterator[list[str]]:
     for seed in seeds:
         sample, labels = simulate(seed, GRID["alleles only, 150 variants"])
         values = np.random.default_rng(seed).normal(1, 0.1, (len(sample.cells), 1_000))
-        noise = Profiles(sample.cells, [str(feature) for feature in range(1_000)], values)
-        noisy = solve(replace(sample, profiles=noise))
+        noise = Profiles(sample.cells.names, [str(feature) for feature in range(1_000)], values)
+        noisy = solve(sample.but(cnv_profiles=noise))
         weights.append(noisy.weights["cnv"])
         costs.append(strict_ari(solve(sample), labels) - strict_ari(noisy, labels))
     yield ["Weight of a layer of noise, at worst", f"{max(weights):.3f}"]

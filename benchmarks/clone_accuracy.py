@@ -8,7 +8,6 @@ import argparse
 import os
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +51,9 @@ def _score(design: Design) -> Counter[str]:
     simulation = simulate_rna(design)
     labels, truth = simulation.labels, simulation.truth
     result = analyse(simulation.sample).result
-    names = clone_names(simulation.sample.cells, [cell.clone or 0 for cell in result.cells], labels)
+    names = clone_names(
+        simulation.sample.cells.names, [cell.clone or 0 for cell in result.cells], labels
+    )
     counts = score_events(result.clones, names, truth)
     counts["five"] += sorted(name for name in names.values() if name != NORMAL) == list("ABCDE")
     counts["tree"] += tree_is_right(result.tree, names, truth)
@@ -74,13 +75,13 @@ def real(data: Path) -> Iterator[list[str]]:
         cell: "normal" if name in GLIOMA_NORMALS else "tumour" for cell, name in labels.items()
     }
     normals = {cell: name for cell, name in labels.items() if name in GLIOMA_NORMALS}
-    result = analyse(replace(sample, references=normals), Params(k=4)).result
+    result = analyse(sample.but(references=normals), Params(k=4)).result
     lost = [
         {arm for e in each.events if e.state == "loss" for arm in e.arms} for each in result.clones
     ]
     note = f"{sum({'1p', '19q'} <= arms for arms in lost)} of 4 clones lost 1p and 19q"
     yield from _calls("oligodendroglioma, named normals", result, kinds, note)
-    result = analyse(replace(sample, references=dict(list(normals.items())[::2]))).result
+    result = analyse(sample.but(references=dict(list(normals.items())[::2]))).result
     held_out = {cell.clone for cell in result.cells if cell.id in normals}
     events = sum(len(clone.events) for clone in result.clones if clone.id in held_out)
     note = f"{events} events in the clones of the other half"

@@ -14,8 +14,8 @@ from caisc_engine import pipeline
 from caisc_engine.core.arrays import Bools, Ints
 from caisc_engine.core.journal import Journal
 from caisc_engine.core.sample import BinCounts, Sample
-from caisc_engine.dna.calls import call_copy_number
-from caisc_engine.dna.cells import fit_cells
+from caisc_engine.layers.dna.calls import call_copy_number
+from caisc_engine.layers.dna.cells import fit_cells
 from caisc_engine.params import Params
 from caisc_engine.simulate.dna import DnaSimulation, simulate_dna
 from caisc_engine.simulate.dna_design import DnaDesign
@@ -31,7 +31,9 @@ EVENT_LENGTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
 
 
 def default_job(bins: BinCounts) -> Ints:
-    return pipeline.analyse(Sample(bins.cells, bins=bins)).copy_number.copies
+    return pipeline.analyse(
+        Sample.of(bins.cells, bins=bins)
+    ).description.findings.cell_copies.copies
 
 
 def each_cell_alone(bins: BinCounts) -> Ints:
@@ -39,7 +41,7 @@ def each_cell_alone(bins: BinCounts) -> Ints:
 
     def call(row: int) -> Ints:
         one = replace(bins, cells=bins.cells[row : row + 1], counts=bins.counts[row : row + 1])
-        fits = fit_cells(one, np.zeros(1, bool), Params(), Journal())
+        fits = fit_cells(one, np.zeros(1, bool), None, Params(), Journal())
         return call_copy_number(fits, np.ones(1, int), Params(), Journal()).copies[0]
 
     return np.stack([call(row) for row in range(len(bins.cells))])
@@ -116,10 +118,15 @@ def navin_rows() -> Iterator[list[str]]:
     navin = Navin.read()
     for share in (1, 0.05, 0.01):
         samples = [navin.thinned(share, seed) for seed in (SEEDS if share < 1 else SEEDS[:1])]
-        ours = [pipeline.analyse(Sample(each.cells, bins=each), Params(k=4)) for each in samples]
+        ours = [pipeline.analyse(Sample.of(each.cells, bins=each), Params(k=4)) for each in samples]
         answers = {
             "CAISC": [
-                (a.copy_number.copies, a.copy_number.ploidy, a.clustering.clone) for a in ours
+                (
+                    a.description.findings.cell_copies.copies,
+                    a.description.findings.cell_copies.ploidy,
+                    a.assignment.clone,
+                )
+                for a in ours
             ],
             "Ginkgo's recipe": [_ginkgo(samples[0])],
         }

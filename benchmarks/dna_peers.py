@@ -7,10 +7,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from caisc_engine.copy_number import poisson_tv
+from caisc_engine.copy_number.segments import Segments, steps
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.sample import BinCounts
-from caisc_engine.segmentation import poisson_tv
-from caisc_engine.segmentation.segments import Segments, steps
 
 # Each cell over its mean, lowess on GC, then DNAcopy with its defaults on the log ratios.
 _CBS = """

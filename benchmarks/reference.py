@@ -72,7 +72,7 @@ def load(name: str) -> tuple[Sample, dict[str, str]]:
     reading = read_inputs(inputs_of(name), Params(**DATA_SETS[name].params), Journal())
     sample, labels = reading.sample, reading.labels
     assert sample and labels
-    unscored = set(sample.references)
+    unscored = set(sample.cells.references)
     if name == "gbm-mgh28-29" and sample.alleles:
         sites = np.diff(sample.alleles.depth.indptr)
         unscored |= set(np.array(sample.alleles.cells)[sites < _FEWEST_SITES_SCORED])
@@ -89,17 +89,17 @@ def navin_subpopulation(code: str) -> set[str]:
 
 def only(sample: Sample, cells: Collection[str]) -> Sample:
     """These cells alone, with no references, from a sample that has one layer of counts."""
-    rows = np.flatnonzero([cell in cells for cell in sample.cells])
-    kept = [sample.cells[row] for row in rows]
+    rows = np.flatnonzero([cell in cells for cell in sample.cells.names])
+    kept = [sample.cells.names[row] for row in rows]
     if bins := sample.bins:
-        return Sample(kept, bins=replace(bins, cells=kept, counts=bins.counts[rows]))
+        return Sample.of(kept, bins=replace(bins, cells=kept, counts=bins.counts[rows]))
     if genes := sample.expression:
-        return Sample(kept, expression=replace(genes, cells=kept, counts=genes.counts[rows]))
+        return Sample.of(kept, expression=replace(genes, cells=kept, counts=genes.counts[rows]))
     alleles = sample.alleles
     assert alleles
     alt = alleles.alt_matrix()
     subset = replace(alleles, cells=kept, depth=alleles.depth[rows], alt=alt[rows].data)
-    return Sample(kept, alleles=subset)
+    return Sample.of(kept, variants=subset)
 
 
 def strict_ari(result: Result, labels: dict[str, str]) -> float:

@@ -2,18 +2,22 @@
 
 from dataclasses import dataclass
 
-from caisc_engine.clones.biology import CloneBiology
-from caisc_engine.clustering.outcome import Clustering
+from caisc_engine.clones.describe import Description
+from caisc_engine.clustering.assignment import Assignment, Diagnostics
+from caisc_engine.core.cells import CellTable
 from caisc_engine.core.sample import Sample
-from caisc_engine.dna.fits import CopyNumber
 from caisc_engine.results import Result
 
 
 @dataclass(frozen=True)
 class Analysis:
     sample: Sample
-    clustering: Clustering
-    copy_number: CopyNumber | None
-    biology: CloneBiology
+    cells: CellTable
+    assignment: Assignment
+    diagnostics: Diagnostics
+    description: Description
     labels: dict[str, str] | None
     result: Result
+    input_phrases: list[str]
+    method_sentences: list[str]
+    """What the layers say of their data and their models, for the methods paragraph."""

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from caisc_engine.model import LAYER_TITLES
+
 RESULT_FILE = "result.json"
 
 TSV = "text/tab-separated-values"
@@ -44,9 +46,12 @@ ARTIFACTS: dict[str, Artifact] = {
     "cells.nwk": Artifact("The tree of cells, as Newick", TEXT),
     "clones.nwk": Artifact("The tree of clones, as Newick", TEXT),
     "report.html": Artifact("The interactive report", "text/html"),
-    "snv_distance.tsv": Artifact("Cells x cells distances of the SNV layer", default=False),
-    "cnv_distance.tsv": Artifact("Cells x cells distances of the CNV layer", default=False),
-    "dna_distance.tsv": Artifact("Cells x cells distances of the DNA layer", default=False),
+    **{
+        f"{layer}_distance.tsv": Artifact(
+            f"Cells x cells distances of the {layer.upper()} layer", default=False
+        )
+        for layer in LAYER_TITLES
+    },
     "fused_distance.tsv": Artifact("Cells x cells fused distances", default=False),
     "cnv_profiles.tsv": Artifact("Features x cells copy-number profiles", default=False),
     "result.h5ad": Artifact("Cells, clones and profiles as AnnData", "application/x-hdf5", False),

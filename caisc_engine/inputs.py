@@ -71,6 +71,7 @@ LAYER_SOURCES: dict[LayerName, tuple[str, ...]] = {
     "cnv": ("expression", "cnv_profiles", "cnv_distance"),
     "dna": ("bins", "dna_distance"),
 }
+SOURCES = {name: layer for layer, names in LAYER_SOURCES.items() for name in names}
 
 # An input on the left means nothing without one of those on the right.
 _COMPANIONS = {
@@ -97,9 +98,8 @@ def check_input_set(names: Collection[str], params: Params) -> None:
     for rivals in [*LAYER_SOURCES.values(), ("depth", "ref")]:
         if len(present := [name for name in rivals if name in names]) > 1:
             raise InputError("conflicting_inputs", f"Give only one of {_either(present)}.")
-    sources = [name for group in LAYER_SOURCES.values() for name in group]
-    if not any(name in names for name in sources):
-        raise InputError("missing_input", f"There is nothing to cluster. Give {_either(sources)}.")
+    if not any(name in names for name in SOURCES):
+        raise InputError("missing_input", f"There is nothing to cluster. Give {_either(SOURCES)}.")
     if params.reference_groups and "annotations" not in names and not params.annotations_column:
         raise InputError(
             "missing_input",

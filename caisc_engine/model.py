@@ -4,8 +4,13 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-LayerName = Literal["snv", "cnv", "dna"]
 Genome = Literal["hg38", "hg19", "mm10"]
+LayerName = Literal["snv", "cnv", "dna"]
+LAYER_TITLES: dict[LayerName, str] = {
+    "snv": "variants (SNV)",
+    "cnv": "copy number from expression (CNV)",
+    "dna": "copy number from DNA",
+}
 
 
 class Model(BaseModel):

@@ -1,23 +1,26 @@
 """The whole analysis, top to bottom.
 
-files -> read -> one layer per kind of evidence -> weigh, fuse and cluster -> describe -> score
+read -> Sample -> cell QC, layers -> assign cells to clones -> describe them -> Result -> artifacts
 """
 
 from pathlib import Path
 
-from caisc_engine.adaptive.method import cluster_adaptively
 from caisc_engine.analysis import Analysis
 from caisc_engine.artifacts import RESULT_FILE
 from caisc_engine.clones.describe import describe_clones
-from caisc_engine.clustering.pairwise import check_job_size
+from caisc_engine.clustering.assignment import Assignment, Diagnostics
+from caisc_engine.clustering.mixture.method import cluster_by_mixture, shuffled
+from caisc_engine.clustering.published import cluster_as_published
 from caisc_engine.core.journal import Journal, ProgressCallback
 from caisc_engine.core.kernels import single_threaded_blas
+from caisc_engine.core.pairwise import check_job_size
 from caisc_engine.core.sample import Sample
 from caisc_engine.export import write_artifacts
 from caisc_engine.inputs import Inputs, check_input_set
 from caisc_engine.io import read_inputs
+from caisc_engine.layers.base import Job, Layer
+from caisc_engine.layers.registry import estimate_mib, layers_of, models_of, set_aside_empty_cells
 from caisc_engine.params import Params
-from caisc_engine.published import cluster_as_published
 from caisc_engine.results import Result
 from caisc_engine.summary import provenance, summarise, warn_of_cells_set_aside
 
@@ -44,11 +47,12 @@ def run(
 
     with journal.stage("read"):
         reading = read_inputs(inputs, params, journal)
-    analysis = None
-    if reading.sample is None:  # a dry run
+    sample, analysis = reading.sample, None
+    reading.report.memory_mib = estimate_mib(Job(sample, sample.cells, params, journal))
+    if params.dry_run:
         result = Result(method=params.method, k=0, provenance=provenance(params))
     else:
-        analysis = analyse(reading.sample, params, reading.labels, journal)
+        analysis = analyse(sample, params, reading.labels, journal)
         result = analysis.result
     result.inputs, result.provenance.sha256 = reading.report, reading.sha256
     result.name = name
@@ -73,25 +77,31 @@ def analyse(
     params, journal = params or Params(), journal or Journal()
     check_job_size(len(sample.cells), params)
 
-    fits = copy_number = None
-    if sample.bins:
-        from caisc_engine.dna.cells import fit_cells
-
-        with journal.stage("dna"):
-            fits = fit_cells(sample.bins, sample.is_reference(sample.bins.cells), params, journal)
-
-    cluster = cluster_as_published if params.method == "published" else cluster_adaptively
-    clustering = cluster(sample, fits, params, journal)
-    warn_of_cells_set_aside(clustering, journal)
-
-    if fits:
-        from caisc_engine.dna.calls import call_copy_number
-
-        with journal.stage("dna"):
-            clone = clustering.clone[sample.index(fits.bins.cells)]
-            copy_number = call_copy_number(fits, clone, params, journal, labels)
+    job = Job(sample, sample.cells.copy(), params, journal)
+    layers = layers_of(job)
+    assign = _assign_as_published if params.method == "published" else _assign_by_mixture
+    assignment, diagnostics = assign(layers, job)
+    warn_of_cells_set_aside(job.cells, journal)
     with journal.stage("describe"):
-        biology = describe_clones(sample, clustering, copy_number, params, journal)
+        description = describe_clones(layers, assignment, job)
     with journal.stage("score"):
-        result = summarise(sample, clustering, copy_number, biology, labels, params, journal)
-    return Analysis(sample, clustering, copy_number, biology, labels, result)
+        result = summarise(job, layers, assignment, diagnostics, description, labels)
+    words = [layer.input_phrase() for layer in layers], [x.method_sentence() for x in layers]
+    return Analysis(sample, job.cells, assignment, diagnostics, description, labels, result, *words)
+
+
+def _assign_by_mixture(layers: list[Layer], job: Job) -> tuple[Assignment, Diagnostics]:
+    set_aside_empty_cells(layers, job)
+    rows = shuffled(job.cells.assigned(job.params.k), job.cells, job.params.seed)
+    models = models_of(layers, rows, job)
+    with job.journal.stage("cluster"):
+        return cluster_by_mixture(models, rows, job.cells, job.params, job.journal)
+
+
+def _assign_as_published(layers: list[Layer], job: Job) -> tuple[Assignment, Diagnostics]:
+    distances = {}
+    for layer in layers:
+        with job.journal.stage(layer.name):
+            distances[layer.name] = layer.distances()
+    with job.journal.stage("cluster"):
+        return cluster_as_published(distances, job.cells, job.params)

@@ -5,42 +5,50 @@ from collections import Counter
 from functools import cache
 from importlib.metadata import version
 
-from caisc_engine.clones.biology import CloneBiology
-from caisc_engine.clustering.outcome import Clustering
+import numpy as np
+
+from caisc_engine.clones.describe import Description
+from caisc_engine.clustering.assignment import Assignment, Diagnostics
+from caisc_engine.copy_number.cell_copies import CellCopies, group_distances
+from caisc_engine.core.cells import CellTable
 from caisc_engine.core.journal import Journal
-from caisc_engine.core.sample import Sample
-from caisc_engine.dna.fits import CopyNumber
 from caisc_engine.errors import InputError
+from caisc_engine.layers.base import Job, Layer
 from caisc_engine.params import Params
 from caisc_engine.results import Cell, Provenance, Result
 from caisc_engine.results.clustering import AriReport
+from caisc_engine.results.dna import DnaReport
 from caisc_engine.scoring import score
 
 
 def summarise(
-    sample: Sample,
-    clustering: Clustering,
-    copy_number: CopyNumber | None,
-    biology: CloneBiology,
+    job: Job,
+    layers: list[Layer],
+    assignment: Assignment,
+    diagnostics: Diagnostics,
+    description: Description,
     labels: dict[str, str] | None,
-    params: Params,
-    journal: Journal,
 ) -> Result:
-    cells = _cells(sample, clustering, biology)
-    resolved = {"genome": sample.genome, "min_mean_expression": clustering.min_mean_expression}
+    params, journal, copies = job.params, job.journal, description.findings.cell_copies
+    cells = _cells(job.cells, assignment, diagnostics, description)
+    resolved = {name: value for layer in layers for name, value in layer.resolved.items()}
+    resolved["genome"] = job.sample.genome
+    if diagnostics.stability is not None:
+        for clone, stability in zip(description.clones, diagnostics.stability, strict=True):
+            clone.stability = float(stability)
     return Result(
         method=params.method,
-        k=clustering.k,
+        k=assignment.k,
         cells=cells,
-        clones=biology.clones,
-        weights=clustering.weights,
-        concordance=clustering.concordance,
-        k_selection=clustering.k_selection,
-        splits=clustering.splits,
+        clones=description.clones,
+        weights=diagnostics.weights,
+        concordance=diagnostics.concordance,
+        k_selection=diagnostics.k_selection,
+        splits=diagnostics.splits,
         ari=_score(cells, labels, journal) if labels else None,
-        tree=biology.tree,
-        differential_expression=biology.differential_expression,
-        dna=copy_number.report if copy_number else None,
+        tree=description.tree,
+        differential_expression=description.differential_expression,
+        dna=_dna_report(copies, labels) if copies else None,
         warnings=journal.warnings,
         timings=journal.timings,
         provenance=provenance(params.model_copy(update=resolved)),
@@ -51,11 +59,11 @@ def provenance(params: Params) -> Provenance:
     return Provenance(versions=_versions(), params=params, seed=params.seed, sha256={})
 
 
-def warn_of_cells_set_aside(clustering: Clustering, journal: Journal) -> None:
-    counts = Counter(clustering.status)
-    total = len(clustering.status)
+def warn_of_cells_set_aside(cells: CellTable, journal: Journal) -> None:
+    counts = Counter(cells.status)
+    total = len(cells.status)
     for status, why in [("low_quality", "hold too little"), ("missing_layer", "lack a layer of")]:
-        if count := counts[status]:  # type: ignore[index]
+        if count := counts[status]:
             journal.warn(
                 status,
                 f"{count:,} of {total:,} cells {why} evidence and have no clone. "
@@ -63,22 +71,33 @@ def warn_of_cells_set_aside(clustering: Clustering, journal: Journal) -> None:
             )
 
 
-def _cells(sample: Sample, clustering: Clustering, biology: CloneBiology) -> list[Cell]:
-    clones = clustering.clone.tolist()
-    confidence = None if clustering.confidence is None else clustering.confidence.round(4).tolist()
-    by_layer = {layer: own.tolist() for layer, own in clustering.layer_clones.items()}
+def _cells(
+    cells: CellTable, assignment: Assignment, diagnostics: Diagnostics, description: Description
+) -> list[Cell]:
+    clones = assignment.clone.tolist()
+    confidence = None if assignment.confidence is None else assignment.confidence.round(4).tolist()
+    by_layer = {layer: own.tolist() for layer, own in diagnostics.layer_clones.items()}
     return [
         Cell(
             id=name,
             clone=clones[cell] or None,
             confidence=confidence[cell] if confidence and clones[cell] else None,
-            status=clustering.status[cell],
-            reason=clustering.reasons.get(cell),
-            call=biology.calls[cell],
+            status=cells.status[cell],
+            reason=cells.reasons.get(cell),
+            call=description.calls[cell],
             layer_clones={layer: own[cell] for layer, own in by_layer.items() if own[cell]},
         )
-        for cell, name in enumerate(sample.cells)
+        for cell, name in enumerate(cells.names)
     ]
+
+
+def _dna_report(copies: CellCopies, labels: dict[str, str] | None) -> DnaReport:
+    if labels:
+        group = np.unique(
+            ["", *(labels.get(x, "") for x in copies.bins.cells)], return_inverse=True
+        )[1]
+        copies.report.label_distances = group_distances(copies.distances, copies.usable, group[1:])
+    return copies.report
 
 
 def _score(cells: list[Cell], labels: dict[str, str], journal: Journal) -> AriReport | None:

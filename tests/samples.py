@@ -37,11 +37,10 @@ def tables(folder, *inputs, **others):
 
 def with_cells(sample, cells):
     """A sample of allele counts and expression, with only these cells and in this order."""
-    rows = sample.index(cells)
+    rows = sample.cells.rows_of(cells)
     alleles, alt = sample.alleles, sample.alleles.alt_matrix()
-    return replace(
-        sample,
+    return sample.but(
         cells=cells,
-        alleles=replace(alleles, cells=cells, depth=alleles.depth[rows], alt=alt[rows].data),
+        variants=replace(alleles, cells=cells, depth=alleles.depth[rows], alt=alt[rows].data),
         expression=replace(sample.expression, cells=cells, counts=sample.expression.counts[rows]),
     )

@@ -98,11 +98,22 @@ def test_the_example_of_a_vcf_with_a_10x_folder(tmp_path):
     genes, folder = sample.expression, tmp_path / "filtered_feature_bc_matrix"
     folder.mkdir()
     mmwrite(folder / "matrix.mtx", genes.counts.T.astype(int))
-    (folder / "barcodes.tsv").write_text("".join(f"{cell}-1\n" for cell in sample.cells))
+    (folder / "barcodes.tsv").write_text("".join(f"{cell}-1\n" for cell in sample.cells.names))
     (folder / "genes.tsv").write_text("".join(f"{gene}\t{gene}\n" for gene in genes.genes))
     alt, depth = sample.alleles.alt_matrix().toarray().T, sample.alleles.depth.toarray().T
     lines = [
-        ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", *sample.cells]
+        [
+            "#CHROM",
+            "POS",
+            "ID",
+            "REF",
+            "ALT",
+            "QUAL",
+            "FILTER",
+            "INFO",
+            "FORMAT",
+            *sample.cells.names,
+        ]
     ]
     for variant, alts, depths in zip(sample.alleles.variants, alt, depth, strict=True):
         chrom, position, *alleles = variant.split(":")

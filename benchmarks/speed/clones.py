@@ -12,11 +12,12 @@ import numpy as np
 from benchmarks.measure import Row, best_seconds
 from caisc_engine.analysis import Analysis
 from caisc_engine.clones.describe import describe_clones
-from caisc_engine.clones.genotypes import genotype_clones
 from caisc_engine.clones.rank_sum import COUNTS_PER_CELL, rank_sums
 from caisc_engine.clones.tree import build_tree
 from caisc_engine.core.journal import Journal
 from caisc_engine.export import WRITERS
+from caisc_engine.layers.base import Job
+from caisc_engine.layers.registry import layers_of
 from caisc_engine.params import Params
 from caisc_engine.pipeline import analyse
 from caisc_engine.simulate.design import Design
@@ -36,23 +37,21 @@ def rows() -> Iterator[Row]:
 
 
 def _stages(analysis: Analysis) -> Iterator[Row]:
-    sample, clustering, genotypes = analysis.sample, analysis.clustering, analysis.biology.genotypes
-    assert sample.expression and sample.alleles and genotypes
-    cells, k = len(sample.cells), clustering.k
-    size = f"{cells:,} cells, {k} clones"
+    sample, assignment = analysis.sample, analysis.assignment
+    genotypes = analysis.description.findings.genotypes
+    assert genotypes
+    size = f"{len(sample.cells):,} cells, {assignment.k} clones"
 
-    def describe(params: Params, **changes: None) -> object:
-        return describe_clones(replace(sample, **changes), clustering, None, params, Journal())
+    def describe(params: Params, *inputs: str) -> object:
+        some = replace(sample, assays={name: sample.assays[name] for name in inputs})
+        job = Job(some, analysis.cells.copy(), params, Journal())
+        return describe_clones(layers_of(job), assignment, job)
 
-    no_tests, is_reference = Params(compare="none"), sample.is_reference(sample.cells)
-    unnamed = replace(sample, references={}, alleles=None)
+    no_tests = Params(compare="none")
     stages: dict[str, Callable[[], object]] = {
-        "Describe clones, all of it": partial(describe, Params()),
-        "Events and calls": partial(describe, no_tests, alleles=None),
-        "Events and calls, no references": partial(
-            describe_clones, unnamed, clustering, None, no_tests, Journal()
-        ),
-        "Genotypes": partial(genotype_clones, sample.alleles, clustering.clone, is_reference, k),
+        "Describe clones, all of it": partial(describe, Params(), "variants", "expression"),
+        "Events and calls": partial(describe, no_tests, "expression"),
+        "Genotypes": partial(describe, no_tests, "variants"),
         "Clone tree": partial(
             build_tree, genotypes.variants, genotypes.log_likelihood_ratio, lambda _: []
         ),
@@ -64,7 +63,7 @@ def _stages(analysis: Analysis) -> Iterator[Row]:
 
 def _differential_expression(analysis: Analysis, size: str) -> Row:
     assert analysis.sample.expression
-    counts, clone = analysis.sample.expression.counts, analysis.clustering.clone
+    counts, clone = analysis.sample.expression.counts, analysis.assignment.clone
 
     def test() -> object:
         ranks = rank_sums(counts, clone - 1, clone.max())

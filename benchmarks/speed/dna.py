@@ -10,14 +10,14 @@ from benchmarks.measure import Row, best_seconds, in_fresh_process
 from benchmarks.navin import Navin
 from benchmarks.reference import has_data
 from caisc_engine import pipeline
+from caisc_engine.copy_number import admm, poisson_tv
+from caisc_engine.copy_number.segments import noise_penalty
 from caisc_engine.core.journal import Journal
 from caisc_engine.core.sample import BinCounts, Sample
-from caisc_engine.dna.cells import fit_cells
-from caisc_engine.dna.distance import cell_distances
-from caisc_engine.dna.tree import MOST_CELLS, neighbour_joining
+from caisc_engine.core.trees import MOST_CELLS, neighbour_joining
+from caisc_engine.layers.dna.cells import fit_cells
+from caisc_engine.layers.dna.distance import cell_distances
 from caisc_engine.params import Params
-from caisc_engine.segmentation import admm, poisson_tv
-from caisc_engine.segmentation.segments import noise_penalty
 from caisc_engine.simulate.dna import simulate_dna
 from caisc_engine.simulate.dna_design import DnaDesign
 
@@ -42,7 +42,7 @@ def rows() -> Iterator[Row]:
 
 def _stage_seconds(bins: BinCounts) -> float:
     journal = Journal()
-    pipeline.analyse(Sample(bins.cells, bins=bins), journal=journal)
+    pipeline.analyse(Sample.of(bins.cells, bins=bins), journal=journal)
     return journal.timings["dna"]
 
 
@@ -53,7 +53,7 @@ def _simulated_seconds(cells: int, size: int) -> float:
 
 def _solver(bins: BinCounts) -> Row:
     """ADMM gets its best step size for each cell, and stops the moment it is within 0.1%."""
-    fits = fit_cells(bins, np.zeros(len(bins.cells), bool), Params(), Journal())
+    fits = fit_cells(bins, np.zeros(len(bins.cells), bool), None, Params(), Journal())
     some, boundaries = fits.usable_rows()[::10], bins.loci.boundaries()
     counts, exposure = (each.astype(float) for each in fits.expected.reads(some))
     penalty = noise_penalty(exposure, fits.dispersion[some]) * np.ones(counts.shape)
@@ -85,7 +85,7 @@ def _admm_seconds(problem: tuple, exact: np.ndarray) -> float:
 
 def _tree() -> Row:
     bins = simulate_dna(DnaDesign(cells=MOST_CELLS, bins=2000)).bins
-    fits = fit_cells(bins, np.zeros(MOST_CELLS, bool), Params(), Journal())
-    distances = cell_distances(fits).values
+    fits = fit_cells(bins, np.zeros(MOST_CELLS, bool), None, Params(), Journal())
+    distances = cell_distances(fits, fits.usable_rows()).square()
     seconds = best_seconds(lambda: neighbour_joining(distances), 1)
     return Row("Neighbour joining", f"{MOST_CELLS:,} cells", seconds)

@@ -75,7 +75,7 @@ def _write_sample(folder: Path, seed: int, cells: int, variants: int) -> Inputs:
     simulation = simulate_rna(design)
     as_anndata(simulation.sample).write_h5ad(folder / "sample.h5ad")
     tumour = {cell: x for cell, x in simulation.labels.items() if x != "normal"}
-    rest = replace(simulation, sample=replace(simulation.sample, expression=None), labels=tumour)
+    rest = replace(simulation, sample=simulation.sample.but(expression=None), labels=tumour)
     written = rest.write(folder, sparse=True)
     return Inputs(
         expression=folder / "sample.h5ad", variants=written.variants, labels=written.labels

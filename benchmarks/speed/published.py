@@ -7,10 +7,10 @@ import numpy as np
 from benchmarks import peers
 from benchmarks.measure import Row, best_seconds
 from benchmarks.reference import has_data, load
-from caisc_engine.expression.profiles import infer_profiles
+from caisc_engine.layers.expression.infercnv import infer_profiles
+from caisc_engine.layers.snv.dendro import divergence
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.rna import simulate_rna
-from caisc_engine.snv.distance import divergence
 from tests.oracles.dendro import dense_distance
 
 
@@ -44,7 +44,9 @@ def _profiles() -> Iterator[Row]:
     expression, data = sample.expression, peers.as_anndata(sample)
     assert expression
     # infercnvpy keeps every gene, so no tool filters any.
-    ours = best_seconds(lambda: infer_profiles(expression, sample.references, 0, denoise=True))
+    ours = best_seconds(
+        lambda: infer_profiles(expression, sample.cells.references, 0, denoise=True)
+    )
     for peer, work in {
         "infercnvpy": lambda: peers.infercnvpy_profiles(data.copy()),
         "SwiftCNV": lambda: peers.swiftcnv_profiles(data.copy(), cutoff=0),

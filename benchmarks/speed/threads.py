@@ -7,21 +7,21 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.measure import Row, best_seconds
-from caisc_engine.adaptive.expression_windows import expression_windows
 from caisc_engine.clones.rank_sum import rank_sums
+from caisc_engine.copy_number import poisson_tv
 from caisc_engine.core.journal import Journal
 from caisc_engine.core.kernels import in_blocks, single_threaded_blas
-from caisc_engine.dna.cells import fit_cells
-from caisc_engine.expression.distance import pearson_distances
-from caisc_engine.expression.genes import autosomal_genes, cell_totals
-from caisc_engine.expression.profiles import infer_profiles
+from caisc_engine.layers.dna.cells import fit_cells
+from caisc_engine.layers.expression.genes import autosomal_genes, cell_totals
+from caisc_engine.layers.expression.infercnv import infer_profiles
+from caisc_engine.layers.expression.windows import expression_windows
+from caisc_engine.layers.pearson import pearson_distances
+from caisc_engine.layers.snv.dendro import divergence
 from caisc_engine.params import Params
-from caisc_engine.segmentation import poisson_tv
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.dna import simulate_dna
 from caisc_engine.simulate.dna_design import DnaDesign
 from caisc_engine.simulate.rna import simulate_rna
-from caisc_engine.snv.distance import divergence
 
 RNA_CELLS, PAIRWISE_CELLS, DNA_CELLS = 20_000, 5_000, 2_000
 
@@ -45,9 +45,9 @@ def _kernels() -> Iterator[tuple[str, int, Callable[[], object]]]:
     yield (
         "inferCNV profiles",
         RNA_CELLS,
-        lambda: infer_profiles(genes, sample.references, None, True),
+        lambda: infer_profiles(genes, sample.cells.references, None, True),
     )
-    profiles = infer_profiles(genes, sample.references, None, True).profiles.values
+    profiles = infer_profiles(genes, sample.cells.references, None, True).profiles.values
     yield (
         "Pearson distance",
         PAIRWISE_CELLS,
@@ -67,5 +67,5 @@ def _kernels() -> Iterator[tuple[str, int, Callable[[], object]]]:
     yield (
         "DNA fits",
         DNA_CELLS,
-        lambda: fit_cells(bins, np.zeros(DNA_CELLS, bool), Params(), Journal()),
+        lambda: fit_cells(bins, np.zeros(DNA_CELLS, bool), None, Params(), Journal()),
     )

@@ -1,14 +1,13 @@
 """Differential expression between clones."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from caisc_engine.clones import enrichment
-from caisc_engine.clones.biology import GeneTests
 from caisc_engine.clones.rank_sum import RankSums, rank_sums
 from caisc_engine.clones.tree import nearest_relatives
-from caisc_engine.core.arrays import Bools, Ints
+from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.journal import Journal
 from caisc_engine.core.sample import Expression
 from caisc_engine.params.clones import CloneParams
@@ -17,6 +16,7 @@ from caisc_engine.results.clones import (
     CloneTree,
     Comparison,
     DifferentialExpression,
+    GeneSetTest,
     GeneTest,
 )
 
@@ -28,6 +28,27 @@ MOST_GENE_SETS = 10
 
 # A gene is tested if this share of either side expresses it, and at least three cells in all.
 _LEAST_DETECTED = 0.05
+
+
+@dataclass(frozen=True)
+class GeneTests:
+    """Every test of one comparison. The arrays follow `genes`."""
+
+    clone: int
+    against: list[int]
+    genes: Ints
+    """The columns of `Expression.counts` that were tested, from most raised to most lowered."""
+    u: Floats
+    """Mann and Whitney's U of the clone."""
+    z: Floats
+    p: Floats
+    p_adjusted: Floats
+    log2_fold_change: Floats
+    detected: Floats
+    """The share of the clone's cells that express the gene."""
+    detected_against: Floats
+    in_event: Bools
+    gene_sets: list[GeneSetTest] = field(default_factory=list)
 
 
 def compare_clones(
@@ -94,7 +115,7 @@ def _plan(
 def _inside_events(expression: Expression, clone: Clone) -> Bools:
     """(genes,) true where a gene's midpoint lies in one of the clone's events."""
     loci = expression.loci
-    middle = (loci.start + loci.end) / 2
+    middle = loci.middles()
     inside = np.zeros(len(expression.genes), bool)
     for event in clone.events:
         if event.chrom in loci.chromosomes:

@@ -5,7 +5,6 @@ from typing import Literal
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import gammaln
 
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.sample import Expression
@@ -41,11 +40,13 @@ def over_represented(
     sets: GeneSets, tested: Ints, hits: Ints, direction: Literal["up", "down"]
 ) -> list[GeneSetTest]:
     """Every set that has a hit and enough tested genes. `hits` come strongest first."""
+    from scipy.stats import hypergeom
+
     size = sets.members[:, tested].sum(axis=1).astype(int)
     large = np.flatnonzero(size >= FEWEST_GENES)
     shared = sets.members[large][:, hits].sorted_indices()
     overlap = np.diff(shared.indptr)
-    p = _hypergeometric_tail(overlap, size[large], len(hits), len(tested))
+    p = hypergeom.sf(overlap - 1, len(tested), size[large], len(hits))
     adjusted = benjamini_hochberg(p)
     names = np.array([sets.symbols[gene] for gene in hits], dtype=object)
     return [
@@ -64,22 +65,8 @@ def over_represented(
 
 
 def benjamini_hochberg(p: Floats) -> Floats:
-    # SciPy has this and the hypergeometric too, but scipy.stats takes longer to load than a job.
+    # SciPy has this, but every job needs it, and loading scipy.stats would double a small one.
     order = np.argsort(p)[::-1]
     adjusted = np.empty(len(p))
     adjusted[order] = np.minimum.accumulate(p[order] * len(p) / np.arange(len(p), 0, -1))
     return adjusted
-
-
-def _hypergeometric_tail(overlap: Ints, size: Ints, hits: int, genes: int) -> Floats:
-    """(sets,) the chance of at least this overlap between a set and `hits` random genes."""
-    log_factorial = gammaln(np.arange(genes + 1) + 1)
-
-    def log_choose(n: Ints | int, chosen: Ints | int) -> Floats:
-        return log_factorial[n] - log_factorial[chosen] - log_factorial[n - chosen]
-
-    terms = np.minimum(size, hits) - overlap + 1
-    row = np.repeat(np.arange(len(size)), terms)
-    count = overlap[row] + np.arange(len(row)) - (np.cumsum(terms) - terms)[row]
-    ways = log_choose(size[row], count) + log_choose(genes - size[row], hits - count)
-    return np.minimum(np.bincount(row, np.exp(ways - log_choose(genes, hits)), len(size)), 1)

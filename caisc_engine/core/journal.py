@@ -4,16 +4,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from caisc_engine.model import LAYER_TITLES
 from caisc_engine.results import JobWarning
 
 ProgressCallback = Callable[[str, float], None]
 
 # The share of a typical job that is done when each stage starts.
-STAGES = {
+STAGES: dict[str, float] = {
     "read": 0.0,
-    "snv": 0.25,
-    "cnv": 0.35,
-    "dna": 0.45,
+    **{str(layer): 0.25 + 0.3 * at / len(LAYER_TITLES) for at, layer in enumerate(LAYER_TITLES)},
     "cluster": 0.55,
     "describe": 0.75,
     "score": 0.85,
@@ -33,10 +32,10 @@ class Journal:
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
-        """Announce a stage and time it. A stage may be entered more than once."""
+        """Announce a stage and time it. A stage may be entered again, also within another."""
         self._progress = max(self._progress, STAGES[name])
         if self._on_progress:
             self._on_progress(name, self._progress)
-        started = time.perf_counter()
+        started = time.perf_counter() - sum(self.timings.values())
         yield
-        self.timings[name] += time.perf_counter() - started
+        self.timings[name] += time.perf_counter() - sum(self.timings.values()) - started

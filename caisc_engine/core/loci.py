@@ -1,6 +1,7 @@
 """Positions of features (genes, bins or windows) along the genome."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -39,10 +40,18 @@ class Loci:
         others = (*SEX_CHROMOSOMES, MITOCHONDRION)
         return np.array([name not in others for name in self.chromosomes], dtype=bool)[self.chrom]
 
+    def middles(self) -> Floats:
+        return (self.start + self.end) / 2
 
-def smoother(chrom: Ints, by_distance: tuple[int, ...]) -> Floats:
-    """(features, features) right-multiply for weighted moving means within each chromosome."""
-    index = np.arange(len(chrom))
-    apart = np.minimum(abs(index - index[:, None]), len(by_distance))
-    weights = np.append(by_distance, 0)[apart] * (chrom == chrom[:, None])
-    return np.asarray(weights / weights.sum(axis=0), np.float32)
+    def nearest(self, others: "Loci") -> Ints:
+        """(others,) the feature that holds, or is nearest to, each one's middle.
+
+        -1 on a chromosome that has no feature.
+        """
+        found, middles = np.full(len(others), -1), others.middles()
+        for first, stop in pairwise(self.boundaries()):
+            if (name := self.chromosomes[self.chrom[first]]) in others.chromosomes:
+                here = others.chrom == others.chromosomes.index(name)
+                borders = np.sort(self.end[first : stop - 1] + self.start[first + 1 : stop]) / 2
+                found[here] = first + np.searchsorted(borders, middles[here])
+        return found

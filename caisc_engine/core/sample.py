@@ -1,24 +1,34 @@
-"""A sample in memory: each kind of evidence as read, with cells in rows.
+"""A sample in memory: its cells, and each kind of evidence as read, with cells in rows."""
 
-Every part lists its own cells, in its own order, under the spelling of `Sample.cells`.
-Known labels are not part of a sample, so that they cannot reach the clustering.
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.cells import CellTable
 from caisc_engine.core.loci import Loci
-from caisc_engine.model import Genome, LayerName
+from caisc_engine.inputs import SOURCES
+from caisc_engine.model import Genome
 
 
 @dataclass(frozen=True)
-class AlleleCounts:
+class Assay:
+    """One input's measurements, of its own cells in its own order."""
+
     cells: list[str]
+    rows: Ints = field(default_factory=lambda: np.empty(0, np.intp), kw_only=True)
+    """(cells,) each one's row in the cell table, once the assay is part of a sample."""
+
+
+Kind = TypeVar("Kind", bound=Assay)
+
+
+@dataclass(frozen=True)
+class AlleleCounts(Assay):
     variants: list[str]
     depth: csr_array
     """(cells, variants) int32 reads, with sorted indices and no stored zero."""
@@ -42,8 +52,7 @@ class AlleleCounts:
 
 
 @dataclass(frozen=True)
-class Expression:
-    cells: list[str]
+class Expression(Assay):
     genes: list[str]
     """Every gene, placed or not, in the user's spelling."""
     counts: csr_array
@@ -57,10 +66,9 @@ class Expression:
 
 
 @dataclass(frozen=True)
-class Profiles:
+class Profiles(Assay):
     """Copy-number profiles: inferCNV's ratios around 1, or another tool's values."""
 
-    cells: list[str]
     features: list[str]
     values: Floats
     """(cells, features), all finite."""
@@ -70,8 +78,7 @@ class Profiles:
 
 
 @dataclass(frozen=True)
-class BinCounts:
-    cells: list[str]
+class BinCounts(Assay):
     loci: Loci
     counts: Floats
     """(cells, bins) float32 reads; NaN where the file was blank, NA or -1."""
@@ -84,34 +91,56 @@ class BinCounts:
 
 
 @dataclass(frozen=True)
-class Distances:
-    cells: list[str]
+class Distances(Assay):
     values: Floats
     """(cells, cells), finite and symmetric; may be shifted or scaled, as z-scores are."""
 
 
 @dataclass(frozen=True)
 class Sample:
-    cells: list[str]
-    """Every cell of any layer, in input order."""
-    alleles: AlleleCounts | None = None
-    expression: Expression | None = None
-    profiles: Profiles | None = None
-    bins: BinCounts | None = None
-    distances: dict[LayerName, Distances] = field(default_factory=dict)
-    references: dict[str, str] = field(default_factory=dict)
-    """The group of each cell that `reference_groups` names as normal."""
+    cells: CellTable
+    assays: dict[str, Assay]
+    """By input name, in the order of the layers. Allele counts in any form are `variants`."""
     genome: Genome | None = None
     """The assembly, given or inferred; None if the inputs do not tell."""
     gene_sets: dict[str, list[str]] = field(default_factory=dict)
 
-    def index(self, cells: Sequence[str]) -> Ints:
-        """Where each of these cells stands in `self.cells`."""
-        return np.fromiter(map(self._positions.__getitem__, cells), np.intp, len(cells))
+    @classmethod
+    def of(
+        cls,
+        cells: list[str] | None = None,
+        *,
+        references: Mapping[str, str] | None = None,
+        genome: Genome | None = None,
+        gene_sets: dict[str, list[str]] | None = None,
+        **assays: Assay | None,
+    ) -> Self:
+        """`cells` orders the cell table; unset, it has the assays' cells as they come."""
+        given = {name: assay for name in SOURCES if (assay := assays.pop(name, None))}
+        assert not any(assays.values()), f"no layer comes from {list(assays)}"
+        cells = cells or list(dict.fromkeys(name for x in given.values() for name in x.cells))
+        table = CellTable.of(cells, references)
+        placed = {name: replace(x, rows=table.rows_of(x.cells)) for name, x in given.items()}
+        return cls(table, placed, genome, gene_sets or {})
 
-    def is_reference(self, cells: Sequence[str]) -> Bools:
-        return np.fromiter(map(self.references.__contains__, cells), bool, len(cells))
+    def but(self, **changes: Any) -> Self:
+        """A copy with other arguments of `of`."""
+        own: dict[str, Any] = {"cells": self.cells.names, "references": self.cells.references}
+        own |= {"genome": self.genome, "gene_sets": self.gene_sets, **self.assays, **changes}
+        return self.of(**own)
 
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {cell: position for position, cell in enumerate(self.cells)}
+    def assay(self, name: str, kind: type[Kind]) -> Kind | None:
+        found = self.assays.get(name)
+        return found if isinstance(found, kind) else None
+
+    @property
+    def alleles(self) -> AlleleCounts | None:
+        return self.assay("variants", AlleleCounts)
+
+    @property
+    def expression(self) -> Expression | None:
+        return self.assay("expression", Expression)
+
+    @property
+    def bins(self) -> BinCounts | None:
+        return self.assay("bins", BinCounts)

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from caisc_engine.analysis import Analysis
 from caisc_engine.artifacts import FIGURE_FORMATS, FIGURES
-from caisc_engine.clustering.outcome import FUSED
+from caisc_engine.clustering.assignment import FUSED
 from caisc_engine.core.journal import Journal
 from caisc_engine.export import cells, clones, copy_number, genes, h5ad, matrices, trees
+from caisc_engine.model import LAYER_TITLES
 
 logger = logging.getLogger(__name__)
 
@@ -29,13 +30,17 @@ class Writer:
 def _distances(layer: str) -> Writer:
     return Writer(
         partial(matrices.write_distances, layer),
-        lambda analysis: layer == FUSED or layer in analysis.clustering.weights,
+        lambda analysis: layer == FUSED or layer in analysis.diagnostics.weights,
     )
 
 
 def _write_segments(analysis: Analysis, path: Path) -> None:
     """Each cell's from DNA; from expression only the clones have the depth to be segmented."""
-    (copy_number.write_segments if analysis.copy_number else clones.write_segments)(analysis, path)
+    (
+        copy_number.write_segments
+        if analysis.description.findings.cell_copies
+        else clones.write_segments
+    )(analysis, path)
 
 
 def _write_report(analysis: Analysis, path: Path) -> list[str]:
@@ -59,19 +64,22 @@ def _write_figure(analysis: Analysis, path: Path) -> None:
 WRITERS: dict[str, Writer] = {
     "cells.tsv": Writer(cells.write_cells),
     "arms.tsv": Writer(cells.write_arms, cells.has_arms),
-    "events.tsv": Writer(clones.write_events, attrgetter("biology.landscape")),
-    "genotypes.tsv": Writer(clones.write_genotypes, attrgetter("biology.genotypes")),
-    "differential_expression.tsv": Writer(genes.write_genes, attrgetter("biology.gene_tables")),
+    "events.tsv": Writer(clones.write_events, attrgetter("description.cell_profiles")),
+    "genotypes.tsv": Writer(clones.write_genotypes, attrgetter("description.findings.genotypes")),
+    "differential_expression.tsv": Writer(genes.write_genes, attrgetter("description.gene_tables")),
     "gene_sets.tsv": Writer(genes.write_gene_sets, genes.has_gene_sets),
-    "copy_number.tsv": Writer(copy_number.write_copy_number, attrgetter("copy_number")),
-    "segments.seg": Writer(
-        _write_segments, lambda each: each.copy_number or each.biology.landscape
+    "copy_number.tsv": Writer(
+        copy_number.write_copy_number, attrgetter("description.findings.cell_copies")
     ),
-    "cells.nwk": Writer(trees.write_cell_tree, trees.has_cell_tree),
-    "clones.nwk": Writer(trees.write_clone_tree, attrgetter("biology.tree")),
+    "segments.seg": Writer(
+        _write_segments,
+        lambda each: each.description.findings.cell_copies or each.description.cell_profiles,
+    ),
+    "cells.nwk": Writer(trees.write_cell_tree),
+    "clones.nwk": Writer(trees.write_clone_tree, attrgetter("description.tree")),
     "cnv_profiles.tsv": Writer(matrices.write_profiles, matrices.has_profiles),
     "result.h5ad": Writer(h5ad.write_h5ad),
-    **{f"{layer}_distance.tsv": _distances(layer) for layer in ("snv", "cnv", "dna", FUSED)},
+    **{f"{layer}_distance.tsv": _distances(layer) for layer in (*LAYER_TITLES, FUSED)},
     "report.html": Writer(_write_report, dispensable=True),
     **{
         f"{name}.{suffix}": Writer(_write_figure, partial(_has_figure, name), dispensable=True)

@@ -13,7 +13,7 @@ from caisc_engine.results.clones import Event
 def write_events(analysis: Analysis, path: Path) -> None:
     records = (
         {"clone": clone.id, **dict(event), "baseline": clone.baseline}
-        for clone in analysis.biology.clones
+        for clone in analysis.description.clones
         for event in clone.events
     )
     write_records(path, ["clone", *Event.model_fields, "baseline"], records)
@@ -21,21 +21,20 @@ def write_events(analysis: Analysis, path: Path) -> None:
 
 def write_segments(analysis: Analysis, path: Path) -> None:
     """IGV's SEG, with one track for each clone."""
-    assert analysis.biology.landscape is not None
-    segments = analysis.biology.landscape.segments
+    known = [(number, x) for number, x in enumerate(analysis.description.profiles, 1) if x]
     columns: dict[str, Column] = {
-        "ID": [clone_name(clone) for clone in segments.clone.tolist()],
-        "chrom": segments.chrom,
-        "loc.start": segments.start,
-        "loc.end": segments.end,
-        "num.mark": segments.features,
-        "seg.mean": segments.log2_ratio.round(4),
+        "ID": [clone_name(number) for number, profile in known for _ in profile.steps],
+        "chrom": [x.loci.chromosomes[chrom] for _, x in known for chrom in x.loci.chrom],
+        "loc.start": np.concatenate([profile.loci.start for _, profile in known]),
+        "loc.end": np.concatenate([profile.loci.end for _, profile in known]),
+        "num.mark": np.concatenate([profile.segments.sizes for _, profile in known]),
+        "seg.mean": np.concatenate([profile.log2_ratio for _, profile in known]).round(4),
     }
     write_table(path, columns)
 
 
 def write_genotypes(analysis: Analysis, path: Path) -> None:
-    genotypes = analysis.biology.genotypes
+    genotypes = analysis.description.findings.genotypes
     assert genotypes is not None
     marked: list[list[str]] = [[] for _ in genotypes.variants]
     for row, site in np.argwhere(genotypes.marker).tolist():

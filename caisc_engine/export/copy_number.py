@@ -5,19 +5,21 @@ from pathlib import Path
 import numpy as np
 
 from caisc_engine.analysis import Analysis
+from caisc_engine.copy_number.cell_copies import MASKED, CellCopies
 from caisc_engine.core.arrays import Ints
+from caisc_engine.core.kernels import in_blocks
 from caisc_engine.core.loci import Loci
-from caisc_engine.dna.fits import MASKED, CopyNumber
 from caisc_engine.export.tables import Column, write_matrix, write_table
 
 # A segment with no reads has no logarithm.
 _LOWEST_LOG2_RATIO = -8.0
+_VALUES_PER_BLOCK = 200_000
 
 
 def write_copy_number(analysis: Analysis, path: Path) -> None:
     """Bins x cells whole numbers; NA where masked, and throughout a low-quality cell."""
     calls = _calls(analysis)
-    bins = calls.fits.bins
+    bins = calls.bins
     write_matrix(
         path,
         bin_columns(bins.loci),
@@ -29,12 +31,13 @@ def write_copy_number(analysis: Analysis, path: Path) -> None:
 def write_segments(analysis: Analysis, path: Path) -> None:
     """IGV's SEG: each run of one copy number, with its reads' log2 ratio to the cell's mean."""
     calls = _calls(analysis)
-    fits, loci = calls.fits, calls.fits.bins.loci
-    blocks = fits.expected.in_blocks(lambda rows: _runs(calls, rows), fits.usable_rows())
+    loci, rows = calls.bins.loci, calls.usable
+    block = _VALUES_PER_BLOCK // len(loci) + 1
+    blocks = in_blocks(lambda start, stop: _runs(calls, rows[start:stop]), len(rows), block)
     *whole, ratio = np.hstack([np.empty((5, 0)), *blocks])
     row, first, last, marks = (column.astype(np.int64) for column in whole)
     columns: dict[str, Column] = {
-        "ID": [fits.bins.cells[each] for each in row.tolist()],
+        "ID": [calls.bins.cells[each] for each in row.tolist()],
         "chrom": [loci.chromosomes[each] for each in loci.chrom[first].tolist()],
         "loc.start": loci.start[first],
         "loc.end": loci.end[last],
@@ -49,20 +52,20 @@ def bin_columns(loci: Loci) -> dict[str, Column]:
     return {"chrom": chromosomes, "start": loci.start, "end": loci.end}
 
 
-def _calls(analysis: Analysis) -> CopyNumber:
-    assert analysis.copy_number is not None, "these files need the DNA layer"
-    return analysis.copy_number
+def _calls(analysis: Analysis) -> CellCopies:
+    assert analysis.description.findings.cell_copies is not None, "these files need the DNA layer"
+    return analysis.description.findings.cell_copies
 
 
-def _runs(calls: CopyNumber, rows: Ints) -> np.ndarray:
+def _runs(calls: CellCopies, rows: Ints) -> np.ndarray:
     """(5, runs): row, first and last bin, called bins, and ratio. A run may span masked bins."""
     copies = calls.copies[rows]
     called = copies != MASKED
     row, position = np.nonzero(called)
-    keys = (row, calls.fits.bins.loci.chrom[position], copies[called])
+    keys = (row, calls.bins.loci.chrom[position], copies[called])
     starts = np.flatnonzero(np.any([np.diff(key, prepend=-1) != 0 for key in keys], axis=0))
     marks = np.diff(starts, append=len(row))
-    reads = calls.fits.expected.reads(rows)
+    reads = calls.reads(rows)
     counts, exposure = (np.add.reduceat(each[called], starts, dtype=float) for each in reads)
     last = position[starts + marks - 1]
     return np.stack([rows[row[starts]], position[starts], last, marks, counts / exposure])

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from caisc_engine.analysis import Analysis
-from caisc_engine.clones.biology import GeneTests
+from caisc_engine.clones.differential import GeneTests
 from caisc_engine.export.tables import Coded, Column, write_records, write_table
 from caisc_engine.results.clones import GeneSetTest
 
@@ -13,7 +13,7 @@ _FIGURES = ("log2_fold_change", "detected", "detected_against", "z")
 
 
 def write_genes(analysis: Analysis, path: Path) -> None:
-    expression, tables = analysis.sample.expression, analysis.biology.gene_tables
+    expression, tables = analysis.sample.expression, analysis.description.gene_tables
     assert expression is not None
 
     def joined(name: str) -> np.ndarray:
@@ -32,13 +32,13 @@ def write_genes(analysis: Analysis, path: Path) -> None:
 
 
 def has_gene_sets(analysis: Analysis) -> bool:
-    return bool(analysis.sample.gene_sets and analysis.biology.gene_tables)
+    return bool(analysis.sample.gene_sets and analysis.description.gene_tables)
 
 
 def write_gene_sets(analysis: Analysis, path: Path) -> None:
     records = (
         {"clone": table.clone, "against": _against(table), **dict(test)}
-        for table in analysis.biology.gene_tables
+        for table in analysis.description.gene_tables
         for test in table.gene_sets
     )
     write_records(path, ["clone", "against", *GeneSetTest.model_fields], records)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from caisc_engine.analysis import Analysis
-from caisc_engine.clones.biology import Landscape
+from caisc_engine.copy_number.profile import CellProfiles, CloneProfile
 from caisc_engine.export.cells import cell_columns
 from caisc_engine.export.tables import Column
 
@@ -17,17 +17,17 @@ def write_h5ad(analysis: Analysis, path: Path) -> None:
     import anndata
     import pandas as pd
 
-    status = analysis.clustering.status
+    status = analysis.cells.status.tolist()
     columns = {name: _for_pandas(each, status) for name, each in cell_columns(analysis).items()}
     # pandas 3's own string type would be saved in an encoding that anndata 0.10 cannot read.
-    obs = pd.DataFrame(columns, index=pd.Index(analysis.sample.cells, dtype=object))
+    obs = pd.DataFrame(columns, index=pd.Index(analysis.cells.names, dtype=object))
     data = anndata.AnnData(obs=obs, var=pd.DataFrame(index=pd.Index([], dtype=object)))
     data.uns["caisc"] = {"result": analysis.result.model_dump_json(exclude={"cells"})}
-    if landscape := analysis.biology.landscape:
+    if profiles := analysis.description.cell_profiles:
         # infercnvpy scales its colours by the extremes, which one NaN would spoil.
-        data.obsm["X_cnv"] = np.nan_to_num(landscape.log2_ratio)
-        data.obs["has_cnv"] = landscape.measured()
-        data.uns["cnv"] = _windows(landscape)
+        data.obsm["X_cnv"] = np.nan_to_num(profiles.log2_ratio)
+        data.obs["has_cnv"] = profiles.measured()
+        data.uns["cnv"] = _windows(profiles, analysis.description.profiles)
     data.write_h5ad(path)
 
 
@@ -49,13 +49,13 @@ def _for_pandas(column: Column, status: Sequence[str]) -> Any:
     return pd.Categorical(column, pd.Index(texts, dtype=object))
 
 
-def _windows(landscape: Landscape) -> dict[str, Any]:
-    loci = landscape.loci
+def _windows(profiles: CellProfiles, clones: list[CloneProfile | None]) -> dict[str, Any]:
+    loci = profiles.loci
     first = loci.boundaries()[:-1].tolist()
     return {
         "chr_pos": {loci.chromosomes[loci.chrom[window]]: window for window in first},
         "chrom": [loci.chromosomes[chrom] for chrom in loci.chrom],
         "start": loci.start,
         "end": loci.end,
-        "clone_log2_ratio": landscape.clone_log2_ratio,
+        "clone_log2_ratio": profiles.segmented(clones),
     }

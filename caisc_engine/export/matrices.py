@@ -10,24 +10,24 @@ from caisc_engine.export.tables import write_matrix
 
 
 def write_distances(layer: str, analysis: Analysis, path: Path) -> None:
-    distances = analysis.clustering.distances(layer, None)
+    distances = analysis.diagnostics.distances(layer, None)
     write_matrix(path, {"cell": distances.cells}, distances.cells, distances.values)
 
 
 def has_profiles(analysis: Analysis) -> bool:
-    sources = (analysis.clustering.profiles, analysis.sample.profiles, analysis.biology.landscape)
-    return any(source is not None for source in sources)
+    description = analysis.description
+    return bool(description.findings.feature_profiles or description.cell_profiles)
 
 
 def write_profiles(analysis: Analysis, path: Path) -> None:
-    profiles = analysis.clustering.profiles or analysis.sample.profiles or _as_ratios(analysis)
+    profiles = analysis.description.findings.feature_profiles or _as_ratios(analysis)
     write_matrix(path, {"feature": profiles.features}, profiles.cells, profiles.values.T)
 
 
 def _as_ratios(analysis: Analysis) -> Profiles:
-    landscape = analysis.biology.landscape
-    assert landscape is not None
-    measured = np.flatnonzero(landscape.measured())
-    ratios = landscape.log2_ratio[measured]
-    cells = [analysis.sample.cells[cell] for cell in measured]
-    return Profiles(cells, landscape.names, np.exp2(ratios, out=ratios))
+    profiles = analysis.description.cell_profiles
+    assert profiles is not None
+    measured = np.flatnonzero(profiles.measured())
+    ratios = profiles.log2_ratio[measured]
+    cells = analysis.cells.names_of(measured)
+    return Profiles(cells, profiles.windows.labels(), np.exp2(ratios, out=ratios))

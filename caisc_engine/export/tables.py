@@ -1,6 +1,5 @@
 """Tab-separated tables that are quick to write and safe to open in a spreadsheet."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from io import BufferedIOBase
 from pathlib import Path
@@ -11,6 +10,7 @@ import orjson
 from numpy.typing import NDArray
 
 from caisc_engine.core.arrays import Ints
+from caisc_engine.core.text import as_text
 
 Column = NDArray[Any] | Sequence[str | None]
 """Numbers or flags as an array, text as a list. NaN, a masked value and None are written as NA."""
@@ -26,17 +26,6 @@ class Coded(NamedTuple):
 MISSING = "NA"
 _VALUES_PER_BLOCK = 100_000
 _TO_TABS = bytes.maketrans(b",", b"\t")
-_FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)\s*[=+\-@]")
-_NEEDS_QUOTES = re.compile(r'["\t\r\n]')
-
-
-def as_text(text: str) -> str:
-    """A field that no spreadsheet runs as a formula, and that no reader splits."""
-    if _FORMULA.match(text):
-        text = f"'{text}"
-    if _NEEDS_QUOTES.search(text):
-        return '"{}"'.format(text.replace('"', '""'))
-    return text
 
 
 def write_table(path: Path, columns: Mapping[str, Column | Coded]) -> None:

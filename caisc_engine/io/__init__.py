@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Reading:
-    sample: Sample | None
-    """None for a dry run."""
+    sample: Sample
+    """In a dry run, as much of it as could be read."""
     labels: dict[str, str] | None
     """The known group of each labelled cell, under the spelling of `sample.cells`."""
     report: InputReport

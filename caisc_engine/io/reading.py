@@ -6,26 +6,25 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
-from caisc_engine.clustering.pairwise import check_job_size
 from caisc_engine.core.journal import Journal
+from caisc_engine.core.pairwise import check_job_size
 from caisc_engine.core.sample import (
     AlleleCounts,
+    Assay,
     BinCounts,
-    Distances,
     Expression,
     Profiles,
     Sample,
 )
 from caisc_engine.errors import CaiscError, InputError
 from caisc_engine.genome import assembly
-from caisc_engine.inputs import LAYER_SOURCES, Inputs
+from caisc_engine.inputs import LAYER_SOURCES, SOURCES, Inputs
 from caisc_engine.io import Reading, alleles
 from caisc_engine.io.bins import as_bin_counts, read_bins
 from caisc_engine.io.digests import start_digests
 from caisc_engine.io.expression import as_expression, read_expression_matrix
 from caisc_engine.io.formats.gmt import read_gene_sets
 from caisc_engine.io.gene_order import read_gene_order
-from caisc_engine.io.memory import estimate_mib
 from caisc_engine.io.profiles import read_distances, read_profiles
 from caisc_engine.io.register import CellRegister, no_common_cells
 from caisc_engine.io.source import Context, Source, shown
@@ -37,7 +36,6 @@ from caisc_engine.params import Params
 from caisc_engine.results.inputs import InputProblem
 
 Answer = TypeVar("Answer")
-Part = AlleleCounts | Expression | Profiles | BinCounts | Distances
 
 _SIDE_TABLES = ("cell_names", "annotations", "labels", "ploidy", "gc")
 
@@ -48,8 +46,7 @@ def read(inputs: Inputs, params: Params, journal: Journal) -> Reading:
         sources = {name: Source(name, path, context) for name, path in inputs.given().items()}
         digests = start_digests(sources)
         sample, labels = _Reader(sources, context, params).read()
-    context.report.memory_mib = estimate_mib(sample, params)
-    return Reading(None if params.dry_run else sample, labels, context.report, digests)
+    return Reading(sample, labels, context.report, digests)
 
 
 class _Reader:
@@ -58,7 +55,7 @@ class _Reader:
     def __init__(self, sources: dict[str, Source], context: Context, params: Params) -> None:
         self.sources, self.context, self.params = sources, context, params
         self.genome = context.params.genome
-        self.parts: dict[LayerName, Part] = {}
+        self.parts: dict[LayerName, Assay] = {}
         self.part_sources: dict[LayerName, Source] = {}
         self.obs_groups: dict[str, tuple[LayerName, list[str]]] = {}
         self.tables: dict[str, SideTable] = {}
@@ -80,17 +77,16 @@ class _Reader:
             references = self._attempt(self._references)
             self._table("ploidy", self._add_ploidy)
         self.context.report.genome = self.genome
-        parts: dict[type, Any] = {type(part): part for part in self.parts.values()}
-        sample = Sample(
-            cells=self.register.cells,
-            alleles=parts.get(AlleleCounts),
-            expression=parts.get(Expression),
-            profiles=parts.get(Profiles),
-            bins=parts.get(BinCounts),
-            distances={k: part for k, part in self.parts.items() if isinstance(part, Distances)},
-            references=references or {},
+        names = {layer: source.name for layer, source in self.part_sources.items()}
+        sample = Sample.of(
+            self.register.cells,
+            references=references,
             genome=self.genome,
             gene_sets=gene_sets,
+            **{
+                "variants" if names[x] == "alt" else names[x]: part
+                for x, part in self.parts.items()
+            },
         )
         return sample, labels
 
@@ -111,10 +107,8 @@ class _Reader:
         return self._attempt(step, self.tables[name]) if name in self.tables else None
 
     def _read_layers(self) -> None:
-        readers: dict[str, Callable[[Source], Part | None]] = {
-            "snv_distance": read_distances,
-            "cnv_distance": read_distances,
-            "dna_distance": read_distances,
+        readers: dict[str, Callable[[Source], Assay | None]] = {
+            **{f"{layer}_distance": read_distances for layer in LAYER_SOURCES},
             "bins": self._bins,
             "variants": lambda source: alleles.read_variants(source, self.cell_names),
             "expression": self._expression,
@@ -123,7 +117,7 @@ class _Reader:
         }
         for name, reader in readers.items():
             if part := self._input(name, reader):
-                layer = next(layer for layer, names in LAYER_SOURCES.items() if name in names)
+                layer = SOURCES[name]
                 self.parts[layer], self.part_sources[layer] = part, self.sources[name]
 
     def _known_cells(self) -> set[str]:

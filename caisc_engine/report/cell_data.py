@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from caisc_engine.clustering.outcome import FUSED
+from caisc_engine.clustering.assignment import FUSED
+from caisc_engine.copy_number.cell_copies import MASKED
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.loci import Loci
-from caisc_engine.dna.fits import MASKED
-from caisc_engine.export.tables import as_text
+from caisc_engine.core.text import as_text
 from caisc_engine.report.layout import GenomeAxis, lay_out_genome
 from caisc_engine.report.marks import evenly
 from caisc_engine.report.packing import Rounded
@@ -21,7 +21,7 @@ _MOST_VALUES = 2_000_000
 
 @dataclass(frozen=True)
 class CellRows:
-    """The columns follow `Sample.cells`."""
+    """The columns follow the cell table."""
 
     names: list[str]
     status: list[str]
@@ -32,14 +32,14 @@ class CellRows:
 
 
 def cell_table(view: View) -> CellRows:
-    cells, confidence = view.sample.cells, view.clustering.confidence
+    cells, confidence = view.cells.names, view.assignment.confidence
     texts = [*cells, *(view.labels.names if view.labels else [])]
     known = np.nan if confidence is None else confidence
     return CellRows(
         cells,
-        list(view.clustering.status),
-        list(view.analysis.biology.calls),
-        Rounded(np.where(view.clustering.clone > 0, known, np.nan), 0.0001),
+        list(view.cells.status),
+        list(view.analysis.description.calls),
+        Rounded(np.where(view.assignment.clone > 0, known, np.nan), 0.0001),
         [(text, safe) for text in texts if (safe := as_text(text)) != text],
     )
 
@@ -63,24 +63,23 @@ class DnaCells:
 
 
 def dna_cells(view: View) -> DnaCells | None:
-    if not (copy_number := view.copy_number) or not len(copy_number.fits.usable_rows()):
+    if not (copy_number := view.cell_copies) or not len(copy_number.usable):
         return None
-    fits, loci = copy_number.fits, copy_number.fits.bins.loci
+    loci, position = copy_number.bins.loci, copy_number.bins.rows
     per_point = -(-len(loci) // _MOST_POINTS)
     starts = _point_starts(loci, per_point)
-    position = view.sample.index(fits.bins.cells)
-    usable, rank = fits.usable_rows(), ranks(view.trees[FUSED].cells, len(view.sample.cells))
+    usable, rank = copy_number.usable, ranks(view.trees[FUSED].cells, len(view.cells.names))
     usable = usable[np.argsort(rank[position[usable]], kind="stable")]
     rows = evenly(usable, max(10, _MOST_VALUES // len(loci)))
 
-    counts, exposure = fits.expected.reads(rows)
+    counts, exposure = copy_number.reads(rows)
     copies, mean_copies = copy_number.copies[rows], copy_number.qc["mean_copies"][rows]
     seen, cells = copies != MASKED, position[rows]
     figures = zip(cells, copy_number.ploidy[rows], counts.sum(axis=1), strict=True)
     return DnaCells(
         cells,
         len(usable),
-        [view.sample.cells[cell] for cell in cells],
+        [view.cells.names[cell] for cell in cells],
         [
             f"{view.clones.names[view.clones.group[cell]]}, ploidy {ploidy:.2f}, {reads:,.0f} reads"
             for cell, ploidy, reads in figures
@@ -97,7 +96,7 @@ def dna_cells(view: View) -> DnaCells | None:
 def _typical(view: View, cells: Ints) -> int:
     """A cell from the middle of the largest aneuploid clone, if there is one."""
     tumour = next((clone.id for clone in view.result.clones if clone.call == "aneuploid"), 1)
-    members = np.flatnonzero(view.clustering.clone[cells] == tumour)
+    members = np.flatnonzero(view.assignment.clone[cells] == tumour)
     return int(members[len(members) // 2]) if len(members) else 0
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caisc_engine.clustering.outcome import FUSED
+from caisc_engine.clustering.assignment import FUSED
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.report import palette
 from caisc_engine.report.layout import GenomeAxis, lay_out_genome, regions, span_of
@@ -69,19 +69,19 @@ class Heatmap:
 
 
 def heatmap(view: View) -> Heatmap | None:
-    if not (landscape := view.landscape):
+    if not (profiles := view.cell_profiles):
         return None
     groupings = [view.clones, *view.layers.values(), *filter(None, [view.labels])]
-    shown = landscape.measured() | (view.clustering.clone > 0)
+    shown = profiles.measured() | (view.assignment.clone > 0)
     per_row = -(-int(shown.sum()) // MOST_ROWS)
     orders = [_order(view, tree, np.flatnonzero(shown), per_row, groupings) for tree in view.trees]
     limit = _DNA_LIMIT if view.in_copies else _limit(orders[0].log2_ratio.values, per_row)
     return Heatmap(
         orders,
         groupings,
-        lay_out_genome(landscape.loci, view.sample.genome),
-        landscape.names,
-        regions(landscape.loci),
+        lay_out_genome(profiles.loci, view.sample.genome),
+        profiles.windows.labels(),
+        regions(profiles.loci),
         _flags(view),
         limit,
         *_scale(view, limit),
@@ -92,7 +92,7 @@ def heatmap(view: View) -> Heatmap | None:
 
 def _order(view: View, tree: str, shown: Ints, per_row: int, groupings: list[Grouping]) -> Order:
     """Reference cells, then the tree's clusters, then the rest. No row mixes two of these."""
-    assert view.landscape
+    assert view.cell_profiles
     layout, own = view.trees[tree], view.clones if tree == FUSED else view.layers[tree]
     outside = np.setdiff1d(shown, layout.cells, assume_unique=True)
     named = view.status[outside] == "reference"
@@ -114,7 +114,7 @@ def _order(view: View, tree: str, shown: Ints, per_row: int, groupings: list[Gro
         layer_name(tree),
         cells,
         starts,
-        Rounded(mean_profiles(view.landscape, cells, row, len(starts) - 1), 0.01),
+        Rounded(mean_profiles(view.cell_profiles, cells, row, len(starts) - 1), 0.01),
         [_commonest(row, grouping.group[cells]) for grouping in groupings],
         [Block(names[block[a]], int(row[a]), int(row[b - 1]) + 1) for a, b in spans],
         strokes(branches.height, branches.parent_height, branches.parent_height),
@@ -131,8 +131,8 @@ def _commonest(row: Ints, group: Ints) -> Ints:
 
 def _flags(view: View) -> list[Flag]:
     """The widest events are named first, and others wherever there is room."""
-    assert view.landscape
-    loci, flags = view.landscape.loci, []
+    assert view.cell_profiles
+    loci, flags = view.cell_profiles.loci, []
     spans = [(span_of(event, loci), event) for event in view.shared_events]
     taken: list[tuple[float, float]] = []
     for (start, stop), event in sorted(spans, key=lambda each: each[0][0] - each[0][1]):

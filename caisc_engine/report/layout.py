@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caisc_engine.clustering.outcome import Dendrogram
+from caisc_engine.clustering.assignment import Dendrogram
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.loci import Loci
 from caisc_engine.genome import arms
@@ -50,7 +50,7 @@ class TreeLayout:
 def lay_out_tree(tree: Dendrogram, clone: Ints, key: Floats | Ints) -> TreeLayout:
     """Turn each fork so that the side with the lower mean `key` comes first."""
     cells = np.flatnonzero(tree.leaf >= 0)
-    leaf, children = tree.leaf[cells], tree.linkage[:, :2].astype(int)
+    leaf, children = tree.leaf[cells], tree.tree.merges
     leaves, merges = len(children) + 1, children.tolist()
     size = np.bincount(leaf, minlength=leaves).tolist()
     total = np.bincount(leaf, key[cells], leaves).tolist()
@@ -70,7 +70,7 @@ def lay_out_tree(tree: Dendrogram, clone: Ints, key: Floats | Ints) -> TreeLayou
     for left, right in merges:
         place.append((place[left] + place[right]) / 2)
 
-    height = np.sqrt(np.append(np.zeros(leaves), tree.linkage[:, 2].clip(0)))
+    height = np.sqrt(tree.tree.height)
     order = cells[np.lexsort((key[cells], np.array(start)[leaf]))]
     return TreeLayout(
         order, children, np.array(place), height / (height.max() or 1), np.array(pure)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from caisc_engine.analysis import Analysis
-from caisc_engine.clones.biology import Landscape
-from caisc_engine.clustering.outcome import FUSED
+from caisc_engine.clustering.assignment import FUSED
+from caisc_engine.copy_number.profile import CellProfiles
+from caisc_engine.core.aggregate import mean_by_group
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.report import palette
 from caisc_engine.report.layout import TreeLayout, lay_out_tree
@@ -43,35 +43,37 @@ class Grouping:
 class View:
     def __init__(self, analysis: Analysis) -> None:
         self.analysis, self.result = analysis, analysis.result
-        self.sample, self.clustering = analysis.sample, analysis.clustering
-        self.landscape = analysis.biology.landscape
-        self.copy_number = analysis.copy_number
-        self.in_copies = bool(self.copy_number) and self.result.clones[0].baseline == "absolute"
-
-    @cached_property
-    def status(self) -> np.ndarray:
-        return np.array(self.clustering.status)
+        self.sample, self.cells, self.status = (
+            analysis.sample,
+            analysis.cells,
+            analysis.cells.status,
+        )
+        self.assignment, self.diagnostics = analysis.assignment, analysis.diagnostics
+        self.cell_profiles = analysis.description.cell_profiles
+        self.cell_copies = analysis.description.findings.cell_copies
+        profiles = filter(None, analysis.description.profiles)
+        self.in_copies = any(profile.neutral_copies is not None for profile in profiles)
 
     @cached_property
     def set_aside(self) -> Bools:
-        return (self.clustering.clone == 0) & (self.status != "reference")
+        return (self.assignment.clone == 0) & (self.status != "reference")
 
     @cached_property
     def clones(self) -> Grouping:
         numbers = range(1, self.result.k + 1)
         names = ["No clone", *(f"Clone {clone}" for clone in numbers)]
         colours = [palette.BLANK, *map(palette.clone_colour, numbers)]
-        return Grouping("Clone", "clone", names, colours, self.clustering.clone)
+        return Grouping("Clone", "clone", names, colours, self.assignment.clone)
 
     @cached_property
     def layers(self) -> dict[str, Grouping]:
         """Each layer's own clusters. A single layer's are the clones, and are left out."""
-        own = self.clustering.layer_clones
+        own = self.diagnostics.layer_clones
         return {name: self._clusters(name, own[name]) for name in own if len(own) > 1}
 
     def _clusters(self, layer: str, cluster: Ints) -> Grouping:
         """A cluster takes a clone's colour if each holds more of the other than any rival does."""
-        shared = cross_counts(cluster, self.clustering.clone)[1:, 1:]
+        shared = cross_counts(cluster, self.assignment.clone)[1:, 1:]
         name, names, colours = layer_name(layer), ["None"], [palette.BLANK]
         for row, clone in enumerate(shared.argmax(axis=1).tolist()):
             mutual = shared[:, clone].argmax() == row
@@ -83,7 +85,7 @@ class View:
     def labels(self) -> Grouping | None:
         if not (labels := self.analysis.labels):
             return None
-        of_cells = [labels.get(cell) for cell in self.sample.cells]
+        of_cells = [labels.get(cell) for cell in self.cells.names]
         names = sorted({label for label in of_cells if label is not None})
         number: dict[str | None, int] = {name: each for each, name in enumerate(names, 1)}
         colours = [palette.BLANK, *map(palette.label_colour, number.values())]
@@ -93,7 +95,7 @@ class View:
     @cached_property
     def trees(self) -> dict[str, TreeLayout]:
         """The fused tree, then the layers', turned to follow it as far as they can."""
-        trees, clone = self.clustering.trees, self.clustering.clone
+        trees, clone = self.diagnostics.dendrograms, self.assignment.clone
         fused = lay_out_tree(trees[FUSED], clone, clone)
         rank = ranks(fused.cells, len(clone))
         return {FUSED: fused} | {x: lay_out_tree(trees[x], clone, rank) for x in self.layers}
@@ -117,12 +119,8 @@ def cross_counts(rows: Ints, columns: Ints) -> Ints:
     return np.bincount(rows * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(shape)
 
 
-def mean_profiles(landscape: Landscape, cells: Ints, pool: Ints, pools: int) -> Floats:
+def mean_profiles(profiles: CellProfiles, cells: Ints, pool: Ints, pools: int) -> Floats:
     """(pools, windows) over the measured cells of each pool; NaN where there are none."""
-    measured = landscape.measured()[cells]
-    cells, pool = cells[measured], pool[measured]
-    sizes, shape = np.bincount(pool, minlength=pools), (pools, len(landscape.log2_ratio))
-    shares = csr_array(((1 / sizes[pool]).astype(np.float32), (pool, cells)), shape)
-    means: Floats = shares @ landscape.log2_ratio
-    means[sizes == 0] = np.nan
-    return means
+    group = np.full(len(profiles.log2_ratio), -1)
+    group[cells] = np.where(profiles.measured()[cells], pool, -1)
+    return mean_by_group(profiles.log2_ratio, group, pools)

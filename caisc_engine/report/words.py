@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from caisc_engine.model import LAYER_TITLES
 from caisc_engine.report.phrases import counted, layer_name, listed, longest_first, shortened
 from caisc_engine.report.view import View
 from caisc_engine.results.clones import Change, Clone
@@ -11,11 +12,6 @@ from caisc_engine.results.clones import Change, Clone
 _MOST_EVENTS, _MOST_NAMES = 6, 2
 _FIRM, _FAIR = 0.9, 0.7
 _SURE_CELL = 0.95
-_EVIDENCE = {
-    "snv": "variants (SNV)",
-    "cnv": "copy number from expression (CNV)",
-    "dna": "copy number from DNA",
-}
 _BASELINES = {
     "reference": "the reference cells",
     "found": "the normal cells found in the sample",
@@ -61,7 +57,7 @@ def summary(view: View) -> Summary:
 
 
 def _census(view: View, assigned: int) -> str:
-    evidence = listed(_EVIDENCE[layer] for layer in view.result.weights)
+    evidence = listed(LAYER_TITLES[layer] for layer in view.result.weights)
     references, aside = int((view.status == "reference").sum()), int(view.set_aside.sum())
     others = [
         f"{references:,} served as the normal reference" * (references > 0),
@@ -93,7 +89,7 @@ def _shared(view: View) -> str:
 
 
 def _certainty(view: View) -> str:
-    result, confidence = view.result, view.clustering.confidence
+    result, confidence = view.result, view.assignment.confidence
     rule = result.k_selection.rule if result.k_selection else "given"
     if rule == "evidence" and result.k == 1:
         return "No division into subclones is supported by the evidence."
@@ -107,7 +103,7 @@ def _certainty(view: View) -> str:
     if weak := sum(not split.supported_by for split in result.splits):
         sentences.append(f"Divisions that no layer supports alone: {weak} of {result.k - 1}.")
     if result.k > 1:
-        sure = int(100 * np.mean(confidence[view.clustering.clone > 0] >= _SURE_CELL))
+        sure = int(100 * np.mean(confidence[view.assignment.clone > 0] >= _SURE_CELL))
         sentences.append(
             f"{sure}% of the cells are placed with {_SURE_CELL:.0%} confidence or more."
         )
@@ -152,39 +148,13 @@ def methods(view: View) -> str:
     provenance = view.result.provenance
     sentences = [
         f"Clones were inferred with CAISC {provenance.versions['caisc']} "
-        f"({view.result.method} method, seed {provenance.seed}) from {listed(_inputs(view))}.",
-        _layers(view),
+        f"({view.result.method} method, seed {provenance.seed}) "
+        f"from {listed(view.analysis.input_phrases)}.",
+        *view.analysis.method_sentences,
         _clustering(view),
         _description(view),
     ]
     return " ".join(filter(None, sentences))
-
-
-def _inputs(view: View) -> list[str]:
-    sample = view.sample
-    parts = [
-        sample.alleles and f"read counts at {counted(len(sample.alleles.variants), 'variant')}",
-        sample.expression and f"the expression of {counted(len(sample.expression.genes), 'gene')}",
-        sample.profiles and "ready copy-number profiles",
-        sample.bins and f"DNA read counts in {counted(len(sample.bins.loci), 'bin')}",
-        *(f"ready {layer_name(layer)} distances" for layer in sample.distances),
-    ]
-    return [part for part in parts if part]
-
-
-def _layers(view: View) -> str:
-    params, sentences = view.result.provenance.params, []
-    if view.sample.expression and params.min_mean_expression is not None:
-        sentences.append(
-            "Copy number was estimated from expression along the genome, over genes with a mean "
-            f"count of at least {params.min_mean_expression:.3g}."
-        )
-    if dna := view.result.dna:
-        sentences.append(
-            f"DNA counts{', corrected for GC content,' * dna.gc_corrected} were segmented by a "
-            f"Poisson total-variation model ({dna.solver} solver) and scaled to whole copies."
-        )
-    return " ".join(sentences)
 
 
 def _clustering(view: View) -> str:
@@ -215,7 +185,7 @@ def baseline(view: View) -> str:
 
 def _description(view: View) -> str:
     sentences, genes = [], view.result.differential_expression
-    if view.landscape:
+    if view.cell_profiles:
         genome = f" ({view.sample.genome})" if view.sample.genome else ""
         against = "each clone's ploidy" if view.in_copies else baseline(view)
         sentences.append(f"Gains and losses{genome} were called against {against}.")

@@ -117,7 +117,7 @@ def _read_tables(first: Path, second: Path) -> Ints:
     from caisc_engine.io import read_inputs
 
     sample = read_inputs(Inputs(alt=first, ref=second), Params(), Journal()).sample
-    assert sample is not None and sample.alleles is not None
+    assert sample.alleles is not None
     alt, depth = sample.alleles.alt_matrix(), sample.alleles.depth
     loci = np.flatnonzero((depth > 0).mean(axis=0) >= _MIN_TABLE_COVERAGE)
     if not len(loci):

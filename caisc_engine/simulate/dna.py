@@ -43,7 +43,7 @@ class DnaSimulation:
     @property
     def reference_groups(self) -> list[str]:
         """The parameter of that name for a job on the written files."""
-        return [NORMAL] if self.sample.references else []
+        return [NORMAL] if self.sample.cells.references else []
 
     def write(self, folder: Path) -> Inputs:
         """Write a job's input files, and `true_copy_number.tsv`."""
@@ -57,7 +57,7 @@ class DnaSimulation:
         if bins.gc is not None and bins.mappability is not None:
             inputs.gc = folder / "gc.tsv"
             write_table(inputs.gc, {**places, "gc": bins.gc, "mappability": bins.mappability})
-        if references := self.sample.references:
+        if references := self.sample.cells.references:
             inputs.annotations = folder / "annotations.tsv"
             lines = (f"{cell}\t{references.get(cell, 'tumour')}\n" for cell in cells)
             inputs.annotations.write_text("".join(lines))
@@ -75,7 +75,7 @@ def simulate_dna(design: DnaDesign) -> DnaSimulation:
     labels = {cell: names[index] for cell, index in zip(cells, population, strict=True)}
     normals = {cell: label for cell, label in labels.items() if label == NORMAL}
     bins = BinCounts(cells, loci, counts, *((gc, mappability) if design.gc_bias else ()))
-    sample = Sample(cells, bins=bins, references=normals if design.references else {})
+    sample = Sample.of(bins=bins, references=normals if design.references else {})
     return DnaSimulation(sample, bins, labels, copies)
 
 

@@ -23,8 +23,10 @@ def write_sample(
     inputs = Inputs(
         labels=_write_lines(folder / "labels.tsv", [("cell", "label"), *labels.items()])
     )
-    if sample.references:
-        groups = ((cell, sample.references.get(cell, "tumour")) for cell in sample.cells)
+    if sample.cells.references:
+        groups = (
+            (cell, sample.cells.references.get(cell, "tumour")) for cell in sample.cells.names
+        )
         inputs.annotations = _write_lines(folder / "annotations.tsv", groups)
     if expression := sample.expression:
         inputs.gene_order = _write_gene_order(folder / "gene_order.tsv", expression)

@@ -28,7 +28,7 @@ class Simulation:
     @property
     def reference_groups(self) -> list[str]:
         """The parameter of that name for a job on the written files."""
-        return [NORMAL] if self.sample.references else []
+        return [NORMAL] if self.sample.cells.references else []
 
     def write(self, folder: Path, *, sparse: bool | None = None) -> Inputs:
         """Write a job's input files, and `truth.json`.
@@ -54,9 +54,9 @@ def simulate_rna(design: Design) -> Simulation:
     contents = zip(wells.names, wells.population, wells.empty, strict=True)
     labels = {cell: populations[index] for cell, index, empty in contents if not empty}
     normals = {cell: label for cell, label in labels.items() if label == NORMAL}
-    sample = Sample(
-        cells=wells.names,
-        alleles=draw_alleles(truth, wells, variants, for_alleles) if variants else None,
+    sample = Sample.of(
+        wells.names,
+        variants=draw_alleles(truth, wells, variants, for_alleles) if variants else None,
         expression=(
             draw_expression(truth, wells, genes, loci, for_expression)
             if design.expression

@@ -1,5 +1,4 @@
 from collections import Counter
-from dataclasses import replace
 
 import pytest
 
@@ -13,7 +12,7 @@ def outcomes(simulation, labels):
     biology, _ = describe(simulation.sample, labels, compare="none")
     counts = Counter(
         "uncertain" if call == "uncertain" else (call == "diploid") == (label == "normal")
-        for cell, call in zip(simulation.sample.cells, biology.calls, strict=True)
+        for cell, call in zip(simulation.sample.cells.names, biology.calls, strict=True)
         if (label := simulation.labels.get(cell))
     )
     return biology, counts
@@ -48,11 +47,13 @@ def test_a_tumours_ancestor_is_not_taken_for_normal(seed, protocol):
 def test_a_tumour_cell_among_the_references_is_pointed_out():
     simulation = simulate_rna(Design(cells=200, clones=1, truncal_events=10, variants=0))
     stray = next(cell for cell, label in simulation.labels.items() if label == "A")
-    sample = replace(simulation.sample, references=simulation.sample.references | {stray: "normal"})
+    sample = simulation.sample.but(
+        references=simulation.sample.cells.references | {stray: "normal"}
+    )
     journal = Journal()
     biology, _ = describe(sample, simulation.labels, journal)
-    calls = dict(zip(sample.cells, biology.calls, strict=True))
+    calls = dict(zip(sample.cells.names, biology.calls, strict=True))
     assert calls.pop(stray) == "uncertain"
-    assert {calls[cell] for cell in simulation.sample.references} == {"diploid"}
+    assert {calls[cell] for cell in simulation.sample.cells.references} == {"diploid"}
     assert [warning.code for warning in journal.warnings] == ["aneuploid_reference"]
     assert stray in journal.warnings[0].message

@@ -17,7 +17,7 @@ from tests.oracles.clusterings import describe
 
 def told(sample, labels):
     biology, _ = describe(sample, labels)
-    calls = dict(zip(sample.cells, biology.calls, strict=True))
+    calls = dict(zip(sample.cells.names, biology.calls, strict=True))
     return biology.clones, biology.tree, biology.differential_expression, calls
 
 
@@ -25,13 +25,12 @@ def told(sample, labels):
 def test_the_order_of_cells_and_the_threads_change_nothing(references, monkeypatch):
     simulation = simulate_rna(Design(seed=5, cells=250, truncal_events=9, references=references))
     sample, order = simulation.sample, np.random.default_rng(0).permutation(250)
-    cells, alleles = [sample.cells[cell] for cell in order], sample.alleles
+    cells, alleles = [sample.cells.names[cell] for cell in order], sample.alleles
     entry = csr_array((np.arange(alleles.depth.nnz), alleles.depth.indices, alleles.depth.indptr))
-    shuffled = replace(
-        sample,
+    shuffled = sample.but(
         cells=cells[::-1],
         expression=replace(sample.expression, cells=cells, counts=sample.expression.counts[order]),
-        alleles=replace(
+        variants=replace(
             alleles, cells=cells, depth=alleles.depth[order], alt=alleles.alt[entry[order].data]
         ),
     )
@@ -42,10 +41,10 @@ def test_the_order_of_cells_and_the_threads_change_nothing(references, monkeypat
 
 
 def test_distances_alone_give_sizes_only():
-    sample = Sample(list("abc"), distances={"cnv": Distances(list("abc"), 1 - np.eye(3))})
+    sample = Sample.of(list("abc"), cnv_distance=Distances(list("abc"), 1 - np.eye(3)))
     biology, _ = describe(sample, dict(zip("abc", "xxy", strict=True)))
     assert [(clone.size, clone.call) for clone in biology.clones] == [(2, None), (1, None)]
-    assert (biology.calls, biology.tree, biology.landscape) == ([None] * 3, None, None)
+    assert (biology.calls, biology.tree, biology.cell_profiles) == ([None] * 3, None, None)
 
 
 @pytest.mark.filterwarnings("error")
@@ -71,12 +70,12 @@ def test_any_small_odd_sample_is_described(seed, cells, genes, depth, clones, re
     counts = rng.poisson(means[[int(labels[name]) for name in covered]]).astype(np.float32)
     reads = csr_array(rng.poisson(0.5, (cells - 1, 6)).astype(np.int32))
     placed = () if kind == "unplaced" else (np.arange(genes), loci)
-    layer = {"profiles": Profiles(covered, features, counts ** (kind != "constant"), *placed)}
+    layer = {"cnv_profiles": Profiles(covered, features, counts ** (kind != "constant"), *placed)}
     if kind == "expression":
         layer = {"expression": Expression(covered, features, csr_array(counts), *placed)}
-    sample = Sample(
+    sample = Sample.of(
         names,
-        alleles=AlleleCounts(
+        variants=AlleleCounts(
             names[:-1], list("uvwxyz"), reads, rng.binomial(reads.data, 0.3).astype(np.int32)
         ),
         references={name: labels[name] for name in names[1 : 1 + references]},
@@ -86,8 +85,8 @@ def test_any_small_odd_sample_is_described(seed, cells, genes, depth, clones, re
     biology, _ = describe(sample, labels, compare="relative" if seed % 2 else "rest")
     ids = [clone.id for clone in biology.clones]
     assert sorted(node.clone for node in biology.tree.nodes if node.clone) == ids
-    assert sum(clone.size for clone in biology.clones) == cells - len(sample.references)
+    assert sum(clone.size for clone in biology.clones) == cells - len(sample.cells.references)
     assert None not in biology.calls
-    if landscape := biology.landscape:
+    if landscape := biology.cell_profiles:
         assert np.isfinite(landscape.log2_ratio[landscape.measured()]).all()
-        assert np.isfinite(landscape.clone_log2_ratio).all()
+        assert np.isfinite(landscape.segmented(biology.profiles)).all()

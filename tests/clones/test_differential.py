@@ -12,9 +12,10 @@ from caisc_engine.clones import rank_sum
 from caisc_engine.clones.enrichment import benjamini_hochberg
 from caisc_engine.core.journal import Journal
 from caisc_engine.params import Params
+from caisc_engine.pipeline import analyse
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.rna import simulate_rna
-from tests.oracles.clusterings import describe, from_labels
+from tests.oracles.clusterings import describe
 
 
 def scaled(counts):
@@ -68,7 +69,7 @@ def simulation():
 def test_table_holds_scipys_statistics_and_flags_the_clones_own_events(simulation):
     sample = simulation.sample
     biology, _ = describe(sample, simulation.labels)
-    clone = from_labels(sample, simulation.labels)[0].clone
+    clone = biology.findings.expression[1]
     table, loci = biology.gene_tables[0], sample.expression.loci
     values = scaled(sample.expression.counts.toarray())[:, table.genes]
     expected = stats.mannwhitneyu(values[clone == 1], values[clone > 1])
@@ -140,7 +141,7 @@ def test_gene_sets_are_tested_against_the_tested_genes(simulation):
         "raised": [genes[gene].lower() for gene in table.genes[:25]] + ["UNKNOWN"] * 9,
         "every tenth": genes[::10],
     }
-    biology, _ = describe(replace(sample, gene_sets=sets), simulation.labels)
+    biology, _ = describe(sample.but(gene_sets=sets), simulation.labels)
     comparison = biology.differential_expression.comparisons[row]
     assert [(test.name, test.size) for test in comparison.gene_sets] == [("raised", 25)]
     tests = biology.gene_tables[row].gene_sets
@@ -153,6 +154,18 @@ def test_gene_sets_are_tested_against_the_tested_genes(simulation):
 
 def test_gene_sets_in_other_names_get_a_warning(simulation):
     journal = Journal()
-    sample = replace(simulation.sample, gene_sets={"entrez": list(map(str, range(50)))})
+    sample = simulation.sample.but(gene_sets={"entrez": list(map(str, range(50)))})
     describe(sample, simulation.labels, journal)
     assert [warning.code for warning in journal.warnings] == ["gene_sets_unmatched"]
+
+
+def test_cells_that_are_empty_in_expression_take_no_part():
+    design = Design(clones=2, branches="snv", normal_share=0, empty_share=0, programmes=0)
+    simulation = simulate_rna(design)
+    sample, counts = simulation.sample, simulation.sample.expression.counts.copy()
+    in_b = [row for row, cell in enumerate(sample.cells.names) if simulation.labels[cell] == "B"]
+    for row in in_b[: 2 * len(in_b) // 5]:
+        counts.data[counts.indptr[row] : counts.indptr[row + 1]] = 0
+    result = analyse(sample.but(expression=replace(sample.expression, counts=counts))).result
+    assert sum(clone.size for clone in result.clones) == design.cells
+    assert [x.genes_up + x.genes_down for x in result.differential_expression.comparisons] == [0, 0]

@@ -1,24 +1,20 @@
 from collections import Counter
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from caisc_engine.clones.single_copies import _best_runs
+from caisc_engine.copy_number.single_copies import _best_runs
 from caisc_engine.core.journal import Journal
 from caisc_engine.core.sample import BinCounts, Expression, Profiles, Sample
-from caisc_engine.dna.calls import call_copy_number
-from caisc_engine.dna.cells import fit_cells
 from caisc_engine.genome import gene_table
-from caisc_engine.params import Params
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.dna import simulate_dna
 from caisc_engine.simulate.dna_design import DnaDesign
 from caisc_engine.simulate.rna import simulate_rna
 from tests.oracles.clone_truth import score_events
-from tests.oracles.clusterings import describe, from_labels
+from tests.oracles.clusterings import describe
 
 GENES = gene_table("hg38")
 PLACED = np.arange(0, len(GENES.loci), max(1, len(GENES.loci) // 9000))
@@ -43,7 +39,7 @@ def expression_sample(dosage, names=SYMBOLS, scale=1, **fields):
     rng = np.random.default_rng(0)
     counts = scale * rng.poisson(rng.lognormal(-0.5, 1, len(LOCI)) * dosage).astype(np.float32)
     expression = Expression(list(LABELS), names, csr_array(counts), np.arange(len(LOCI)), LOCI)
-    return Sample(list(LABELS), expression=expression, **{"genome": "hg38", **fields})
+    return Sample.of(list(LABELS), expression=expression, **{"genome": "hg38", **fields})
 
 
 def summary(clone):
@@ -61,9 +57,9 @@ def test_events_have_arms_ratio_and_scope_in_any_unit(scale):
     assert [summary(clone) for clone in biology.clones] == [[LOSS], [LOSS, GAIN]]
     assert [event.ratio for event in biology.clones[1].events] == pytest.approx([0.5, 1.5], rel=0.1)
     assert biology.calls == ["aneuploid"] * 80 + ["diploid"] * 40
-    burden = biology.figures["burden"].reshape(3, 40).mean(axis=1)
+    burden = biology.qc["burden"].reshape(3, 40).mean(axis=1)
     assert burden == pytest.approx([*(clone.burden for clone in biology.clones), 0], abs=0.015)
-    landscape = biology.landscape
+    landscape = biology.cell_profiles
     on_1p = (landscape.loci.chrom == 0) & (landscape.loci.end < 100e6)
     assert landscape.log2_ratio[:80, on_1p].mean() == pytest.approx(-1, abs=0.15)
     assert np.abs(landscape.log2_ratio[80:].mean(axis=0)).max() < 0.1
@@ -140,7 +136,7 @@ def profile_sample(transform, placed=True):
     values = dosages() * np.random.default_rng(0).lognormal(0, 0.3, (120, len(LOCI)))
     positions = (np.arange(len(LOCI)), LOCI) if placed else ()
     profiles = Profiles(list(LABELS), SYMBOLS, transform(values), *positions)
-    return Sample(list(LABELS), profiles=profiles, genome="hg38")
+    return Sample.of(list(LABELS), cnv_profiles=profiles, genome="hg38")
 
 
 @pytest.mark.parametrize("transform", [np.abs, np.log2, lambda ratio: 2 * ratio])
@@ -159,24 +155,16 @@ def test_profiles_without_positions_still_give_calls_and_a_tree():
     journal = Journal()
     biology, _ = describe(profile_sample(np.abs, placed=False), LABELS, journal)
     assert [warning.code for warning in journal.warnings] == ["no_positions"]
-    assert biology.landscape is None
+    assert biology.cell_profiles is None
     assert [clone.call for clone in biology.clones] == ["aneuploid", "aneuploid", "diploid"]
     assert {node.id: node.parent for node in biology.tree.nodes}["clone2"] == "clone1"
-
-
-def describe_dna(sample, labels):
-    bins, params = sample.bins, Params()
-    clone = from_labels(sample, labels)[0].clone[sample.index(bins.cells)]
-    fits = fit_cells(bins, sample.is_reference(bins.cells), params, Journal())
-    copy_number = call_copy_number(fits, clone, params, Journal())
-    return *describe(sample, labels, None, copy_number), clone
 
 
 def dna_sample(copies, cells=None):
     """Cells with these (cells, bins) copies, in the bins of `MALE_BINS`."""
     counts = np.random.default_rng(0).poisson(30 * copies).astype(MALE_BINS.counts.dtype)
     bins = BinCounts(cells or list(LABELS), MALE_BINS.loci, counts, ploidy=copies.mean(axis=1))
-    return Sample(list(LABELS), bins=bins, genome="hg38")
+    return Sample.of(list(LABELS), bins=bins, genome="hg38")
 
 
 def karyotype(rest, **copies):
@@ -201,38 +189,46 @@ MALE, FEMALE = karyotype(2, chrX=1, chrY=1), karyotype(2, chrY=0)
 )
 def test_dna_events_follow_ploidy_and_sex(tumour, third, expected):
     copies = np.repeat([tumour, tumour, tumour if third is None else third], 40, axis=0)
-    biology, *_ = describe_dna(dna_sample(copies), LABELS)
+    biology, _ = describe(dna_sample(copies), LABELS)
     events = [[(event.chrom, event.copies) for event in each.events] for each in biology.clones]
     assert events == [expected, expected, expected if third is None else []]
     assert biology.clones[0].events[0].state == "loss"
     assert [change.chrom for change in biology.tree.nodes[1].events] == [*dict(expected)]
-    assert biology.figures["burden"][0] == pytest.approx(biology.clones[0].burden, abs=0.01)
+    assert biology.qc["burden"][0] == pytest.approx(biology.clones[0].burden, abs=0.01)
 
 
-def test_cells_without_dna_are_called_from_their_expression():
+def test_each_clone_takes_its_events_from_the_best_source_that_has_its_cells():
     tumour = np.repeat([karyotype(2, chr2=1, chrY=0)], 40, axis=0)
     bins = dna_sample(tumour, list(LABELS)[:40]).bins
-    biology, *_ = describe_dna(expression_sample(dosages(), references=NORMALS, bins=bins), LABELS)
+    biology, _ = describe(expression_sample(dosages(), references=NORMALS, bins=bins), LABELS)
     assert biology.calls == ["aneuploid"] * 80 + ["diploid"] * 40
     assert [(event.chrom, event.scope) for event in biology.clones[0].events] == [
-        ("chr2", "shared")
+        ("chr2", "private")
     ]
-    assert (biology.clones[1].call, biology.clones[1].burden) == ("aneuploid", None)
+    assert [event.label for event in biology.clones[1].events] == ["1p loss", "chr8 gain"]
+    assert [clone.baseline for clone in biology.clones] == ["absolute", "reference"]
+    assert biology.cell_profiles.measured().all()
 
 
 @pytest.mark.parametrize("ploidy", [2, 3.8])
 def test_dna_events_are_the_true_copies_against_the_clones_ploidy(ploidy):
     simulation = simulate_dna(DnaDesign(seed=1, cells=80, bins=2000, ploidy=ploidy))
     loci = simulation.bins.loci
-    biology, names, clone = describe_dna(
-        replace(simulation.sample, genome="hg38"), simulation.labels
-    )
+    biology, names = describe(simulation.sample.but(genome="hg38"), simulation.labels)
     for each, name in zip(biology.clones, names, strict=True):
         painted = np.full(len(loci), 2 if name == "normal" else round(ploidy))
         for event in each.events:
             here = loci.chrom == loci.chromosomes.index(event.chrom)
             painted[here & (loci.start >= event.start) & (loci.end <= event.end)] = event.copies
-        assert np.mean(painted == np.median(simulation.copies[clone == each.id], axis=0)) > 0.98
+        assert (
+            np.mean(
+                painted
+                == np.median(
+                    simulation.copies[np.array([*simulation.labels.values()]) == name], axis=0
+                )
+            )
+            > 0.98
+        )
         assert each.call == ("diploid" if name == "normal" else "aneuploid")
     trunk = biology.tree.nodes[1]
     assert trunk.events

@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 from scipy.sparse import csr_array
 
-from caisc_engine.clones.genotypes import genotype_clones
 from caisc_engine.core.sample import AlleleCounts
+from caisc_engine.layers.snv.genotypes import genotype_clones
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.rna import simulate_rna
 from tests.oracles.clusterings import describe
@@ -51,7 +51,7 @@ def test_a_site_that_the_other_clone_does_not_cover_is_no_marker():
 def test_markers_are_the_true_subclonal_variants(changes):
     simulation = simulate_rna(Design(seed=2, expression=False, **changes))
     biology, names = describe(simulation.sample, simulation.labels)
-    genotypes, truth = biology.genotypes, simulation.truth
+    genotypes, truth = biology.findings.genotypes, simulation.truth
     truncal = set(truth.clones[0].variants)
     true = {(name, site) for name in names for site in set(truth.variants_of(name)) - truncal}
     marked = {(names[row], genotypes.variants[site]) for row, site in np.argwhere(genotypes.marker)}

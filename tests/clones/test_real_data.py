@@ -1,7 +1,6 @@
 """Whole analyses of public data, by the default method."""
 
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -37,7 +36,7 @@ def breast(reference_data):
 @pytest.mark.parametrize("method", ["adaptive", "published"])
 def test_every_oligodendroglioma_clone_has_lost_1p_and_19q(glioma, method):
     sample, _, normals = glioma
-    result = analyse(replace(sample, references=normals), Params(k=4, method=method)).result
+    result = analyse(sample.but(references=normals), Params(k=4, method=method)).result
     assert len(result.clones) == 4
     for clone in result.clones:
         shared = [event for event in clone.events if event.scope == "shared"]
@@ -50,7 +49,7 @@ def test_every_oligodendroglioma_clone_has_lost_1p_and_19q(glioma, method):
 def test_a_held_out_half_of_the_references_gets_no_event(glioma, seed):
     sample, labels, normals = glioma
     half = np.random.default_rng(seed).permutation(list(normals))[:21].tolist()
-    biology, names = describe(replace(sample, references={c: normals[c] for c in half}), labels)
+    biology, names = describe(sample.but(references={c: normals[c] for c in half}), labels)
     held_out = [
         each for each, name in zip(biology.clones, names, strict=True) if name in normals.values()
     ]

@@ -5,8 +5,8 @@ import numpy as np
 from caisc_engine.core.journal import Journal
 from caisc_engine.core.loci import Loci
 from caisc_engine.core.sample import BinCounts
-from caisc_engine.dna.calls import call_copy_number
-from caisc_engine.dna.cells import fit_cells
+from caisc_engine.layers.dna.calls import call_copy_number
+from caisc_engine.layers.dna.cells import fit_cells
 from caisc_engine.params import Params
 
 AUTOSOMES = tuple(f"chr{number}" for number in range(1, 11))
@@ -39,10 +39,14 @@ def sequence(copies, depth=100, bias=1.0, loci=None, **extras):
     return BinCounts(cells, loci or make_loci(), counts, **extras)
 
 
-def call(bins, clone=1, references=(), journal=None, labels=None, **params):
+def call(bins, clone=1, references=(), journal=None, **params):
     cells, journal, params = len(bins.cells), journal or Journal(), Params(**params)
-    fits = fit_cells(bins, np.isin(np.arange(cells), references), params, journal)
-    return call_copy_number(fits, np.broadcast_to(clone, cells), params, journal, labels)
+    fits = fit_cells(bins, np.isin(np.arange(cells), references), None, params, journal)
+    return call_copy_number(fits, np.broadcast_to(clone, cells), params, journal)
+
+
+def fit(bins):
+    return fit_cells(bins, np.zeros(len(bins.cells), bool), None, Params(), Journal())
 
 
 def wrong(calls, copies):

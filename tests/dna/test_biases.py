@@ -7,7 +7,9 @@ import pytest
 from scipy.ndimage import gaussian_filter1d
 
 from caisc_engine.core.journal import Journal
+from caisc_engine.core.sample import Sample
 from caisc_engine.errors import InputError
+from caisc_engine.pipeline import analyse
 from caisc_engine.simulate.dna import simulate_dna
 from caisc_engine.simulate.dna_design import DnaDesign
 from tests.dna.samples import (
@@ -16,6 +18,7 @@ from tests.dna.samples import (
     call,
     codes,
     diploid,
+    fit,
     make_loci,
     sequence,
     tumour,
@@ -69,8 +72,8 @@ def test_masked_bins_get_no_call_and_disturb_none():
     calls = call(bins)
     masked = np.isnan(before) | np.isnan(gc)
     np.testing.assert_array_equal(calls.copies == -1, masked)
-    np.testing.assert_array_equal(np.isnan(calls.fits.ratio), masked)
-    np.testing.assert_array_equal(calls.fits.expected.reads(np.arange(4))[1] == 0, masked)
+    np.testing.assert_array_equal(np.isnan(fit(bins).ratio), masked)
+    np.testing.assert_array_equal(calls.reads(np.arange(4))[1] == 0, masked)
     np.testing.assert_array_equal(bins.counts, before)
     assert wrong(calls, np.where(masked, -1, tumour(4))) < 0.002
     assert calls.report.masked_bins == 6
@@ -151,7 +154,7 @@ def test_empty_patchy_and_noisy_cells_are_set_aside():
     bins.counts[3, 250:] = 0
     bins.counts[4] = rng.poisson(bins.counts[4] * rng.lognormal(0, 0.9, BINS))
     calls = call(bins)
-    reasons = calls.fits.low_quality
+    reasons = fit(bins).low_quality
     assert [reasons[row].split()[0] for row in sorted(reasons)] == [*["only"] * 3, "no", "very"]
     assert (calls.copies[:5] == -1).all() and np.isnan(calls.ploidy[:5]).all()
     assert np.mean(calls.copies[5:] != tumour(7)) < 0.002
@@ -163,7 +166,7 @@ def test_empty_patchy_and_noisy_cells_are_set_aside():
 
 
 def test_a_sample_with_no_usable_cell_gets_no_calls():
-    calls = call(sequence(tumour(3), depth=0.1), labels={"cell0": "a"})
+    calls = call(sequence(tumour(3), depth=0.1))
     assert (calls.copies == -1).all()
     assert calls.report.fit_distance is None
 
@@ -177,3 +180,14 @@ def test_normalised_values_draw_a_warning():
     bins, journal = sequence(tumour(2), **MAPPABLE), Journal()
     call(replace(bins, counts=bins.counts / 100), journal=journal)
     assert codes(journal) == ["fractional_counts"]
+
+
+def test_the_inferred_genome_says_where_centromeres_are():
+    loci, copies = make_loci(size=300), tumour(6, 3000)
+    copies[:, 1800 + 120] = 10  # at the centromere of human chr7, where a mouse has none
+    bins = sequence(copies, loci=loci)
+    masked = {
+        genome: analyse(Sample.of(bins=bins, genome=genome)).result.dna.masked_bins
+        for genome in ("hg38", "mm10")
+    }
+    assert masked == {"hg38": 1, "mm10": 0}

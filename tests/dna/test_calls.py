@@ -5,12 +5,24 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from caisc_engine.copy_number import admm
 from caisc_engine.core.journal import Journal
-from caisc_engine.dna.distance import cell_distances
-from caisc_engine.segmentation import admm
+from caisc_engine.core.sample import Sample
+from caisc_engine.params import Params
+from caisc_engine.pipeline import analyse
 from caisc_engine.simulate.dna import simulate_dna
 from caisc_engine.simulate.dna_design import DnaDesign
-from tests.dna.samples import AUTOSOMES, call, codes, diploid, make_loci, sequence, tumour, wrong
+from tests.dna.samples import (
+    AUTOSOMES,
+    call,
+    codes,
+    diploid,
+    fit,
+    make_loci,
+    sequence,
+    tumour,
+    wrong,
+)
 
 
 def true_clones(simulation):
@@ -128,12 +140,11 @@ def test_distances_are_root_mean_square_differences_of_ratio():
     bins = sequence(copies, depth=2000)
     bins.counts[0] = 0
     labels = dict(zip(bins.cells, "ababab", strict=True))
-    calls = call(bins, np.repeat([1, 2], 3), labels=labels)
-    distances, ratio = cell_distances(calls.fits), calls.fits.ratio[1:]
-    assert distances.cells == bins.cells[1:]
+    analysis = analyse(Sample.of(bins=bins), Params(k=2), labels)
+    calls, ratio = analysis.description.findings.cell_copies, fit(bins).ratio[1:]
+    distances = calls.distances(calls.usable).square()
     literal = np.sqrt(np.mean((ratio[:, None] - ratio) ** 2, axis=2))
-    np.testing.assert_allclose(distances.values, literal, atol=1e-5)
-    np.testing.assert_array_equal(distances.values, distances.values.T)
+    np.testing.assert_allclose(distances, literal, atol=1e-5)
     assert calls.report.clone_distances.between == pytest.approx(np.sqrt(0.28) / 2, rel=0.02)
     assert calls.report.clone_distances.within < 0.01 < 0.1 < calls.report.label_distances.within
 
@@ -173,8 +184,8 @@ def test_any_counts_give_a_valid_answer(seed, cells, chromosomes, size):
     bins.counts[rng.random(shape) < rng.choice([0, 0.3])] = np.nan
     bins.counts[0, 0] = 100
     calls = call(bins, rng.integers(0, 2, cells))
-    usable = calls.fits.usable_rows()
+    usable = calls.usable
     assert calls.copies.min() >= -1
     assert np.isfinite(calls.ploidy[usable]).all()
-    assert np.isfinite(cell_distances(calls.fits).values).all()
+    assert np.isfinite(calls.distances(usable).condensed).all()
     assert len(calls.report.cells) == cells

@@ -23,14 +23,14 @@ def analysis():
     bins = sequence(copies, depth=1000)
     bins.counts[0] = 0
     bins.counts[:, [0, 130, 159]] = np.nan
-    return pipeline.analyse(Sample(bins.cells, bins=bins), Params(k=2, method="published"))
+    return pipeline.analyse(Sample.of(bins.cells, bins=bins), Params(k=2, method="published"))
 
 
 def test_copy_numbers_are_whole_and_masked_ones_are_na(analysis, tmp_path):
     write_copy_number(analysis, tmp_path / "table")
     lines = [line.split("\t") for line in (tmp_path / "table").read_text().splitlines()]
     assert len(lines) == 1001
-    assert lines[0] == ["chrom", "start", "end", *analysis.sample.cells]
+    assert lines[0] == ["chrom", "start", "end", *analysis.sample.cells.names]
     assert lines[1] == ["chr1", "1", "500000", *["NA"] * 8]
     assert lines[101] == ["chr2", "1", "500000", "NA", *"2223333"]
 

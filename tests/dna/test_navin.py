@@ -16,9 +16,9 @@ def navin(reference_data):
 
 
 def score(navin, bins, method="adaptive"):
-    analysis = pipeline.analyse(Sample(bins.cells, bins=bins), Params(k=4, method=method))
-    calls = analysis.copy_number
-    return navin.score(calls.copies, calls.ploidy, analysis.clustering.clone)
+    analysis = pipeline.analyse(Sample.of(bins.cells, bins=bins), Params(k=4, method=method))
+    calls = analysis.description.findings.cell_copies
+    return navin.score(calls.copies, calls.ploidy, analysis.assignment.clone)
 
 
 @pytest.mark.parametrize("method", ["adaptive", "published"])

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from caisc_engine.segmentation.noise import dispersion
-from caisc_engine.segmentation.segments import segment
+from caisc_engine.copy_number.dispersion import dispersion
+from caisc_engine.copy_number.segments import segment
 
 BOUNDARIES = np.array([0, 300, 301, 600])
 

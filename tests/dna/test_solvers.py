@@ -3,7 +3,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from caisc_engine.segmentation import admm, poisson_tv
+from caisc_engine.copy_number import admm, poisson_tv
 from tests.oracles.poisson_tv import is_optimal, objective
 
 

@@ -40,12 +40,11 @@ def job(tmp_path_factory):
     simulation = simulate_rna(Design(seed=1, cells=240, genes=5000))
     sample, genes = simulation.sample, simulation.sample.expression.genes
     hostile = next(cell for cell, label in simulation.labels.items() if label == "A")
-    cells = [FORMULA if cell == hostile else cell for cell in sample.cells]
-    sample = replace(
-        sample,
+    cells = [FORMULA if cell == hostile else cell for cell in sample.cells.names]
+    sample = sample.but(
         cells=cells,
         expression=replace(sample.expression, cells=cells),
-        alleles=replace(sample.alleles, cells=cells),
+        variants=replace(sample.alleles, cells=cells),
         gene_sets={f"block {start}": genes[start : start + 100] for start in range(0, 5000, 100)},
     )
     folder = tmp_path_factory.mktemp("job")
@@ -76,9 +75,9 @@ def test_cells_join_by_name_and_agree_with_the_result(job):
 def test_events_arms_and_segments_tell_one_story(job):
     analysis, folder = job
     events, segments = table(folder / "events.tsv"), table(folder / "segments.seg")
-    arms, clone = table(folder / "arms.tsv", index_col=0), analysis.clustering.clone
+    arms, clone = table(folder / "arms.tsv", index_col=0), analysis.assignment.clone
     assert len(events) == sum(len(each.events) for each in analysis.result.clones)
-    assert arms[np.array(analysis.clustering.status) == "low_quality"].isna().all(axis=None)
+    assert arms[np.array(analysis.cells.status) == "low_quality"].isna().all(axis=None)
     for event in events.itertuples():
         track = segments[(f"clone{event.clone}" == segments.ID) & (segments.chrom == event.chrom)]
         assert (track["loc.start"].values[1:] > track["loc.end"].values[:-1]).all()
@@ -116,9 +115,11 @@ def test_distances_and_profiles_are_labelled_matrices(job):
     analysis, folder = job
     distances = table(folder / "fused_distance.tsv", index_col=0)
     assert distances.index.tolist() == distances.columns.tolist()
-    np.testing.assert_allclose(distances, analysis.clustering.distances("fused", None).values, 1e-6)
+    np.testing.assert_allclose(
+        distances, analysis.diagnostics.distances("fused", None).values, 1e-6
+    )
     landscape, profiles = (
-        analysis.biology.landscape,
+        analysis.description.cell_profiles,
         table(folder / "cnv_profiles.tsv", index_col=0),
     )
     expected = landscape.log2_ratio[landscape.measured()]
@@ -150,7 +151,7 @@ def test_infercnvpy_plots_the_h5ad(job):
 
     analysis, folder = job
     data = anndata.read_h5ad(folder / "result.h5ad")
-    assert data.obs_names.tolist() == analysis.sample.cells
+    assert data.obs_names.tolist() == analysis.sample.cells.names
     assert data.obs.clone.tolist() == [str(c.clone or c.status) for c in analysis.result.cells]
     assert json.loads(data.uns["caisc"]["result"])["k"] == 5
     plt.switch_backend("agg")
@@ -164,15 +165,15 @@ def test_a_dna_job_has_each_cells_segments_and_a_tree_of_all_cells(tmp_path):
     sample = simulate_dna(DnaDesign(cells=30, bins=600, references=True)).sample
     _, names = written(sample, tmp_path)
     assert {"copy_number.tsv", "dna_distance.tsv", "events.tsv", "clones.nwk"} <= set(names)
-    assert set(table(tmp_path / "segments.seg").ID) == set(sample.cells)
+    assert set(table(tmp_path / "segments.seg").ID) == set(sample.cells.names)
     leaves = Phylo.read(tmp_path / "cells.nwk", "newick").get_terminals()
-    assert sorted(each.name for each in leaves) == sample.cells
+    assert sorted(each.name for each in leaves) == sample.cells.names
     assert anndata.read_h5ad(tmp_path / "result.h5ad").obs.ploidy.notna().all()
 
 
 def test_files_that_do_not_apply_are_left_out(tmp_path):
     cells, points = [f"c{cell}" for cell in range(20)], np.arange(20.0) ** 2
-    sample = Sample(cells, distances={"snv": Distances(cells, np.abs(points - points[:, None]))})
+    sample = Sample.of(cells, snv_distance=Distances(cells, np.abs(points - points[:, None])))
     _, names = written(sample, tmp_path, k=2)
     expected = {"cells.tsv", "cells.nwk", "result.h5ad", "snv_distance.tsv", "fused_distance.tsv"}
     assert set(names) == {path.name for path in tmp_path.iterdir()} == expected

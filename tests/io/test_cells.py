@@ -68,7 +68,7 @@ def test_labels_sent_later_get_the_same_repairs():
 def test_cells_are_the_union_in_the_spelling_that_r_did_not_touch(read):
     snv = table("X1.a", "b", "only_snv")
     reading = read(alt=snv, depth=snv, expression=table("only_cnv", "b", "1-a"))
-    assert reading.sample.cells == ["1-a", "b", "only_snv", "only_cnv"]
+    assert reading.sample.cells.names == ["1-a", "b", "only_snv", "only_cnv"]
     assert reading.sample.alleles.cells == ["1-a", "b", "only_snv"]
     assert reading.sample.expression.cells == ["only_cnv", "b", "1-a"]
     assert reading.report.shared_cells == 2
@@ -102,7 +102,7 @@ SIDE_FILES = [
 def test_side_files(read, content):
     reading = read({"reference_groups": ["2"]}, expression=ABC, labels=content, annotations=content)
     assert reading.labels == {"a": "1", "b": "1", "c": "2"}
-    assert reading.sample.references == {"c": "2"}
+    assert reading.sample.cells.references == {"c": "2"}
 
 
 def test_several_columns_need_an_evident_or_named_one(read):
@@ -110,7 +110,7 @@ def test_several_columns_need_an_evident_or_named_one(read):
     assert "'gate', 'sector'" in read.refusal(expression=ABC, labels=content).message
     assert read({"labels_column": "sector"}, expression=ABC, labels=content).labels == {"a": "S1"}
     sample = read({"reference_groups": ["F2"]}, expression=ABC, annotations=content).sample
-    assert sample.references == {"b": "F2"}
+    assert sample.cells.references == {"b": "F2"}
 
 
 def test_side_file_faults(read):
@@ -130,7 +130,7 @@ def test_side_file_faults(read):
     ],
 )
 def test_distances_by_name_or_from_one_triangle(read, content):
-    distances = read(snv_distance=content).sample.distances["snv"]
+    distances = read(snv_distance=content).sample.assays["snv_distance"]
     assert distances.cells == ["a", "b", "c"]
     assert distances.values.tolist() == [[0, 1, 2], [1, 0, 3], [2, 3, 0]]
 
@@ -151,10 +151,8 @@ def test_distance_faults(read, content, named):
 def test_a_dry_run_lists_every_problem(read):
     inputs = {"alt": "v,a\nx,oops\n", "depth": "", "expression": ABC, "labels": "p,1\n"}
     reading = read({"dry_run": True}, **inputs)
-    assert reading.sample is None
     assert [problem.input for problem in reading.report.problems] == ["alt", "depth", "labels"]
     assert reading.report.files["expression"].cells == 3
-    assert reading.report.memory_mib > 0
     assert reading.sha256["expression"] == hashlib.sha256(ABC.encode()).hexdigest()
 
 

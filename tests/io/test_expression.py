@@ -90,7 +90,7 @@ def test_h5ad_gives_positions_groups_and_labels(read):
     params = {"annotations_column": "type", "labels_column": "clone"}
     reading = read({**params, "reference_groups": ["normal"]}, expression=path)
     assert reading.sample.expression.placed.tolist() == list(range(199, 0, -1))
-    assert list(reading.sample.references) == list(FRAME.columns[::3])
+    assert list(reading.sample.cells.references) == list(FRAME.columns[::3])
     assert list(reading.labels.values()) == ["1", "2"] * 10
     assert "'type', 'clone'" in read.refusal({"labels_column": "x"}, expression=path).message
 
@@ -268,4 +268,4 @@ def test_the_base_of_real_logarithms_with_most_genes_left_out(read, reference_da
 
 def test_an_h5ad_that_the_caller_holds_open(read):
     with h5py.File(path := h5ad(read.new_path(), annotated(FRAME))):
-        assert read(expression=path).sample.cells == list(FRAME.columns)
+        assert read(expression=path).sample.cells.names == list(FRAME.columns)

@@ -57,7 +57,7 @@ PLAIN = {
 def test_a_cut_off_file_is_never_a_shorter_matrix(read, name):
     field, make = CHECKSUMMED[name]
     whole = read.path(make(read)).read_bytes()
-    assert read(**{field: whole}).sample.cells
+    assert read(**{field: whole}).sample.cells.names
     # 28 bytes from the end is where bgzip's last block of data ends.
     for length in [*np.linspace(1, len(whole) - 1, 15, dtype=int), len(whole) - 28]:
         assert read.refusal(**{field: whole[:length]}).input == field
@@ -84,7 +84,7 @@ def test_damaged_text_gives_an_input_error_and_nothing_else(read, field):
     content, others = PLAIN[field]
     others = {name: read.path(text) for name, text in others.items()}
     whole, rng, outcomes = read.path(content).read_bytes(), np.random.default_rng(0), 0
-    assert read(**others, **{field: whole}).sample.cells
+    assert read(**others, **{field: whole}).sample.cells.names
     for _ in range(150):
         with suppress(CaiscError):
             read(**others, **{field: damaged(whole, rng)})

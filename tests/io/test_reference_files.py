@@ -63,7 +63,9 @@ def test_an_old_h5ad_is_anndatas(read, reference_data):
 def test_profiles_are_pandas_to_the_last_digit(read, reference_data):
     path = reference_data / "gbm-mgh28-29/cnv_profiles.tsv.gz"
     expected = pd.read_csv(path, sep="\t", index_col=0, float_precision="round_trip")
-    np.testing.assert_array_equal(read(cnv_profiles=path).sample.profiles.values, expected.T)
+    np.testing.assert_array_equal(
+        read(cnv_profiles=path).sample.assays["cnv_profiles"].values, expected.T
+    )
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def test_decimals_keep_double_precision(read, dialect, seed):
     rng = np.random.default_rng(seed)
     values = rng.normal(size=FRAME.shape) * 10.0 ** rng.integers(-30, 30, FRAME.shape)
     frame = pd.DataFrame(values, FRAME.index, FRAME.columns)
-    profiles = read(cnv_profiles=saved(frame, dialect)).sample.profiles
+    profiles = read(cnv_profiles=saved(frame, dialect)).sample.assays["cnv_profiles"]
     np.testing.assert_allclose(profiles.values, values.T, rtol=1e-15)
 
 
@@ -124,9 +124,9 @@ def test_rows_with_no_names_lose_no_cell(read):
 
 def test_the_parameter_turns_a_table(read):
     text = ",p,q,r\nx,1,2,3\ny,4,5,7\n"
-    assert read(cnv_profiles=text).sample.cells == ["p", "q", "r"]
+    assert read(cnv_profiles=text).sample.cells.names == ["p", "q", "r"]
     turned = read({"cells_in_rows": {"cnv_profiles": True}}, cnv_profiles=text)
-    assert turned.sample.cells == ["x", "y"]
+    assert turned.sample.cells.names == ["x", "y"]
 
 
 def test_doubtful_commas_need_the_parameter(read):

@@ -8,11 +8,12 @@ from scipy.cluster.hierarchy import cophenet, fcluster
 from scipy.spatial.distance import cdist, squareform
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
-from caisc_engine.clustering.curves import within_curve
-from caisc_engine.clustering.fusion import fuse, weigh
-from caisc_engine.clustering.hierarchy import agglomerate, by_falling_size, concordance, cut
-from caisc_engine.clustering.outcome import Dendrogram
-from caisc_engine.clustering.pairwise import Pairwise
+from caisc_engine.clustering.assignment import Dendrogram, by_falling_size
+from caisc_engine.clustering.choice_of_k import within_curve
+from caisc_engine.clustering.concordance import concordance
+from caisc_engine.clustering.published import fuse, weigh
+from caisc_engine.core.pairwise import Pairwise
+from caisc_engine.core.trees import Tree
 from caisc_engine.scoring import adjusted_rand_index, normalised_mutual_information
 from tests.oracles import hclust
 
@@ -25,24 +26,24 @@ def random_distances(seed, cells=12):
 
 
 def ward_tree(distances):
-    return agglomerate(Pairwise.from_square(distances), "ward.D")
+    return Pairwise.from_square(distances).linkage("ward.D")
 
 
 @given(seeds, st.sampled_from(["ward.D", "ward.D2", "average", "complete", "single"]))
 def test_linkage_matches_lance_williams(seed, linkage):
     distances = random_distances(seed)
-    tree = agglomerate(Pairwise.from_square(distances), linkage)
+    tree = Pairwise.from_square(distances).linkage(linkage)
     np.testing.assert_allclose(squareform(cophenet(tree)), hclust.cophenetic(distances, linkage))
 
 
 @given(seeds, st.integers(1, 12))
 def test_cut_matches_scipy(seed, k):
     tree = ward_tree(random_distances(seed))
-    assert adjusted_rand_score(cut(tree, k), fcluster(tree, k, "maxclust")) == 1
+    assert adjusted_rand_score(Tree.from_linkage(tree).cut(k), fcluster(tree, k, "maxclust")) == 1
 
 
 def test_cut_gives_k_clusters_among_tied_heights():
-    assert len(set(cut(ward_tree(1 - np.eye(8)), 3))) == 3
+    assert len(set(Tree.from_linkage(ward_tree(1 - np.eye(8))).cut(3))) == 3
 
 
 def test_clusters_are_numbered_by_falling_size():
@@ -58,16 +59,20 @@ def test_concordance_matches_scipy_with_pooled_leaves_too(seed):
         squareform(squareform(cophenet(tree))[np.ix_(leaf[both], leaf[both])])
         for tree, leaf in zip(trees, leaves, strict=True)
     ]
-    (found,) = concordance(dict(zip(("snv", "cnv"), map(Dendrogram, trees, leaves), strict=True)))
+    (found,) = concordance(
+        dict(
+            zip(("snv", "cnv"), map(Dendrogram, map(Tree.from_linkage, trees), leaves), strict=True)
+        )
+    )
     assert found.cophenetic == pytest.approx(np.corrcoef(heights)[0, 1])
 
 
 @given(seeds)
 def test_within_curve_is_the_sum_of_squares_about_centroids(seed):
     points = np.random.default_rng(seed).normal(size=(15, 4))
-    tree = agglomerate(Pairwise.euclidean(points), "ward.D2")
+    tree = Pairwise.euclidean(points).agglomerate("ward.D2")
     expected = [
-        sum(points[cut(tree, k) == c].var(axis=0).sum() * sum(cut(tree, k) == c) for c in range(k))
+        sum(points[tree.cut(k) == c].var(axis=0).sum() * sum(tree.cut(k) == c) for c in range(k))
         for k in range(1, 7)
     ]
     np.testing.assert_allclose(within_curve(Pairwise.euclidean(points), tree, 6), expected)

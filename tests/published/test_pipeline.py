@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from caisc_engine.clustering.pairwise import MOST_PAIRWISE_CELLS
+from caisc_engine.core.pairwise import MOST_PAIRWISE_CELLS
 from caisc_engine.core.sample import Distances, Sample
 from caisc_engine.errors import InputError, LimitError
 from caisc_engine.inputs import Inputs
@@ -16,7 +16,7 @@ def blobs(count, cells=60):
     rng = np.random.default_rng(count)
     points = rng.normal(size=(cells, 4)) + 15 * np.eye(4)[np.arange(cells) % count]
     distances = Distances(names("cell", cells), cdist(points, points))
-    return Sample(distances.cells, distances={"snv": distances})
+    return Sample.of(distances.cells, snv_distance=distances)
 
 
 def test_reproduces_the_papers_figures(reference_data, tmp_path):
@@ -68,7 +68,7 @@ def test_more_clones_than_cells_is_an_input_error(method):
 )
 def test_too_many_cells_for_a_matrix_are_refused(params):
     with pytest.raises(LimitError, match="default"):
-        analyse(Sample(names("cell", MOST_PAIRWISE_CELLS + 1)), params)
+        analyse(Sample.of(names("cell", MOST_PAIRWISE_CELLS + 1)), params)
 
 
 def test_a_dry_run_reports_too_many_cells(tmp_path):

@@ -6,8 +6,8 @@ from scipy.sparse import csr_array
 
 from caisc_engine.core.loci import Loci
 from caisc_engine.core.sample import Expression
-from caisc_engine.expression.distance import pearson_distances
-from caisc_engine.expression.profiles import infer_profiles
+from caisc_engine.layers.expression.infercnv import infer_profiles
+from caisc_engine.layers.pearson import pearson_distances
 from caisc_engine.params import Params
 from caisc_engine.pipeline import run
 from tests.oracles import infercnv

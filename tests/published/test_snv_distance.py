@@ -4,7 +4,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from caisc_engine.errors import InputError
-from caisc_engine.snv.distance import divergence
+from caisc_engine.layers.snv.dendro import divergence
 from tests.oracles.dendro import dense_distance, filter_counts
 from tests.samples import allele_counts, read_table
 

@@ -29,7 +29,7 @@ def rna(**changes):
 def dna():
     simulation = simulate_dna(DnaDesign(cells=40, bins=600, depth=100))
     names = [cell_name(number) for number in range(40)]
-    sample = replace(simulation.sample, cells=names, bins=replace(simulation.bins, cells=names))
+    sample = simulation.sample.but(cells=names, bins=replace(simulation.bins, cells=names))
     return analyse(sample)
 
 
@@ -38,15 +38,14 @@ def with_markup():
     """Both layers and every figure, with markup wherever a user's text can stand."""
     simulation = simulate_rna(Design(cells=150, genes=3000, variants=200))
     sample = simulation.sample
-    renamed = {cell: cell_name(number) for number, cell in enumerate(sample.cells)}
+    renamed = {cell: cell_name(number) for number, cell in enumerate(sample.cells.names)}
     cells, genes = list(renamed.values()), [f"<u>{gene}" for gene in sample.expression.genes]
     variants = [f"<b>$v_{number}$</b>" for number in range(200)]
-    sample = replace(
-        sample,
+    sample = sample.but(
         cells=cells,
-        alleles=replace(sample.alleles, cells=cells, variants=variants),
+        variants=replace(sample.alleles, cells=cells, variants=variants),
         expression=replace(sample.expression, cells=cells, genes=genes, symbols=None),
-        references={renamed[cell]: group for cell, group in sample.references.items()},
+        references={renamed[cell]: group for cell, group in sample.cells.references.items()},
         gene_sets={f"{MARKUP}_{at}": genes[at : at + 60] for at in range(0, len(genes), 60)},
     )
     labels = {renamed[cell]: LABEL + label for cell, label in simulation.labels.items()}

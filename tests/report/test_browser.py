@@ -69,14 +69,14 @@ def test_every_figure_is_drawn(page):
 
 
 def test_hover_names_the_cell_the_genes_and_the_value(page, analysis):
-    cells, landscape = heatmap(View(analysis)).orders[0].cells, analysis.biology.landscape
+    cells, landscape = heatmap(View(analysis)).orders[0].cells, analysis.description.cell_profiles
     row, window = 100, 40
-    lines = hover(page, (window + 0.5) / len(landscape.names), (row + 0.5) / len(cells))
+    lines = hover(page, (window + 0.5) / len(landscape.windows.labels()), (row + 0.5) / len(cells))
     cell = analysis.result.cells[cells[row]]
     assert lines[0] == cell.id
     assert f"Clone {cell.clone}" in lines[1]
     assert f"Label: {analysis.labels[cell.id]}" in lines[1]
-    assert lines[2].endswith(landscape.names[window])
+    assert lines[2].endswith(landscape.windows.labels()[window])
     value = float(lines[3].removeprefix("log2 ratio "))
     assert value == pytest.approx(landscape.log2_ratio[cells[row], window], abs=0.0051)
 
@@ -127,12 +127,12 @@ def test_users_markup_stays_text(page):
 
 def test_a_chosen_cell_shows_its_reads_and_fit(opened):
     analysis = analyses.dna()
-    copies = analysis.copy_number.copies
+    copies = analysis.description.findings.cell_copies.copies
 
     def shown():
         name = page.locator("#dna option:checked").text_content()
         reads, fit = page.locator("#dna .plot").evaluate("p => p.data.map(t => Array.from(t.y))")
-        cell = analysis.sample.cells.index(name)
+        cell = analysis.sample.cells.names.index(name)
         np.testing.assert_array_equal(np.nan_to_num(fit, nan=-1), copies[cell])
         assert np.nanmean(reads) == pytest.approx(np.nanmean(fit), rel=0.05)
         return name

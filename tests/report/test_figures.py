@@ -1,6 +1,5 @@
 """The numbers behind the figures, and the words."""
 
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +9,8 @@ from hypothesis import strategies as st
 from scipy.cluster.hierarchy import linkage, to_tree
 
 from benchmarks import reference
-from caisc_engine.clustering.outcome import Dendrogram
+from caisc_engine.clustering.assignment import Dendrogram
+from caisc_engine.core.trees import Tree
 from caisc_engine.params import Params
 from caisc_engine.pipeline import analyse
 from caisc_engine.report import heatmap as heatmap_module
@@ -30,7 +30,7 @@ def test_the_cells_below_every_fork_lie_together(leaves, seed):
     merges = linkage(rng.random((leaves, 2)), "ward")
     leaf = rng.permutation(np.append(np.arange(leaves), rng.integers(-1, leaves, 30)))
     clone = rng.integers(1, 3, len(leaf))
-    layout = lay_out_tree(Dendrogram(merges, leaf), clone, rng.random(len(leaf)))
+    layout = lay_out_tree(Dendrogram(Tree.from_linkage(merges), leaf), clone, rng.random(len(leaf)))
     assert sorted(layout.cells) == list(np.flatnonzero(leaf >= 0))
     for node in to_tree(merges, rd=True)[1]:
         places = np.flatnonzero(np.isin(leaf[layout.cells], node.pre_order()))
@@ -45,7 +45,7 @@ def test_a_tree_may_be_one_leaf_or_a_long_chain(leaves):
     step = np.arange(leaves - 1.0)
     merges = np.column_stack([np.where(step, leaves + step - 1, 0), step + 1, step, step + 2])
     cells = np.arange(leaves)
-    layout = lay_out_tree(Dendrogram(merges, cells), np.ones(leaves, int), cells)
+    layout = lay_out_tree(Dendrogram(Tree.from_linkage(merges), cells), np.ones(leaves, int), cells)
     np.testing.assert_array_equal(layout.cells, cells)
     assert len(layout.branches(100).place) == 2 * min(100, leaves - 1)
 
@@ -53,7 +53,7 @@ def test_a_tree_may_be_one_leaf_or_a_long_chain(leaves):
 def test_a_pooled_row_is_the_mean_of_cells_of_one_cluster(monkeypatch):
     monkeypatch.setattr(heatmap_module, "MOST_ROWS", 20)
     analysis = analyses.with_markup()
-    numbers, ratios = heatmap(View(analysis)), analysis.biology.landscape.log2_ratio
+    numbers, ratios = heatmap(View(analysis)), analysis.description.cell_profiles.log2_ratio
     for order, own in zip(numbers.orders, numbers.groupings, strict=False):
         assert len(order.starts) < 40
         for row, (start, stop) in enumerate(pairwise(order.starts)):
@@ -98,7 +98,7 @@ def test_a_forced_split_is_called_doubtful():
 
 
 def test_the_published_method_has_both_curves_and_its_own_methods():
-    sample = replace(analyses.rna(clones=1, variants=0).sample, references={})
+    sample = analyses.rna(clones=1, variants=0).sample.but(references={})
     view = View(analyse(sample, Params(method="published", linkage="average", max_k=4)))
     elbow, gap = CHARTS["k_curves"](view).panels
     np.testing.assert_allclose(elbow.marks[0].y, view.result.k_selection.within)

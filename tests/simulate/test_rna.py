@@ -20,7 +20,9 @@ def simulate(**fields):
 
 
 def rows_of(simulation, label):
-    return simulation.sample.index([c for c, own in simulation.labels.items() if own == label])
+    return simulation.sample.cells.rows_of(
+        [c for c, own in simulation.labels.items() if own == label]
+    )
 
 
 def allele_tables(simulation):
@@ -68,9 +70,9 @@ def test_five_clones_make_the_papers_tree():
 def test_truth_describes_the_sample(**fields):
     simulation = simulate(cells=40, genes=200, min_event_length=0.25, **fields)
     sample, truth, labels = simulation.sample, simulation.truth, simulation.labels
-    assert sorted([*labels, *truth.empty_wells]) == sample.cells
+    assert sorted([*labels, *truth.empty_wells]) == sample.cells.names
     assert Counter(labels.values()) == {"normal": 6} | {c.name: c.size for c in truth.clones}
-    assert len(sample.references) == 6 * fields["references"]
+    assert len(sample.cells.references) == 6 * fields["references"]
     kinds = {(bool(clone.variants), bool(clone.events)) for clone in truth.clones[1:]}
     allowed = {"snv": (True, False), "cnv": (False, True), "both": (True, True)}
     assert kinds <= {
@@ -157,7 +159,10 @@ def test_empty_wells_are_far_emptier_than_cells():
     sample = simulation.sample
     for matrix in (sample.expression.counts, sample.alleles.depth):
         totals = matrix.sum(axis=1)
-        assert totals[sample.index(simulation.truth.empty_wells)].max() < np.median(totals) / 10
+        assert (
+            totals[sample.cells.rows_of(simulation.truth.empty_wells)].max()
+            < np.median(totals) / 10
+        )
 
 
 def test_programmes_vary_expression_and_ignore_clones():

@@ -16,7 +16,7 @@ def test_written_files_read_back_as_the_sample(tmp_path, sparse):
     assert (inputs.expression.suffix == ".h5ad") == (inputs.variants is not None) == sparse
     reading = read_inputs(inputs, Params(reference_groups=simulation.reference_groups), Journal())
     made, read = simulation.sample, reading.sample
-    assert (read.cells, read.references) == (made.cells, made.references)
+    assert (read.cells.names, read.cells.references) == (made.cells.names, made.cells.references)
     assert reading.labels == simulation.labels
     assert read.expression.genes == made.expression.genes
     assert np.array_equal(read.expression.counts.toarray(), made.expression.counts.toarray())

@@ -3,7 +3,6 @@
 import numpy as np
 
 from caisc_engine.core.arrays import Floats, Ints
-from caisc_engine.export.cells import cell_columns
 from caisc_engine.report.marks import (
     Axis,
     Chart,
@@ -37,15 +36,18 @@ _QUALITY = {
 
 
 def distances(view: View) -> Chart | None:
-    layer = next((name for name in ("cnv", "dna") if name in view.layers), None)
-    if not layer or not (snv := view.layers.get("snv")) or snv.group.max() < 2:
+    """The second layer's distances within the first one's clusters."""
+    if len(view.layers) < 2:
         return None
-    chosen = np.sort(evenly(view.trees["snv"].cells, _CELLS_FOR_DISTANCES))
-    among = view.clustering.distances(layer, chosen)
-    cluster = snv.group[view.sample.index(among.cells)]
+    first, layer, *_ = view.layers
+    if (own := view.layers[first]).group.max() < 2:
+        return None
+    chosen = np.sort(evenly(view.trees[first].cells, _CELLS_FOR_DISTANCES))
+    among = view.diagnostics.distances(layer, chosen)
+    cluster = own.group[among.rows]
     groups = [("All pairs", MUTED, np.arange(len(cluster)))] + [
-        (snv.names[each], snv.colours[each], np.flatnonzero(cluster == each))
-        for each in range(1, len(snv.names))
+        (own.names[each], own.colours[each], np.flatnonzero(cluster == each))
+        for each in range(1, len(own.names))
     ]
     if not (groups := [group for group in groups if len(group[2]) > 1]):
         return None
@@ -54,10 +56,10 @@ def distances(view: View) -> Chart | None:
         marks += _box_plot(row, _pairs(among.values, members), colour)
     name, rows = layer_name(layer), named_rows([group[0] for group in groups])
     return Chart(
-        f"{name} distances within SNV clusters",
-        "If both layers see the same clones, cells of one SNV cluster are closer in copy number "
-        "than cells at large. Boxes span the quartiles and lines the middle 90% of the pairs among "
-        f"{len(cluster)} cells.",
+        f"{name} distances within {own.title} clusters",
+        f"If both layers see the same clones, cells of one {own.title} cluster are closer in "
+        f"{name} than cells at large. Boxes span the quartiles and lines the "
+        f"middle 90% of the pairs among {len(cluster)} cells.",
         [Panel(marks, Axis(f"{name} distance"), rows, height=70 + 30 * len(groups))],
     )
 
@@ -151,7 +153,7 @@ def _table(contingency: Contingency) -> Panel:
 
 
 def quality(view: View) -> Chart | None:
-    columns = cell_columns(view.analysis)
+    columns = view.cells.qc
     panels = [
         _ranked(view, np.asarray(columns[name]), title)
         for name, title in _QUALITY.items()
@@ -160,7 +162,7 @@ def quality(view: View) -> Chart | None:
     if not panels:
         return None
     caption = "Cells in order of each measure, on a log scale with 0 drawn at 1."
-    if len(view.sample.cells) > _MOST_DOTS:
+    if len(view.cells.names) > _MOST_DOTS:
         caption += f" At most {_MOST_DOTS} of each kind are drawn."
     legend = [("Kept", MUTED), ("Set aside", GAIN)]
     return Chart("Evidence per cell", caption, panels, min(3, len(panels)), legend)
@@ -172,6 +174,6 @@ def _ranked(view: View, values: Floats, title: str) -> Panel:
     for which, colour, size in [(~aside, MUTED, 4), (aside, GAIN, 6)]:
         rank = evenly(np.flatnonzero(which), _MOST_DOTS)
         cells = order[rank]
-        hover = [f"{view.sample.cells[cell]}\n{values[cell]:,.7g}" for cell in cells]
+        hover = [f"{view.cells.names[cell]}\n{values[cell]:,.7g}" for cell in cells]
         marks.append(Dots(rank + 1, values[cells].clip(1), colour, size, hover))
     return Panel(marks, Axis("Cells"), Axis(title, log=True), height=250)

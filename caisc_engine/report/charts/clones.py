@@ -8,7 +8,7 @@ from itertools import pairwise, zip_longest
 
 import numpy as np
 
-from caisc_engine.clustering.outcome import FUSED
+from caisc_engine.clustering.assignment import FUSED
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.sample import AlleleCounts
 from caisc_engine.report.layout import lay_out_genome, regions
@@ -97,14 +97,14 @@ def _changes(node: TreeNode, most: int) -> str:
 
 
 def profiles(view: View) -> Chart | None:
-    if not (landscape := view.landscape):
+    if not (profiles := view.cell_profiles):
         return None
-    k, cells = view.result.k, np.flatnonzero(view.clustering.clone)
-    means = mean_profiles(landscape, cells, view.clustering.clone[cells] - 1, k)
-    levels, windows = np.nan_to_num(landscape.clone_log2_ratio), len(landscape.loci)
+    k, cells = view.result.k, np.flatnonzero(view.assignment.clone)
+    means = mean_profiles(profiles, cells, view.assignment.clone[cells] - 1, k)
+    levels, windows = profiles.segmented(view.analysis.description.profiles), len(profiles.loci)
     extreme = math.ceil(10 * np.nanquantile(np.abs([levels, means]), 0.999)) / 10
     limit = float(np.clip(extreme, *_BAND_LIMITS))
-    genome, rows = lay_out_genome(landscape.loci, view.sample.genome), np.arange(k)
+    genome, rows = lay_out_genome(profiles.loci, view.sample.genome), np.arange(k)
 
     def heights(values: Floats) -> Floats:
         return rows[:, None] - _SWING * (values / limit).clip(-1, 1)
@@ -114,7 +114,7 @@ def profiles(view: View) -> Chart | None:
     for colour, part in [(GAIN, levels.clip(0)), (LOSS, levels.clip(None, 0))]:
         outlines = np.column_stack([rows, heights(part).repeat(2, axis=1), rows])
         marks += [Line(steps, each, colour, 0, 0.7, filled=True) for each in outlines]
-    places = regions(landscape.loci)
+    places = regions(profiles.loci)
     hover = [
         f"{x}\nlog2 ratio {y:.2f}"
         for row in means.tolist()
@@ -145,8 +145,8 @@ def _across(lines: Ints, rows: int) -> Floats:
 
 
 def markers(view: View) -> Chart | None:
-    genotypes, alleles = view.analysis.biology.genotypes, view.sample.alleles
-    if not genotypes or not alleles or not len(sites := _marker_sites(view)):
+    genotypes = view.analysis.description.findings.genotypes
+    if not genotypes or not len(sites := _marker_sites(view)):
         return None
     names = [shortened(genotypes.variants[site]) for site in sites]
     clones = view.clones.names[1:]
@@ -162,22 +162,25 @@ def markers(view: View) -> Chart | None:
     return Chart(
         "Marker variants",
         "The most telling variants that some clones carry and others lack.",
-        [_markers_by_cell(view, alleles, sites, names), by_clone],
+        [_markers_by_cell(view, genotypes.alleles, sites, names), by_clone],
     )
 
 
 def _marker_sites(view: View) -> Ints:
     """The best markers of each clone in turn, then grouped by the clones that carry them."""
-    assert view.analysis.biology.genotypes
+    assert view.analysis.description.findings.genotypes
     turns = zip_longest(*(clone.markers for clone in view.result.clones))
     best = {marker.variant: marker.clones for turn in turns for marker in turn if marker}
     chosen = sorted(list(best)[:_MOST_MARKERS], key=lambda name: (len(best[name]), best[name]))
-    site = {name: each for each, name in enumerate(view.analysis.biology.genotypes.variants)}
+    site = {
+        name: each
+        for each, name in enumerate(view.analysis.description.findings.genotypes.variants)
+    }
     return np.array([site[name] for name in chosen], int)
 
 
 def _markers_by_cell(view: View, alleles: AlleleCounts, sites: Ints, names: list[str]) -> Panel:
-    row = ranks(view.sample.index(alleles.cells), len(view.sample.cells))
+    row = ranks(alleles.rows, len(view.cells.names))
     everyone = view.trees[FUSED].cells
     everyone = everyone[row[everyone] < len(alleles.cells)]
     cells = evenly(everyone, _MOST_MARKER_CELLS)
@@ -185,9 +188,9 @@ def _markers_by_cell(view: View, alleles: AlleleCounts, sites: Ints, names: list
     variant, total = (each[row[cells]][:, sites].toarray() for each in (alt, depth))
     shares = np.where(total > 0, variant / total.clip(1), np.nan)
 
-    clone = view.clustering.clone[cells]
+    clone = view.assignment.clone[cells]
     spans = list(pairwise(np.flatnonzero(np.diff(clone, prepend=0, append=0)).tolist()))
-    grid = Grid(shares, [view.sample.cells[cell] for cell in cells], names, "Share of reads")
+    grid = Grid(shares, [view.cells.names[cell] for cell in cells], names, "Share of reads")
     ticks = [((a + b - 1) / 2, f"Clone {clone[a]}") for a, b in spans if b - a > len(cells) / 35]
     thinned = f" ({len(cells)} of {len(everyone):,})" if len(cells) < len(everyone) else ""
     return Panel(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from caisc_engine.clustering.outcome import FUSED
+from caisc_engine.clustering.assignment import FUSED
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.report.layout import TreeLayout
 from caisc_engine.report.marks import Chart, Dots, Line, Mark, Panel, Text, evenly, hidden, strokes
@@ -51,7 +51,7 @@ def _fan(view: View, name: str, tree: TreeLayout) -> Panel:
     places = evenly(np.arange(len(tree.cells)), _MOST_CELLS)
     cells = tree.cells[places]
     for ring, grouping in enumerate(filter(None, [view.clones, view.labels])):
-        hover = [f"{view.sample.cells[x]}\n{grouping.names[grouping.group[x]]}" for x in cells]
+        hover = [f"{view.cells.names[x]}\n{grouping.names[grouping.group[x]]}" for x in cells]
         spots = polar(places + 0.5, 1.04 + 0.09 * ring)
         marks.append(Dots(*spots, grouping.colours_of(cells), 6, hover))
     title = layer_name(name) if view.layers else ""
@@ -97,8 +97,8 @@ def _tangle(view: View, *layers: str, r: float | None) -> Panel:
             for place, height, colour in _strokes_by_clone(tree)
         ]
     cells = evenly(trees[0].cells[np.isin(trees[0].cells, trees[1].cells)], _MOST_CELLS)
-    left, right = (_heights_of(cells, tree, len(view.sample.cells)) for tree in trees)
-    clone = view.clustering.clone[cells]
+    left, right = (_heights_of(cells, tree, len(view.cells.names)) for tree in trees)
+    clone = view.assignment.clone[cells]
     for each in np.unique(clone).tolist():
         own = clone == each
         x = strokes(np.full(own.sum(), -0.5), 0.5)

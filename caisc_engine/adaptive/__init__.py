@@ -1,1 +1,0 @@
-"""The default method: one mixture of clones over all layers, split only on genetic evidence."""

@@ -1,0 +1,1 @@
+"""The default method: cells as a mixture of clones, over the likelihoods of all layers."""

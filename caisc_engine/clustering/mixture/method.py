@@ -1,0 +1,188 @@
+"""From the layers' models to clones, and from the clones to what each layer says of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+
+import numpy as np
+
+from caisc_engine.clustering.assignment import (
+    FUSED,
+    Assignment,
+    Dendrogram,
+    Diagnostics,
+    by_falling_size,
+)
+from caisc_engine.clustering.choice_of_k import chosen_k, select_k
+from caisc_engine.clustering.concordance import concordance
+from caisc_engine.clustering.mixture.dendrogram import grow_tree, within_curve_of_points
+from caisc_engine.clustering.mixture.em import Fit, merge, one_hot, stability
+from caisc_engine.clustering.mixture.model import Joins, Model
+from caisc_engine.clustering.mixture.search import Search, smallest_clone
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.cells import CellTable
+from caisc_engine.core.journal import Journal
+from caisc_engine.core.pairwise import Pairwise
+from caisc_engine.core.sample import Distances
+from caisc_engine.core.trees import Tree
+from caisc_engine.model import LayerName
+from caisc_engine.params import Params
+from caisc_engine.results.clustering import KSelection, Split
+
+
+@dataclass(frozen=True)
+class _Embedding:
+    """The cells as one layer sees them, or all layers together."""
+
+    rows: Ints
+    points: Floats
+    labels: Ints
+    tree: Tree
+    leaf: Ints
+
+    @classmethod
+    def of(cls, rows: Ints, points: Floats, labels: Ints, joins: Joins) -> "_Embedding":
+        return cls(rows, points, labels, *grow_tree(points, labels, joins))
+
+    def clones(self, cells: CellTable) -> Ints:
+        return cells.spread(self.rows, self.labels + 1, 0)
+
+    def dendrogram(self, cells: CellTable) -> Dendrogram:
+        return Dendrogram(self.tree, cells.spread(self.rows, self.leaf, -1))
+
+    def among(self, some: Ints) -> Pairwise:
+        return Pairwise.euclidean(self.points[some].astype(np.float64))
+
+    def distances(self, cells: CellTable, wanted: Ints | None) -> Distances:
+        index = cells.spread(self.rows, np.arange(len(self.rows)), -1)
+        held = np.flatnonzero(index >= 0) if wanted is None else wanted[index[wanted] >= 0]
+        return Distances(cells.names_of(held), self.among(index[held]).square(), rows=held)
+
+    def curves(self, params: Params) -> KSelection:
+        cells = len(self.points)
+        most = min(params.max_k, cells - 1)
+        within = within_curve_of_points(self.points, self.tree, self.leaf, most)
+        for_gap = self.among if params.k in ("gap", "elbow") else None
+        return select_k(params, within, for_gap, cells, "ward.D2", auto="evidence")
+
+
+def shuffled(rows: Ints, cells: CellTable, seed: int) -> Ints:
+    """An order that depends on names and seed alone, so that any first cells are a fair sample."""
+    salt = seed.to_bytes(4)
+    digests = b"".join(
+        blake2b(name.encode(), digest_size=8, salt=salt).digest() for name in cells.names_of(rows)
+    )
+    return rows[np.argsort(np.frombuffer(digests, "<u8"))]
+
+
+def cluster_by_mixture(
+    named: dict[LayerName, Model], rows: Ints, cells: CellTable, params: Params, journal: Journal
+) -> tuple[Assignment, Diagnostics]:
+    """The models' cells are these `shuffled` rows of the table."""
+    models = list(named.values())
+    own_points = {name: _coordinates(model, params.seed) for name, model in named.items()}
+    fit, selection, k = _choose(models, np.hstack(list(own_points.values())), params, journal)
+    joins = merge(models, fit.labels)[1]
+    splits = _describe_splits(named, fit.labels, joins)
+    weights = _layer_weights(list(named), splits)
+
+    points = np.hstack([weights[name] ** 0.5 * own_points[name] for name in named])
+    fused = _Embedding.of(rows, points, fit.labels, joins)
+    own = dict.fromkeys(named, fused)
+    if len(models) > 1:
+        own = {
+            name: _alone(model, rows, own_points[name], k, params)
+            for name, model in named.items()
+            if model.present.any()
+        }
+    embeddings = {FUSED: fused} | {str(name): each for name, each in own.items()}
+    return Assignment(fused.clones(cells), cells.spread(rows, fit.confidence, np.nan)), Diagnostics(
+        stability=stability(models, fit.labels, np.random.default_rng(params.seed)),
+        weights=weights,
+        layer_clones={name: each.clones(cells) for name, each in own.items()},
+        dendrograms={name: each.dendrogram(cells) for name, each in embeddings.items()},
+        concordance=concordance({name: each.dendrogram(cells) for name, each in own.items()}),
+        k_selection=selection or fused.curves(params),
+        splits=splits,
+        distances=lambda name, wanted: embeddings[name].distances(cells, wanted),
+    )
+
+
+def _choose(
+    models: Sequence[Model], points: Floats, params: Params, journal: Journal
+) -> tuple[Fit, KSelection | None, int | None]:
+    """The clones; the curves, if they chose k; and k, unless it was left to the evidence."""
+    search = Search(models, params.seed)
+    k = params.k if isinstance(params.k, int) else None
+    fit, selection = search.find(max(params.max_k, k or 1)), None
+    if params.k in ("gap", "elbow"):
+        joins = merge(models, fit.labels)[1]
+        selection = _Embedding.of(np.arange(len(points)), points, fit.labels, joins).curves(params)
+        k = chosen_k(params, selection)
+    if k is None and fit.k > params.max_k:
+        journal.warn(
+            "more_clones_than_max_k",
+            f"The evidence supports at least {fit.k} clones, which were merged to `max_k`, "
+            f"{params.max_k}. Raise it to see them all.",
+        )
+    if k is not None and k > fit.k:
+        journal.warn(
+            "k_not_supported",
+            f"k is {k}, but the evidence supports only {fit.k}. The other splits may follow "
+            "noise, depth or cell state; see `splits`.",
+        )
+    return _by_size(search.resize(fit, k or min(fit.k, params.max_k))), selection, k
+
+
+def _alone(model: Model, rows: Ints, points: Floats, k: int | None, params: Params) -> _Embedding:
+    """What a job with this layer alone would find among the same cells."""
+    some = np.flatnonzero(model.present)
+    alone = [model if model.present.all() else model.take(some)]
+    search = Search(alone, params.seed)
+    fit = search.find(max(params.max_k, k or 1))
+    labels = _by_size(search.resize(fit, min(k or min(fit.k, params.max_k), len(some)))).labels
+    return _Embedding.of(rows[some], points[some], labels, merge(alone, labels)[1])
+
+
+def _by_size(fit: Fit) -> Fit:
+    return Fit(by_falling_size(fit.labels) - 1, fit.confidence)
+
+
+def _coordinates(model: Model, seed: int) -> Floats:
+    """The components above the noise, or else the first two, with a total variance of 1."""
+    scores, rise = model.embed(np.random.default_rng(seed))
+    variances = np.maximum(rise - 1, 0.01 * (np.arange(len(rise)) < 2))
+    kept = variances > 0
+    return scores[:, kept] * np.sqrt(variances[kept] / variances.sum(), dtype=np.float32)
+
+
+def _describe_splits(models: dict[LayerName, Model], labels: Ints, joins: Joins) -> list[Split]:
+    """The deepest split first. Two sides are judged by their most alike clones."""
+    costs = np.zeros((len(joins) + 1,) * 2)
+    for model in models.values():
+        sums = model.statistics(one_hot(labels))
+        costs += [model.merge_costs(one, sums) for one in sums]
+    below = [[clone] for clone in range(len(costs))]
+    splits = []
+    for left, right in joins:
+        below.append(sorted(below[left] + below[right]))
+        closest = min(((a, b) for a in below[left] for b in below[right]), key=costs.__getitem__)
+        sides = [np.flatnonzero(labels == clone) for clone in closest]
+        tests = {name: model.test_split(*sides) for name, model in models.items()}
+        large = min(map(len, sides)) >= smallest_clone(len(labels))
+        splits.append(
+            Split(
+                left=[clone + 1 for clone in below[left]],
+                right=[clone + 1 for clone in below[right]],
+                evidence={name: round(test.evidence, 1) for name, test in tests.items()},
+                supported_by=[name for name in models if large and tests[name].supported],
+            )
+        )
+    return splits[::-1]
+
+
+def _layer_weights(names: list[LayerName], splits: list[Split]) -> dict[LayerName, float]:
+    """Each layer's share of the evidence for all splits; equal shares where there is none."""
+    totals = {name: sum(split.evidence[name] for split in splits) for name in names}
+    whole = sum(totals.values())
+    return {name: total / whole if whole else 1 / len(names) for name, total in totals.items()}

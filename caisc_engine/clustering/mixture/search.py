@@ -1,0 +1,188 @@
+"""Find the clones: cut generously, merge what no layer can tell apart, and look again inside."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+
+import numpy as np
+
+from caisc_engine.clustering.mixture.em import Fit, classify, merge, refine
+from caisc_engine.clustering.mixture.model import Model, split_entropy
+from caisc_engine.core.aggregate import mean_by_group
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.components import k_means, lloyd, reliable_part
+from caisc_engine.core.kernels import for_each
+from caisc_engine.core.pairwise import Pairwise
+
+# In a large sample a few cells share any event by chance, so a clone needs a share of them too.
+_FEWEST_CELLS, _SMALLEST_SHARE = 3, 0.005
+# Each look is at no more cells than this, so the cost of the search does not grow with the sample.
+_LOOKED_AT = 2500
+
+_MOST_PIECES = 24
+_MOST_ROUNDS = 6
+_CENTROIDS = 300
+_FAIR_CANDIDATE = 0.2  # of the nats that a split needs, which a rough cut must have to be refined
+_SAME_CELLS = 0.9  # a clone that has kept this share of its cells is not looked at again
+
+
+def smallest_clone(cells: int) -> float:
+    return max(_FEWEST_CELLS, _SMALLEST_SHARE * cells)
+
+
+@dataclass
+class Search:
+    models: Sequence[Model]
+    seed: int
+    _looked_at: list[Ints] = field(default_factory=list)
+
+    @property
+    def smallest(self) -> float:
+        return smallest_clone(len(self.models[0].present))
+
+    def find(self, most: int) -> Fit:
+        """Every clone that the evidence supports. The search stops once it has more than `most`."""
+        fit = refine(self.models, np.zeros(len(self.models[0].present), np.int64))
+        for _ in range(_MOST_ROUNDS):
+            if fit.k > most or (divided := self._divide_each(fit.labels)).max() < fit.k:
+                break
+            fit = _settle(self.models, divided, self.smallest)
+        return fit
+
+    def resize(self, fit: Fit, k: int) -> Fit:
+        """Exactly k clones: merge the most alike, or make the most promising further splits."""
+        if fit.k == k:
+            return fit
+        labels = merge(self.models, fit.labels, down_to=k)[0]
+        offers: dict[int, tuple[float, Ints]] = {}
+        while (count := labels.max() + 1) < k:
+            for clone in set(range(count)) - offers.keys():
+                offers[clone] = self._best_halves(np.flatnonzero(labels == clone))
+            chosen = max(range(count), key=lambda clone: offers[clone][0])
+            labels[offers.pop(chosen)[1]] = count
+        return refine(self.models, labels, keep_all=True)
+
+    def _divide_each(self, labels: Ints) -> Ints:
+        clones = (np.flatnonzero(labels == clone) for clone in range(labels.max() + 1))
+        fresh = [x for x in clones if len(x) >= 2 * self.smallest and not self._seen_before(x)]
+        fresh.sort(key=len, reverse=True)  # so that no thread is left with a long one at the end
+        self._looked_at += fresh
+        divided = labels.copy()
+        for rows, parts in zip(fresh, for_each(self._divide, fresh), strict=True):
+            divided[rows] = np.where(parts == 0, labels[rows], divided.max() + parts)
+        return divided
+
+    def _seen_before(self, rows: Ints) -> bool:
+        return any(
+            min(len(rows), len(old)) >= (least := _SAME_CELLS * max(len(rows), len(old)))
+            and len(np.intersect1d(rows, old, assume_unique=True)) >= least
+            for old in self._looked_at
+        )
+
+    def _divide(self, rows: Ints) -> Ints:
+        """The supported parts of one clone, numbered from 0."""
+        models = [model.take(rows[:_LOOKED_AT]) for model in self.models]
+        smallest = max(_FEWEST_CELLS, self.smallest * len(models[0].present) / len(rows))
+        candidates = []
+        for points in self._views(models):
+            pieces = _pieces(points)
+            parts = _supported(models, pieces, smallest)
+            if parts.any():
+                return self._extend(rows, parts)
+            candidates += _candidate_splits(models, points, pieces)
+        # Rough pieces can hide a split that the mixture would sharpen.
+        for model in models:
+            for candidate in _most_promising([model], candidates, 1, _FAIR_CANDIDATE):
+                halves = refine([model], candidate, keep_all=True, steps=6).labels
+                if _supported(models, halves, smallest).any():
+                    return self._extend(rows, halves)
+        return np.zeros(len(rows), np.int64)
+
+    def _best_halves(self, rows: Ints) -> tuple[float, Ints]:
+        """How promising a clone's best split is, supported or not, and the cells of one side."""
+        if len(rows) < 2:
+            return -np.inf, rows
+        models = [model.take(rows[:_LOOKED_AT]) for model in self.models]
+        candidates = [
+            x
+            for points in self._views(models)
+            for x in _candidate_splits(models, points, _pieces(points))
+        ]
+        candidates = _most_promising(models, candidates, 2, 0) or [
+            np.arange(len(rows[:_LOOKED_AT])) % 2
+        ]
+        candidates = [refine(models, each, keep_all=True).labels for each in candidates]
+        promises = [_promise(models, halves) for halves in candidates]
+        best = candidates[int(np.argmax(promises))]
+        return max(promises) * len(rows) / len(best), rows[self._extend(rows, best) == 1]
+
+    def _views(self, models: Sequence[Model]) -> Iterator[Floats]:
+        """Embeddings to cut: of all layers joined, then of each alone, where no other blurs it."""
+
+        def embed(projection: Model) -> Floats:
+            return reliable_part(*projection.embed(np.random.default_rng(self.seed)))
+
+        projections = [model.projections() for model in models]
+        firsts = [embed(own[0]) for own in projections]
+        joined = [np.hstack(firsts)] if len(models) > 1 else []
+        others = (embed(projection) for own in projections for projection in own[1:])
+        return (points for points in chain(joined, firsts, others) if points.size)
+
+    def _extend(self, rows: Ints, parts: Ints) -> Ints:
+        """Labels for all of `rows`, from those of the first ones."""
+        if len(rows) == len(parts):
+            return parts
+        return classify([model.take(rows) for model in self.models], parts)
+
+
+def _pieces(points: Floats) -> Ints:
+    """More clusters than the embedding can hold clones, by Ward's method and then k-means."""
+    count = max(2, min(_MOST_PIECES, 2 * points.shape[1] + 2, len(points) // 4))
+    cluster, centroids = k_means(points, _CENTROIDS)
+    pieces = Pairwise.euclidean(centroids).agglomerate("ward.D2").cut(min(count, len(centroids)))
+    return lloyd(points, mean_by_group(points, pieces[cluster]), 3)[0]
+
+
+def _candidate_splits(models: Sequence[Model], points: Floats, pieces: Ints) -> list[Ints]:
+    """Two rough halvings: by the pieces' last merge, and along the first component."""
+    return [merge(models, pieces, down_to=2)[0], (points[:, 0] > 0).astype(np.int64)]
+
+
+def _most_promising(
+    models: Sequence[Model], candidates: list[Ints], count: int, least: float
+) -> list[Ints]:
+    """The best halvings among those that promise at least this share of their labels' cost."""
+    ranked = sorted(
+        ((_promise(models, candidate), candidate) for candidate in candidates if np.ptp(candidate)),
+        key=lambda x: -x[0],
+    )
+    fair = [
+        candidate
+        for promise, candidate in ranked
+        if promise >= least * split_entropy(*np.bincount(candidate))
+    ]
+    return fair[:count]
+
+
+def _supported(models: Sequence[Model], labels: Ints, smallest: float) -> Ints:
+    """Merge clusters until every pair that is left differs as clones do."""
+
+    def one_clone(left: Ints, right: Ints) -> bool:
+        too_small = min(len(left), len(right)) < smallest
+        return too_small or not any(model.test_split(left, right).supported for model in models)
+
+    return merge(models, labels, may_merge=one_clone)[0]
+
+
+def _promise(models: Sequence[Model], halves: Ints) -> float:
+    left, right = np.flatnonzero(halves == 0), np.flatnonzero(halves == 1)
+    return sum(model.test_split(left, right).evidence for model in models)
+
+
+def _settle(models: Sequence[Model], labels: Ints, smallest: float) -> Fit:
+    """Refine and merge in turn, until every pair of clones is supported."""
+    while True:
+        fit = refine(models, labels)
+        labels = _supported(models, fit.labels, smallest)
+        if labels.max() + 1 == fit.k:
+            return fit

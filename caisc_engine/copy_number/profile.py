@@ -1,0 +1,116 @@
+"""Copy number of clones and of cells. Events, the tree, the exports and the report all read it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.loci import Loci
+from caisc_engine.genome.windows import Windows
+from caisc_engine.results.clones import Baseline
+
+UNPLACED = "unplaced"
+
+_LOWEST_RATIO = 2.0**-8
+# Conventional: the cells that a layer must have measured to speak for their clone.
+_FEWEST_CELLS = 3
+
+
+@dataclass(frozen=True)
+class CloneProfile:
+    """One clone's genome in segments. The arrays are (segments,)."""
+
+    segments: Windows
+    """Each is a run of the genes or bins that were measured."""
+    steps: Ints
+    """0 where neutral; else the sign of the change, or the copies gained or lost."""
+    ratio: Floats
+    """To the neutral level."""
+    support: Floats
+    """Standard errors from neutral."""
+    baseline: Baseline
+    neutral_copies: Ints | None = None
+    """The copies that are no event, from a source that counts them."""
+
+    @cached_property
+    def loci(self) -> Loci:
+        """Genes overlap, and segments must not."""
+        loci = self.segments.loci
+        goes_on = np.append(np.diff(loci.chrom) == 0, False)
+        end = np.where(goes_on, np.minimum(loci.end, np.roll(loci.start, -1) - 1), loci.end)
+        return replace(loci, end=np.maximum(end, loci.start))
+
+    @property
+    def log2_ratio(self) -> Floats:
+        """Against the baseline, or against two copies where they are counted."""
+        scale = 1 if self.neutral_copies is None else self.neutral_copies / 2
+        return np.log2(np.maximum(self.ratio, _LOWEST_RATIO) * scale)
+
+    @property
+    def burden(self) -> float:
+        return float(np.average(self.steps != 0, weights=self.segments.sizes))
+
+    def at(self, loci: Loci, values: np.ndarray, elsewhere: float) -> np.ndarray:
+        """(loci,) the value of each one's segment; `elsewhere` on a chromosome with none."""
+        return np.append(values, elsewhere)[self.loci.nearest(loci)]
+
+
+@dataclass(frozen=True)
+class CopyNumber:
+    """What one source measures. Per-cell arrays follow `rows`."""
+
+    windows: Windows
+    rows: Ints
+    """The measured cells, as rows of the cell table."""
+    log2_ratio: Floats
+    """(cells, windows) float32, on the scale of `CloneProfile.log2_ratio`."""
+    calls: Ints
+    """(cells,) the codes of `calls`."""
+    burden: Floats
+    """(cells,) the share of each cell's genome that is gained or lost."""
+    clones: list[CloneProfile]
+    changes: "Callable[[], tuple[Floats, Callable[[Ints], list]]]"
+
+
+@dataclass(frozen=True)
+class CellProfiles:
+    """Every cell's copy number in one set of windows, for figures and exports."""
+
+    windows: Windows
+    log2_ratio: Floats
+    """(cells, windows) float32, following the cell table; NaN for a cell that was not measured."""
+
+    @classmethod
+    def of(cls, sources: Sequence[CopyNumber], cells: int) -> "CellProfiles":
+        """In the windows of the source with the most cells. A later source has the last word."""
+        windows = max(reversed(sources), key=lambda source: len(source.rows)).windows
+        log2_ratio = np.full((cells, len(windows)), np.nan, np.float32)
+        for source in sources:
+            if source.windows is windows:
+                log2_ratio[source.rows] = source.log2_ratio
+            else:
+                nearest = source.windows.loci.nearest(windows.loci)
+                log2_ratio[source.rows] = source.log2_ratio[:, nearest] * (nearest >= 0)
+        return cls(windows, log2_ratio)
+
+    @property
+    def loci(self) -> Loci:
+        return self.windows.loci
+
+    def segmented(self, clones: Sequence[CloneProfile | None]) -> Floats:
+        """(k, windows) the clones' log2 ratios; 0 where one was not measured."""
+        features, flat = self.windows.features, np.zeros(len(self.windows.features))
+        levels = [x.at(features, x.log2_ratio, 0) if x else flat for x in clones]
+        return self.windows.means(np.array(levels))
+
+    def measured(self) -> Bools:
+        return ~np.isnan(self.log2_ratio[:, 0])
+
+
+def choose_sources(sources: Sequence[CopyNumber], clone: Ints, k: int) -> Ints:
+    """(k,) the last source with enough of each clone's cells, or else with the most; -1 if none."""
+    held = np.array([np.bincount(clone[source.rows], minlength=k + 1)[1:] for source in sources])
+    last_best = len(sources) - 1 - np.minimum(held, _FEWEST_CELLS)[::-1].argmax(axis=0)
+    return np.where(held.any(axis=0), last_best, -1)

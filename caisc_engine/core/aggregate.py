@@ -1,0 +1,61 @@
+"""Sums and means over groups of cells."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import in_blocks, kernel
+
+_CELLS_PER_BLOCK = 2048
+
+
+def sum_by_group(
+    values: Floats | csr_array, group: Ints, groups: int, weight: Floats | None = None
+) -> Floats:
+    """(groups, features) weighted sums of the rows of (cells, features), dense or sparse.
+
+    `group` is (cells,), and -1 for a cell that counts in none.
+    """
+    rows = np.flatnonzero(group >= 0)
+    weights = np.ones(len(group)) if weight is None else weight.astype(np.float64)
+    if isinstance(values, np.ndarray):
+        members = (weights[rows].astype(np.result_type(values, np.float32)), (group[rows], rows))
+        return np.asarray(csr_array(members, (groups, len(group))) @ values)
+    # In order of group, a block of cells touches few rows of the sums.
+    rows = rows[np.argsort(group[rows], kind="stable")]
+    entries = (values.indptr, values.indices, values.data)
+
+    def add_block(start: int, stop: int) -> tuple[int, Floats]:
+        block = rows[start:stop]
+        first, last = group[block[[0, -1]]]
+        sums = np.zeros((last - first + 1, values.shape[1]))
+        _add_rows(block, (group[block] - first).astype(np.int64), weights, *entries, sums)
+        return first, sums
+
+    total = np.zeros((groups, values.shape[1]))
+    for first, sums in in_blocks(add_block, len(rows), _CELLS_PER_BLOCK):
+        total[first : first + len(sums)] += sums
+    return total
+
+
+def mean_by_group(values: Floats, group: Ints, groups: int | None = None) -> Floats:
+    """(groups, features) in the precision of `values`; NaN for a group with no cell."""
+    groups = int(group.max()) + 1 if groups is None else groups
+    sizes = np.bincount(group[group >= 0], minlength=groups)[:, None]
+    sums = sum_by_group(values, group, groups)
+    return np.divide(sums, sizes, out=np.full_like(sums, np.nan), where=sizes > 0)
+
+
+def renumber(labels: Ints) -> Ints:
+    """From 0, with none unused."""
+    return np.unique(labels, return_inverse=True)[1]
+
+
+@kernel
+def _add_rows(
+    rows: Ints, group: Ints, weight: Floats, indptr: Ints, indices: Ints, data: Floats, sums: Floats
+) -> None:
+    for cell, row in enumerate(rows):
+        into, scale = sums[group[cell]], weight[row]
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            into[np.uint32(indices[entry])] += data[entry] * scale

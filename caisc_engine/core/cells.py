@@ -1,0 +1,86 @@
+"""The table of a job's cells. Known labels are not in it, so they cannot reach the clustering."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.errors import InputError
+from caisc_engine.results import CellStatus
+
+
+@dataclass(frozen=True)
+class CellTable:
+    names: list[str]
+    """Every cell of any layer, in input order."""
+    references: dict[str, str]
+    """The group of each cell that `reference_groups` names as normal."""
+    status: NDArray[np.object_]
+    """(cells,) a `CellStatus` each. A cell is `assigned` until it is set aside."""
+    reasons: dict[int, str] = field(default_factory=dict)
+    """Why a cell was set aside, by its row."""
+    qc: dict[str, Floats] = field(default_factory=dict)
+    """(cells,) figures by column name of `cells.tsv`; NaN where a cell has none."""
+
+    @classmethod
+    def of(cls, names: list[str], references: Mapping[str, str] | None = None) -> Self:
+        table = cls(names, dict(references or {}), np.full(len(names), "assigned", object))
+        table.status[table.is_reference] = "reference"
+        return table
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def copy(self) -> Self:
+        """A table that an analysis may fill in."""
+        return replace(self, status=self.status.copy(), reasons={**self.reasons}, qc={**self.qc})
+
+    @cached_property
+    def is_reference(self) -> Bools:
+        return np.fromiter(map(self.references.__contains__, self.names), bool, len(self))
+
+    def rows_of(self, names: Sequence[str]) -> Ints:
+        if names == self.names:
+            return np.arange(len(self))
+        return np.fromiter(map(self._rows.__getitem__, names), np.intp, len(names))
+
+    def names_of(self, rows: Ints) -> list[str]:
+        return [self.names[row] for row in rows.tolist()]
+
+    def set_aside(self, row: int, status: CellStatus, reason: str) -> None:
+        """The first reason to set a cell aside stands."""
+        if self.status[row] == "assigned":
+            self.status[row], self.reasons[int(row)] = status, reason
+
+    def record(self, name: str, rows: Ints, values: Floats) -> None:
+        self.qc[name] = self.spread(rows, values, np.nan)
+
+    def assigned(self, k: int | str) -> Ints:
+        """The rows of the cells left to cluster, which must be enough for k."""
+        rows = np.flatnonzero(self.status == "assigned")
+        needed = max(2, k) if isinstance(k, int) else 2
+        if len(rows) < needed:
+            commonest = Counter(self.reasons.values()).most_common(1)
+            raise InputError(
+                "too_few_cells",
+                f"{len(rows)} of {len(self)} cells are left to cluster once reference "
+                f"cells and unusable cells are set aside, and at least {needed} are needed."
+                + (" Lower `k`." if len(rows) >= 2 else "")
+                + "".join(f" The commonest reason: {reason}." for reason, _ in commonest),
+            )
+        return rows
+
+    def spread(self, rows: Ints, values: NDArray[Any], others: float) -> NDArray[Any]:
+        """Lay the values of some rows out over all cells, in the type of `others`."""
+        everywhere = np.full(len(self), others)
+        everywhere[rows] = values
+        return everywhere
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self.names)}

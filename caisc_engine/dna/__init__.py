@@ -1,1 +1,0 @@
-"""The DNA layer: copy number from read counts per bin."""

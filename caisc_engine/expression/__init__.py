@@ -1,1 +1,0 @@
-"""The CNV layer: copy number from expression."""

@@ -1,0 +1,1 @@
+"""The kinds of evidence. Each owns a folder, and `registry` is the only list of them."""

@@ -1,0 +1,128 @@
+"""What the rest of the engine may ask of a kind of evidence."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from caisc_engine.clustering.assignment import Assignment
+from caisc_engine.clustering.mixture.model import Model
+from caisc_engine.clustering.published import LayerDistances
+from caisc_engine.copy_number.cell_copies import CellCopies
+from caisc_engine.copy_number.profile import CopyNumber
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.cells import CellTable
+from caisc_engine.core.journal import Journal
+from caisc_engine.core.sample import AlleleCounts, Assay, Expression, Profiles, Sample
+from caisc_engine.model import LayerName
+from caisc_engine.params import Params
+
+Data = TypeVar("Data", bound=Assay)
+
+# Why a cell's data are unusable, by its row in the assay.
+Reasons = dict[int, str]
+
+
+@dataclass(frozen=True)
+class Job:
+    sample: Sample
+    cells: CellTable
+    """The job's own copy of the sample's table, in which layers record and set aside."""
+    params: Params
+    journal: Journal
+
+
+@dataclass(frozen=True)
+class CloneGenotypes:
+    alleles: AlleleCounts
+    alt: Floats
+    """(k, variants) summed alternative reads."""
+    depth: Floats
+    posterior: Floats
+    """(k, variants) the probability that the clone carries the variant."""
+    log_likelihood_ratio: Floats
+    """(k, variants) the evidence that it does; 0 where there is none."""
+    marker: Bools
+    """(k, variants) true where the clone carries a variant that another clone lacks."""
+    germline: Bools
+    """(variants,) true where the reference cells carry it."""
+
+    @property
+    def variants(self) -> list[str]:
+        return self.alleles.variants
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a layer says of the clones. It leaves out what it does not measure."""
+
+    copy_number: CopyNumber | None = None
+    cell_copies: CellCopies | None = None
+    genotypes: CloneGenotypes | None = None
+    expression: tuple[Expression, Ints] | None = None
+    """Counts to compare between clones, and each row's clone: 0 for one that takes no part."""
+    feature_profiles: Profiles | None = None
+    """Cells x features, for `cnv_profiles.tsv`, where those are finer than windows."""
+
+
+class Layer(ABC, Generic[Data]):
+    measures_copy_number = False
+
+    def __init__(self, name: LayerName, assay: Data, job: Job) -> None:
+        self.name, self.assay, self.job = name, assay, job
+        self.resolved: dict[str, object] = {}
+        """Parameters that the layer filled in from the data, for the provenance."""
+
+    def screen(self) -> Reasons | None:
+        """Record QC figures, and name the empty cells. None if these data cannot tell."""
+        return None
+
+    def usable_rows(self) -> Ints:
+        """The rows of the assay that its model can take."""
+        return np.arange(len(self.assay.cells))
+
+    @abstractmethod
+    def model(self, rows: Ints) -> Model:
+        """The likelihood of these rows of the assay, in which -1 is a cell that it lacks."""
+
+    @abstractmethod
+    def distances(self) -> LayerDistances:
+        """For the published method, which sets cells aside by its own rules."""
+
+    def describe(self, assignment: Assignment) -> Findings:
+        return Findings()
+
+    @abstractmethod
+    def memory(self) -> int:
+        """An estimate of the most bytes that it holds, matrices of all pairs aside."""
+
+    @abstractmethod
+    def input_phrase(self) -> str:
+        """Its data in words, for the methods paragraph."""
+
+    def method_sentence(self) -> str:
+        return ""
+
+    def record(self, name: str, values: Floats) -> None:
+        self.job.cells.record(name, self.assay.rows, values)
+
+    def set_aside(self, reasons: Reasons) -> None:
+        for row, reason in reasons.items():
+            self.job.cells.set_aside(self.assay.rows[row], "low_quality", reason)
+
+
+# Tuned: shares of a typical cell's. A lymphocyte among tumour cells has a fifth of their genes and
+# a tenth of their counts, and must stay.
+FEWEST_FEATURES, FEWEST_READS = 1 / 15, 1 / 30
+
+
+def far_below(amounts: Floats, features: Floats, share: float, what: str) -> Reasons:
+    """The cells with less than this share of a typical cell's amount."""
+    # Weighing cells by their features keeps empty wells from being typical, even if most are.
+    order = np.argsort(amounts)
+    typical = amounts[order[np.searchsorted(np.cumsum(features[order]), features.sum() / 2)]]
+    return {
+        int(row): f"{amounts[row]:,.0f} {what}, where a typical cell has {typical:,.0f}"
+        for row in np.flatnonzero((amounts < share * typical) | (amounts == 0))
+    }

@@ -1,0 +1,1 @@
+"""Copy number from DNA reads in bins, by the model of Xu et al."""

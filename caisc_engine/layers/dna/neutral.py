@@ -1,0 +1,76 @@
+"""The numbers of copies that are no event, given the sample's sex and each clone's ploidy."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from caisc_engine.copy_number import calls
+from caisc_engine.copy_number.cell_copies import CellCopies
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.loci import SEX_CHROMOSOMES, Loci
+from caisc_engine.layers.dna.fits import CellFits
+
+_MOST_WITNESSES = 500
+# The share of normal cells that must be of one sex, and of other cells that shows a Y is there.
+_AGREEMENT, _SOME = 0.9, 0.1
+# Clones of ploidy 3.45 and 3.55 must not be measured against different numbers.
+_NEAR_PLOIDY = 0.65
+
+
+@dataclass(frozen=True)
+class Copies:
+    normal: Ints
+    """(bins,) in a normal cell."""
+    neutral: Ints
+    """(k, bins) in each clone, where it has no event."""
+
+    @classmethod
+    def of(cls, counts: Floats, exposure: Floats, loci: Loci, normal: Ints) -> Self:
+        """From (k, bins) reads, and those expected of two copies."""
+        ploidy = _mean_copies(counts[:, loci.autosomal()], exposure[:, loci.autosomal()])
+        whole = np.maximum(np.rint(ploidy), 1)
+        # Clones come by falling size, so this is the largest one that is not near-diploid.
+        usual = whole[np.argmax(whole != 2)]
+        whole[(np.abs(ploidy - usual) < _NEAR_PLOIDY) & (whole != 2)] = usual
+        neutral = whole[:, None] * normal / 2
+        # A triploid male has one X or two, and neither is an event.
+        for first, stop in pairwise(loci.boundaries()):
+            held = _mean_copies(counts[:, first:stop], exposure[:, first:stop])[:, None]
+            here = neutral[:, first:stop]
+            here[:] = np.clip(np.rint(held), np.floor(here), np.ceil(here))
+        return cls(normal, np.maximum(neutral, 1).astype(int))
+
+
+def normal_copies(fits: CellFits, copy_number: CellCopies, rows: Ints, call: Ints) -> Ints:
+    """(all bins,) in a normal cell; 0 where masked, and on X and Y if the sex is not known."""
+    loci, usable = fits.bins.loci, fits.usable_bins()
+    names = np.array(loci.chromosomes)[loci.chrom]
+    on_x, on_y = (usable & (names == name) for name in SEX_CHROMOSOMES)
+    step = len(rows) // _MOST_WITNESSES + 1
+    rows, diploid = rows[::step], call[::step] == calls.DIPLOID
+    x, y = (
+        np.median(copy_number.copies[np.ix_(rows, on)], axis=1) if on.any() else np.zeros(len(rows))
+        for on in (on_x, on_y)
+    )
+    xs, ys = _sex(x, y >= 1, copy_number.ploidy[rows], diploid)
+    return np.select([usable & loci.autosomal(), on_x, on_y], [2, xs, ys], 0)
+
+
+def _sex(x: Floats, has_y: Bools, ploidy: Floats, diploid: Bools) -> tuple[int, int]:
+    """A normal cell's X and Y, or 0 and 0, from what each cell has. Normal cells come first."""
+    some_y = any(has_y[each].mean() > _SOME for each in (diploid, ~diploid) if each.any())
+    if diploid.any():
+        if np.mean(x[diploid] == 1) >= _AGREEMENT:
+            return 1, int(some_y)
+        return (2, 0) if np.mean(x[diploid] == 2) >= _AGREEMENT and not some_y else (0, 0)
+    if some_y:
+        return 1, 1
+    # A tumour with half its share of X and no Y has lost either.
+    return (2, 0) if np.mean(x > 0.75 * ploidy) > 0.5 else (0, 0)
+
+
+def _mean_copies(counts: Floats, exposure: Floats) -> Floats:
+    """(k,) 2 for a clone with no reads."""
+    return 2 * (counts.sum(axis=1) + 1e-9) / (exposure.sum(axis=1) + 1e-9)

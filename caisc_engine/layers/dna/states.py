@@ -1,0 +1,227 @@
+"""Whole copy numbers for a block of cells, from a hidden Markov model with their pool as prior.
+
+A cell may change state only where its own fit or the pool's has a step. Following the pool is
+free. Leaving it costs about what an event must gain to be believed in a cell on its own, so an
+event that the cell's reads support is kept. How readily a cell leaves is learned from that cell.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from caisc_engine.copy_number.segments import Segments, level_dispersion, place_steps
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.kernels import longest_span, vector_kernel
+
+# Stray reads give a homozygous deletion about this many copies.
+_BACKGROUND = 0.05
+# Every number up to this is a state; higher states are sparser, and are rounded afterwards.
+_DENSE_STATES = 12
+_MOST_COPIES = 30_000
+# The chance of each jump by 0, 1, 2, and more states, up or down, given a private step.
+_JUMP = np.array([0.0, 0.4, 0.08, 0.005])
+# The share of the steps inside a private event that end it.
+_RETURN = 0.7
+_NEGLIGIBLE = 1e-8
+# A step that costs L in log-likelihood for each bin that it is moved has about this / L places.
+_BLUR = 5.0
+# Before a cell's own are counted: how many private events it has, how much of the genome each
+# covers, and the share of its pool's segments at which it differs.
+_EVENTS = 0.5
+_EVENT_SHARE = 0.007
+_DEPARTURES = 0.02
+
+
+@dataclass(frozen=True)
+class Template:
+    """What a cell's pool says about each of the cell's intervals."""
+
+    copies: Floats
+    """(intervals,) a fraction between two numbers is the share of cells at the higher one."""
+    opens: Bools
+    """(intervals,) true where a segment of the pool starts."""
+    own_steps: Ints
+    """(rows,) for a cell with no pool, the strong steps of its own fit; else 0."""
+
+
+def decode(
+    intervals: Segments,
+    template: Template,
+    boundaries: Ints,
+    ploidy: Floats,
+    dispersion: Floats,
+    drift: float,
+) -> tuple[Ints, Floats]:
+    """(intervals,) the likeliest copy number of each, and (rows,) ploidies refitted to those."""
+    row, level = intervals.row, np.nan_to_num(intervals.level)
+    # Noise is taken halfway between the two levels that are being told apart.
+    between = (level + template.copies / ploidy[row]) / 2
+    noise = level_dispersion(between, dispersion[row])
+    noise += drift**2 * intervals.exposure * np.maximum(between, 1)
+    states = _states(np.max(np.maximum(level * ploidy[row], template.copies)))
+    usual = np.searchsorted((states[1:] + states[:-1]) / 2, template.copies)
+    opens_chain = intervals.opens_chain(boundaries)
+    reach = _reach(intervals, np.maximum(between, 0.25) * noise * ploidy[row] ** 2)
+    rates = _rates(intervals, None, usual, template)
+    for _ in range(2):
+        path = _posterior_modes(
+            intervals.counts / noise,
+            intervals.exposure / ploidy[row] / noise,
+            reach,
+            template.copies,
+            usual,
+            template.opens,
+            opens_chain,
+            intervals.row_offsets(),
+            states,
+            rates,
+        )
+        ploidy = _refit_ploidy(intervals, states[path], ploidy, noise)
+        rates = _rates(intervals, path, usual, template)
+    return states[path], ploidy
+
+
+def final_segments(
+    intervals: Segments,
+    copies: Ints,
+    fixed: Bools,
+    boundaries: Ints,
+    reads: tuple[Floats, Floats],
+    ploidy: Floats,
+    dispersion: Floats,
+) -> tuple[Segments, Ints]:
+    """Runs of one copy number, and those numbers. Steps that are not `fixed` are placed anew."""
+    changes = (copies != np.roll(copies, 1)) | intervals.opens_chain(boundaries)
+    segments, copies = intervals.joined(changes), copies[changes]
+    scale = ploidy[segments.row]
+    measured = np.clip(np.nan_to_num(segments.level) * scale, _DENSE_STATES, _MOST_COPIES)
+    copies = np.where(copies > _DENSE_STATES, np.round(measured), copies).astype(np.int16)
+    level = np.maximum(copies, _BACKGROUND) / scale
+    return place_steps(segments, level, ~fixed[changes], *reads, dispersion), copies
+
+
+def _states(highest: float) -> Ints:
+    sparse = np.round(_DENSE_STATES * 1.2 ** np.arange(1, 44))
+    states = np.append(np.arange(_DENSE_STATES + 1), sparse).astype(np.int64)
+    return states[: np.searchsorted(states, highest) + 2]
+
+
+def _reach(intervals: Segments, copy_variance: Floats) -> Floats:
+    """(intervals,) for how many bins each start stands as the place of a step.
+
+    The fewer the reads, the less sharply a step is placed, and the more ways there are to have it.
+    """
+    length = intervals.length
+    blur = _BLUR * 2 * copy_variance * length / np.maximum(intervals.exposure, 1e-9)
+    return np.minimum(1 + blur, (length + np.roll(length, 1)) / 2)
+
+
+def _refit_ploidy(intervals: Segments, copies: Ints, ploidy: Floats, noise: Floats) -> Floats:
+    row, weight = intervals.row, ((copies > 0) & (copies <= _DENSE_STATES)) / noise
+    # One read at the old scale settles a row that has no such interval.
+    expected = np.bincount(row, weight * intervals.exposure * copies) + ploidy
+    return expected / (np.bincount(row, weight * intervals.counts) + 1)
+
+
+def _rates(intervals: Segments, path: Ints | None, usual: Ints, template: Template) -> Floats:
+    """(rows, 3) the chances of leaving the template per bin, of another step per bin while off
+    it, and of leaving it per segment of the pool: from a first `path`, if there is one."""
+    row, size = intervals.row, intervals.shape[1]
+    # For each strong step there are usually others too weak to have been kept.
+    events = _EVENTS + 1.5 * template.own_steps
+    # Each chance is a count over its opportunities, and both start from a prior's worth.
+    counts = np.stack([events / 2, np.full(len(events), 2), 10 * _DEPARTURES * np.sqrt(events)])
+    chances = np.array([[size / 2 + 10], [2 * _EVENT_SHARE * size + 4], [10]])
+    if path is not None:
+        off = path != usual
+        steps = (path != np.roll(path, 1)) & ~template.opens
+        departed = template.opens & off & (np.abs(path - template.copies) >= 1)
+        seen = (steps & ~np.roll(off, 1), steps & np.roll(off, 1), departed)
+        possible = (~off * intervals.length, off * intervals.length, template.opens)
+        counts = counts + [np.bincount(row, each) for each in seen]
+        chances = chances + [np.bincount(row, each) for each in possible]
+    return np.ascontiguousarray(np.minimum(counts / chances, 0.5).T)
+
+
+@vector_kernel
+def _posterior_modes(
+    counts: Floats,
+    exposure: Floats,
+    reach: Floats,
+    template: Floats,
+    usual: Ints,
+    opens_segment: Bools,
+    opens_chain: Bools,
+    offsets: Ints,
+    states: Ints,
+    rates: Floats,
+) -> Ints:
+    """(intervals,) the index of the likeliest state, by forward filtering and backward smoothing.
+
+    `exposure` is per copy. States that the reads have all but ruled out are not followed.
+    """
+    size, longest = len(states), longest_span(offsets)
+    mean = np.maximum(states, _BACKGROUND)
+    log_mean = np.log(mean)
+    path = np.empty(len(counts), np.int64)
+    predicted, belief = np.empty((longest, size)), np.empty((longest, size))
+    fit, move, jump = np.empty(size), np.empty(size), np.empty((size, size))
+    for source in range(size):
+        for s in range(size):
+            jump[source, s] = _JUMP[min(abs(s - source), 3)]
+
+    def fill_moves(row: int, i: int, source: int) -> None:
+        """Set `move` to the chance of each state in interval i, coming from `source`."""
+        if opens_segment[i]:
+            # A private gain or loss may carry on across the pool's steps.
+            carried = source - usual[i - 1] + usual[i]
+            carries = not opens_chain[i] and source != usual[i - 1] and 0 <= carried < size
+            carry = (0.9 if carried == source else 0.6) if carries else 0.0
+            stays = not opens_chain[i] and source != usual[i]
+            for s in range(size):
+                share = max(1 - abs(states[s] - template[i]), 0.5 if s == usual[i] else 0.0)
+                departure = jump[usual[i], s] + 0.4 * (stays and s == source)
+                move[s] = (1 - carry) * ((1 - rates[row, 2]) * share + rates[row, 2] * departure)
+            if carries:
+                move[carried] += carry
+        else:
+            off = source != usual[i]
+            step = min(rates[row, 1 if off else 0] * reach[i], 0.5)
+            for s in range(size):
+                move[s] = step * (1 - _RETURN * off) * jump[source, s]
+            move[usual[i]] += step * _RETURN * off
+            move[source] = 1 - step
+
+    for row in range(len(offsets) - 1):
+        first = offsets[row]
+        for i in range(first, offsets[row + 1]):
+            t, top = i - first, -np.inf
+            for s in range(size):
+                fit[s] = counts[i] * log_mean[s] - exposure[i] * mean[s]
+                predicted[t, s], top = 0.0, max(top, fit[s])
+            for source in range(size):
+                weight = belief[t - 1, source] if t else 1.0 * (source == usual[i])
+                if weight > _NEGLIGIBLE:
+                    fill_moves(row, i, source)
+                    for s in range(size):
+                        predicted[t, s] += weight * move[s]
+            total = 0.0
+            for s in range(size):
+                belief[t, s] = predicted[t, s] * np.exp(fit[s] - top) if fit[s] > top - 30 else 0.0
+                total += belief[t, s]
+            for s in range(size):
+                belief[t, s] /= total
+        for i in range(offsets[row + 1] - 1, first - 1, -1):
+            t, best = i - first, 0
+            for s in range(size):
+                fit[s] = belief[t, s] / predicted[t, s]
+                best = s if belief[t, s] > belief[t, best] else best
+            path[i] = best
+            for source in range(size if t else 0):
+                total = 0.0
+                if belief[t - 1, source] > _NEGLIGIBLE:
+                    fill_moves(row, i, source)
+                    for s in range(size):
+                        total += move[s] * fit[s]
+                belief[t - 1, source] *= total
+    return path

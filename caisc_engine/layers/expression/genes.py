@@ -1,0 +1,112 @@
+"""Which cells and genes of an expression matrix can speak of copy number."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import in_blocks, kernel
+from caisc_engine.core.loci import Loci
+from caisc_engine.core.sample import Expression
+from caisc_engine.errors import InputError
+
+FEWEST_COUNTS = 100
+_FEWEST_CELLS = 3
+_FEWEST_GENES = 20
+# A detected gene has about 2 to 6 UMIs, and dozens to hundreds of full-length reads or TPM.
+_FULL_LENGTH_DEPTH = 12
+_BLOCK = 512
+
+
+@dataclass(frozen=True)
+class GeneChoice:
+    columns: Ints
+    """The kept genes' columns, in genome order."""
+    loci: Loci
+    slot: Ints
+    """(all genes,) int32 position among the kept genes; -1 for the others."""
+    min_mean_expression: float
+
+
+def cell_totals(expression: Expression, columns: Ints) -> tuple[Floats, Floats]:
+    """Each cell's counts in these genes, and how many of them it shows."""
+    counts = expression.counts
+    wanted = np.zeros(counts.shape[1], np.float32)
+    wanted[columns] = 1
+    totals, detected = np.empty((2, counts.shape[0]))
+    matrix = (counts.indptr, counts.indices, counts.data)
+    in_blocks(lambda a, b: _sum_cells(a, b, *matrix, wanted, totals, detected), len(totals), _BLOCK)
+    return totals, detected
+
+
+def gene_totals(expression: Expression, rows: Ints) -> Floats:
+    """(2, genes) each gene's counts in these cells, and how many of them show it."""
+    counts = expression.counts
+    matrix = (counts.indptr, counts.indices, counts.data, counts.shape[1])
+    return np.sum(in_blocks(lambda a, b: _sum_genes(rows[a:b], *matrix), len(rows), 2048), 0)
+
+
+def autosomal_genes(expression: Expression) -> Ints:
+    return expression.placed[expression.loci.autosomal()]
+
+
+def choose_genes(expression: Expression, rows: Ints, min_mean: float | None) -> GeneChoice:
+    """inferCNV's filter: autosomal genes that these cells express often and strongly enough."""
+    counts = expression.counts
+    if len(rows) < _FEWEST_CELLS:
+        raise InputError(
+            "too_few_cells",
+            f"Copy number needs at least {_FEWEST_CELLS} cells with enough counts in genes that "
+            f"have a position, and the sample has {len(rows)}.",
+            input="expression",
+        )
+    sums, seen = gene_totals(expression, rows)
+    means = sums / len(rows)
+    if min_mean is None:
+        min_mean = 1.0 if sums.sum() > _FULL_LENGTH_DEPTH * seen.sum() else 0.1
+    passing = (means >= min_mean) & (seen >= _FEWEST_CELLS)
+    kept = passing[expression.placed] & expression.loci.autosomal()
+    if kept.sum() < _FEWEST_GENES:
+        raise InputError(
+            "too_few_genes",
+            f"Only {kept.sum()} autosomal genes with a position have a mean of {min_mean:g} or "
+            f"more; copy number needs at least {_FEWEST_GENES}. Lower `min_mean_expression`, or "
+            "give the unfiltered genes.",
+            input="expression",
+        )
+    columns = expression.placed[kept]
+    slot = np.full(counts.shape[1], -1, np.int32)
+    slot[columns] = np.arange(len(columns))
+    return GeneChoice(columns, expression.loci.take(kept), slot, min_mean)
+
+
+@kernel
+def _sum_cells(
+    start: int,
+    stop: int,
+    indptr: Ints,
+    indices: Ints,
+    counts: Floats,
+    wanted: Floats,
+    totals: Floats,
+    detected: Floats,
+) -> None:
+    for cell in range(start, stop):
+        total, seen = 0.0, 0
+        for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
+            count = counts[entry] * wanted[np.uint32(indices[entry])]
+            total += count
+            seen += count > 0
+        totals[cell], detected[cell] = total, seen
+
+
+@kernel
+def _sum_genes(rows: Ints, indptr: Ints, indices: Ints, counts: Floats, genes: int) -> Floats:
+    """(2, genes): each gene's counts, and the cells that show it."""
+    sums = np.zeros((genes, 2))
+    for cell in rows:
+        for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
+            gene = np.uint32(indices[entry])
+            sums[gene, 0] += counts[entry]
+            sums[gene, 1] += counts[entry] > 0
+    return sums.T

@@ -1,0 +1,1 @@
+"""The likelihood that the layers of continuous values share."""

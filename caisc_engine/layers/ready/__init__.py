@@ -1,0 +1,1 @@
+"""Evidence that another tool has prepared: copy-number profiles, or distances between cells."""

@@ -1,0 +1,56 @@
+"""Coordinates for evidence that was prepared elsewhere: profiles and distance matrices."""
+
+import numpy as np
+
+from caisc_engine.copy_number.profile import UNPLACED
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.components import leading_eigenvectors
+from caisc_engine.core.kernels import in_blocks
+from caisc_engine.core.loci import Loci
+from caisc_engine.core.sample import Profiles
+from caisc_engine.genome.windows import Windows
+from caisc_engine.layers.gaussian.contiguity import WINDOWS
+
+_DIMENSIONS = 60
+_LANDMARKS = 1500
+
+
+def profile_coordinates(profiles: Profiles, rows: Ints) -> Floats:
+    """(rows, features) means of neighbouring features, which smoothing has made alike."""
+    columns = np.arange(len(profiles.features)) if profiles.placed is None else profiles.placed
+    order = np.arange(len(columns))
+    windows = Windows.of(Loci((UNPLACED,), 0 * order, order, order), WINDOWS)
+
+    def means(start: int, stop: int) -> Floats:
+        block = profiles.values[rows[start:stop]][:, columns]
+        return np.asarray(windows.means(block), np.float32)
+
+    values = np.vstack(in_blocks(means, len(rows), 256))
+    return np.asarray(values - values.mean(axis=0))
+
+
+def distance_coordinates(distances: Floats, rows: Ints, rng: np.random.Generator) -> Floats:
+    """(rows, dimensions) by classical scaling of the first rows, with the rest placed by them."""
+    landmarks = rows[:_LANDMARKS]
+    squared = distances[np.ix_(rows, landmarks)] - min(0.0, distances.min())
+    np.fill_diagonal(squared, 0)
+    if _is_euclidean(squared[:200, :200]):
+        squared **= 2
+    squared /= -2 * max(squared.mean(), 1e-300)
+    squared -= squared[: len(landmarks)].mean(axis=0)
+    gram = (squared - squared.mean(axis=1, keepdims=True)).astype(np.float32)
+    among = gram[: len(landmarks)]
+    variances, axes = leading_eigenvectors(among.__matmul__, len(landmarks), _DIMENSIONS, rng)
+    real = variances > 1e-5 * variances[0]
+    points = gram @ (axes[:, real] / np.sqrt(variances[real]))
+    # Principal axes have unequal variances even in noise; a rotation evens the features out.
+    rotation = np.linalg.qr(rng.standard_normal((_DIMENSIONS, _DIMENSIONS)))[0]
+    return np.asarray(points @ rotation[: real.sum()], np.float32)
+
+
+def _is_euclidean(distances: Floats) -> bool:
+    """Otherwise they behave as squared distances already, as 1 - r and DENDRO's do."""
+    gram = -(distances**2)
+    gram -= gram.mean(axis=0)
+    variances = np.linalg.eigvalsh(gram - gram.mean(axis=1, keepdims=True))
+    return bool(-variances[variances < 0].sum() <= 0.02 * variances[variances > 0].sum())

@@ -1,0 +1,78 @@
+"""Which layer each input makes, and the steps that concern all of a job's layers together."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from caisc_engine.clustering.mixture.model import Model
+from caisc_engine.core.arrays import Ints
+from caisc_engine.errors import InputError
+from caisc_engine.inputs import SOURCES
+from caisc_engine.layers.base import Job, Layer
+from caisc_engine.layers.dna.layer import DnaLayer
+from caisc_engine.layers.expression.layer import ExpressionLayer
+from caisc_engine.layers.ready.layer import DistanceLayer, ProfileLayer
+from caisc_engine.layers.snv.layer import SnvLayer
+from caisc_engine.model import LAYER_TITLES, LayerName
+
+LAYERS: dict[str, Callable[[LayerName, Any, Job], Layer]] = {
+    "variants": SnvLayer,
+    "expression": ExpressionLayer,
+    "cnv_profiles": ProfileLayer,
+    "bins": DnaLayer,
+    **{f"{name}_distance": DistanceLayer for name in LAYER_TITLES},
+}
+
+_FEWEST_CELLS = 3
+# The interpreter with its libraries and compiled kernels.
+_BASE_MIB = 350
+
+
+def layers_of(job: Job) -> list[Layer]:
+    return [LAYERS[name](SOURCES[name], assay, job) for name, assay in job.sample.assays.items()]
+
+
+def estimate_mib(job: Job) -> int:
+    """The job's peak memory, from the shapes of its inputs."""
+    layers = layers_of(job)
+    # Each layer's distances, their fusion and the linkage's own copy, as triangles.
+    pairs = 4 * (len(layers) + 2) * len(job.cells) ** 2 * (job.params.method == "published")
+    return _BASE_MIB + (sum(layer.memory() for layer in layers) + pairs) // 2**20
+
+
+def set_aside_empty_cells(layers: list[Layer], job: Job) -> None:
+    """A cell is set aside if some layer finds it empty and none finds it good."""
+    screened = []
+    for layer in layers:
+        with job.journal.stage(layer.name):
+            if (reasons := layer.screen()) is not None:
+                screened.append((layer, reasons))
+    good = np.zeros(len(job.cells), bool)
+    for layer, reasons in screened:
+        good[np.delete(layer.assay.rows, list(reasons))] = True
+    for layer, reasons in screened:
+        layer.set_aside({row: x for row, x in reasons.items() if not good[layer.assay.rows[row]]})
+
+
+def models_of(layers: list[Layer], rows: Ints, job: Job) -> dict[LayerName, Model]:
+    """Each layer's likelihood for these rows of the cell table, unless it has too few of them."""
+    models: dict[LayerName, Model] = {}
+    for layer in layers:
+        usable = layer.usable_rows()
+        own = job.cells.spread(layer.assay.rows[usable], usable, -1)[rows]
+        held = int((own >= 0).sum())
+        left_out = held < min(_FEWEST_CELLS, len(rows)) and len(layers) > 1
+        if 2 * held < len(rows) or left_out:
+            job.journal.warn(
+                "layer_covers_few_cells",
+                f"The {layer.name} layer has evidence for only {held:,} of the {len(rows):,} cells "
+                f"to cluster{', and is left out' if left_out else ''}. Check that the inputs name "
+                "their cells alike.",
+            )
+        if not left_out:
+            with job.journal.stage(layer.name):
+                models[layer.name] = layer.model(own)
+    if not models:
+        raise InputError("too_few_cells", f"No layer has {_FEWEST_CELLS} cells to cluster.")
+    return models

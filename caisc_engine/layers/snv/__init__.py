@@ -1,0 +1,1 @@
+"""Somatic variants, from allele counts."""

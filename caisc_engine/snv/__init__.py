@@ -1,1 +1,0 @@
-"""The SNV layer: evidence from allele counts."""

@@ -1,0 +1,129 @@
+"""The fast parts of the default method against literal versions."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse import csr_array
+
+from caisc_engine.clustering.choice_of_k import within_curve
+from caisc_engine.clustering.mixture.dendrogram import grow_tree, within_curve_of_points
+from caisc_engine.clustering.mixture.em import one_hot
+from caisc_engine.core.aggregate import sum_by_group
+from caisc_engine.core.components import principal_axes
+from caisc_engine.core.loci import Loci
+from caisc_engine.core.pairwise import Pairwise
+from caisc_engine.genome.windows import Windows
+from caisc_engine.layers.gaussian.contiguity import Contiguity
+from caisc_engine.layers.snv.detection import detect_minor_alleles
+from caisc_engine.layers.snv.model import DetectionModel
+from tests.samples import allele_counts
+
+seeds = st.integers(0, 10**6)
+
+
+@given(seeds, st.sampled_from([(30, 300), (300, 30), (400, 250)]))
+def test_principal_axes_match_the_singular_vectors(seed, shape):
+    rng = np.random.default_rng(seed)
+    signal = rng.normal(size=(shape[0], 2)) * [3, 1] @ rng.normal(size=(2, shape[1]))
+    rows = (signal + rng.normal(size=shape)).astype(np.float32)
+    sizes, axes = principal_axes(rows, 8, rng)
+    _, singular, vectors = np.linalg.svd(rows, full_matrices=False)
+    np.testing.assert_allclose(sizes[:2], singular[:2] ** 2, rtol=1e-3)
+    np.testing.assert_allclose(abs(vectors[:2] @ axes[:, :2]), np.eye(2), atol=1e-2)
+
+
+@given(seeds)
+def test_windows_keep_the_order_and_never_cross_a_chromosome(seed):
+    rng = np.random.default_rng(seed)
+    boundaries = np.cumsum([0, *rng.integers(1, 900, 5)])
+    information = rng.exponential(size=boundaries[-1]) * (rng.random(boundaries[-1]) < 0.8)
+    place = np.arange(boundaries[-1])
+    loci = Loci(tuple("abcde"), np.repeat(np.arange(5), np.diff(boundaries)), place, place)
+    windows = Windows.of(loci, 60, information)
+    assert set(boundaries) <= set(windows.edges)
+    assert (windows.sizes > 0).all()
+    np.testing.assert_allclose(
+        windows.sums(information), np.add.reduceat(information, windows.edges[:-1])
+    )
+    assert windows.sums(information).max() < 1.5 * information.sum() / 60 + information.max()
+
+
+@given(seeds, st.sampled_from([np.asarray, csr_array]))
+def test_sums_by_group_are_the_same_dense_or_sparse(seed, form):
+    rng = np.random.default_rng(seed)
+    values, group, weight = rng.poisson(0.5, (30, 7)) * 1.0, rng.integers(-1, 4, 30), rng.random(30)
+    expected = [weight[group == each] @ values[group == each] for each in range(5)]
+    np.testing.assert_allclose(sum_by_group(form(values), group, 5, weight), expected)
+
+
+@given(seeds)
+def test_shared_energy_is_the_mean_product_of_near_windows(seed):
+    values = np.random.default_rng(seed).normal(size=30).astype(np.float32)
+    chrom = np.repeat([0, 1, 2], [12, 1, 17])
+    near = [(i, j) for i in range(30) for j in range(i + 1, 30) if j - i <= 3]
+    expected = 30 * np.mean([values[i] * values[j] for i, j in near if chrom[i] == chrom[j]])
+    windows = Contiguity(np.array([0, 12, 13, 30]), np.ones(30), 3.0)
+    np.testing.assert_allclose(windows.energy(values[None]), [expected], atol=1e-4)
+
+
+def test_a_run_stands_out_only_in_genome_order():
+    rng = np.random.default_rng(0)
+    windows = Contiguity(np.arange(0, 401, 20), np.full(400, 10.0), 2.6)
+    difference = rng.normal(size=400) + 4 * (np.arange(400) // 10 == 7)
+    z, shift = windows.strongest_run(difference, 1.0)
+    assert z > 7
+    assert abs(shift - 0.4) < 0.15  # the largest of several means, each with an error of 0.045
+    assert windows.strongest_run(rng.permutation(difference), 1.0)[0] < 5
+
+
+@given(seeds)
+def test_pools_are_sums_over_cells(seed):
+    rng = np.random.default_rng(seed)
+    shown = (rng.random((20, 9)) * (rng.random((20, 9)) < 0.5)).astype(np.float32)
+    unlisted, membership = rng.random(20, np.float32), rng.random((20, 3), np.float32)
+    layer = DetectionModel.of_sample(csr_array(shown), unlisted, np.arange(9), np.ones(9))
+    expected = [membership.T @ shown, membership.T @ ((shown > 0) + unlisted[:, None])]
+    np.testing.assert_allclose(layer.statistics(membership), np.stack(expected, axis=1), rtol=1e-5)
+
+
+def test_a_cell_has_no_part_in_the_profile_that_judges_it():
+    rng = np.random.default_rng(0)
+    depth = np.full((40, 600), 10)
+    alt = 5 * (rng.random(depth.shape) < 0.2)
+    layer, labels = (
+        detect_minor_alleles(allele_counts(alt, depth), np.arange(40)),
+        np.arange(40) // 20,
+    )
+    scores = layer.log_likelihoods(one_hot(labels), [(0, 1)], np.arange(40) % 10)
+    assert np.mean(scores.argmax(axis=1) == labels) < 0.75
+
+
+def test_variants_of_one_locus_are_one_witness():
+    depth = np.full((60, 8), 10)
+    alt = 5 * np.outer(np.arange(60) < 30, np.ones(8, int))
+    sides = np.arange(30), np.arange(30, 60)
+
+    def supported(variants):
+        counts = allele_counts(alt, depth)
+        counts.variants[:] = variants
+        return detect_minor_alleles(counts, np.arange(60)).test_split(*sides).supported
+
+    assert supported([f"chr{chrom}:5000:A:G" for chrom in range(1, 9)])
+    assert not supported([f"chr6:{29_900_000 + 40 * site}:A:G" for site in range(8)])
+    assert not supported([f"chrX:{9_000_000 * site}" for site in range(1, 9)])
+
+
+@given(seeds)
+def test_the_within_curve_needs_no_matrix(seed):
+    points = np.random.default_rng(seed).normal(size=(30, 3))
+    tree, leaf = grow_tree(points, np.arange(30) % 3, [(0, 2), (1, 3)])
+    expected = within_curve(Pairwise.euclidean(points[np.argsort(leaf)]), tree, 8)
+    np.testing.assert_allclose(within_curve_of_points(points, tree, leaf, 8), expected)
+
+
+def test_errors_in_a_deep_pileup_do_not_make_it_a_call_set():
+    rng = np.random.default_rng(0)
+    depth, carried = np.full((50, 40), 2_000), rng.random((50, 40)) < 0.4
+    alt = rng.binomial(depth, np.where(carried, 0.5, 0.005))
+    assert not allele_counts(alt, depth).variant_only
+    assert allele_counts(alt * carried, depth * carried).variant_only
