@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 from caisc_engine import Inputs, Params, run
+from caisc_engine.core.trees import Tree
 from caisc_engine.export import tables
 from caisc_engine.export.newick import newick
 
@@ -62,7 +63,7 @@ def test_r_and_pandas_read_flags_as_logical(tmp_path, rscript):
 
 def test_apes_tips_are_the_names_of_the_cells(tmp_path, rscript):
     names = ["MGH28_A01", "AAAC-1", "s1_AAAC-1.bam", "plate+2|A/1#3", "007"]
-    (tmp_path / "tree").write_text(newick(np.array([5] * 5 + [-1]), np.ones(6), names))
+    (tmp_path / "tree").write_text(newick(Tree(np.array([5] * 5 + [-1]), np.ones(6), names)))
     assert rscript('cat(read.tree("tree")$tip.label)', tmp_path, ["ape"]).split() == names
 
 
