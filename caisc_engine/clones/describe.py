@@ -114,6 +114,7 @@ def _add_events(
     for clone, profile in zip(clones, profiles, strict=True):
         if profile:
             clone.burden, clone.baseline = round(profile.burden, 4), profile.baseline
+            clone.ploidy = profile.ploidy and round(profile.ploidy, 2)
     if any(clone.baseline == "sample" for clone in clones):
         job.journal.warn(
             "relative_to_sample",

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from caisc_engine.core.arrays import Bools
 from caisc_engine.core.loci import Loci
 from caisc_engine.genome import Arm, arms
 from caisc_engine.model import Genome
-from caisc_engine.results.clones import Change, Event, State
+from caisc_engine.results.clones import Amplitude, Change, Event, State
 
 _MOSTLY = 0.5
 # Another clone carries an event if its own gains, or losses, cover this share of it.
@@ -18,6 +19,11 @@ _SHARED_COVER = 0.7
 # An arm that has features along less of its length than this is not named.
 _MEASURED_SHARE = 0.25
 _WHOLE_ARMS = 0.75
+# Conventional: an amplification has over twice the neutral copies, so five or more in a diploid.
+# Where copies are not counted, the ratios halfway from four copies to five, and from one to none.
+_AMPLIFIED, _AMPLIFIED_RATIO, _DELETED_RATIO = 2, 2.25, 0.25
+# Conventional: the most bases of a focal event.
+_FOCAL = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -89,11 +95,13 @@ def list_events(
         for key, features in sources.items()
     }
 
-    def event(profile: CloneProfile, segment: int) -> Event:
+    def event(profile: CloneProfile, run: list[int]) -> Event:
+        segment = run[np.argmax(profile.ratio[run])]
         key, steps = id(profile.segments.features), profile.steps[segment]
-        first, stop = profile.segments.edges[segment : segment + 2]
+        first, stop = profile.segments.edges[[run[0], run[-1] + 1]]
         carriers = (signs[key][:, first:stop] == np.sign(steps)).mean(axis=1) >= _SHARED_COVER
         shared, neutral = tumours.any() and carriers[tumours].all(), profile.neutral_copies
+        fraction = profile.cell_fraction
         return Event(
             **dict(namers[key].change(first, stop, steps)),
             ratio=round(profile.ratio[segment], 3),
@@ -101,8 +109,32 @@ def list_events(
             support=round(profile.support[segment], 1),
             scope="shared" if shared else "subclonal" if carriers.sum() > 1 else "private",
             clones=(np.flatnonzero(carriers) + 1).tolist(),
+            cell_fraction=None if fraction is None else round(fraction[segment], 3),
+            amplitude=_amplitude(profile, segment),
         )
 
-    return [
-        [event(x, each) for each in np.flatnonzero(x.steps).tolist()] if x else [] for x in profiles
-    ]
+    return [[event(x, run) for run in _runs(x)] if x else [] for x in profiles]
+
+
+def _runs(profile: CloneProfile) -> list[list[int]]:
+    """The segments of each event: one, or all the steps of a focal amplicon."""
+    runs: list[list[int]] = []
+    loci = profile.loci
+    for (_, amplitude), group in groupby(
+        range(len(loci)), lambda each: (loci.chrom[each], _amplitude(profile, each))
+    ):
+        run = [each for each in group if profile.steps[each]]
+        whole = run and amplitude and loci.end[run[-1]] - loci.start[run[0]] < _FOCAL
+        runs += [run] if whole else [[each] for each in run]
+    return runs
+
+
+def _amplitude(profile: CloneProfile, segment: int) -> Amplitude | None:
+    if profile.neutral_copies is None:
+        ratio = profile.ratio[segment]
+        amplified, deleted = ratio > _AMPLIFIED_RATIO, ratio < _DELETED_RATIO
+    else:
+        neutral = profile.neutral_copies[segment]
+        copies = neutral + profile.steps[segment]
+        amplified, deleted = copies > _AMPLIFIED * max(neutral, 2), copies == 0
+    return "amplification" if amplified else "deep_deletion" if deleted else None

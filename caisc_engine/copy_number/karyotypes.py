@@ -90,22 +90,6 @@ def karyotypes_of(track: Track, contrast: Contrast) -> Karyotypes:
     return _bridged(_with_single_copies(karyotypes))
 
 
-def absolute_karyotypes(layout: Windows, contrast: Contrast, neutral: Ints) -> Karyotypes:
-    """Where a level of 1 is the (pools, features) `neutral` number of copies.
-
-    Neighbours with the same whole number are one segment.
-    """
-
-    def steps(segments: Segments) -> Ints:
-        gained = (_level(segments) - 1) * neutral[segments.row, segments.start]
-        return np.rint(gained).astype(int) * _is_clear(contrast, segments)
-
-    segments = _segment(layout, contrast)
-    apart = np.diff(steps(segments), prepend=0) != 0
-    segments = segments.joined(apart | segments.opens_chain(layout.features.boundaries()))
-    return _with_events(layout, contrast, segments, steps(segments))
-
-
 def with_borrowed_events(karyotypes: Karyotypes, least_change: float) -> Karyotypes:
     """Give each pool the others' events that its own data bear out but were too few to find."""
     contrast, segments = karyotypes.contrast, karyotypes.segments

@@ -33,6 +33,10 @@ class CloneProfile:
     baseline: Baseline
     neutral_copies: Ints | None = None
     """The copies that are no event, from a source that counts them."""
+    cell_fraction: Floats | None = None
+    """The share of the clone's cells that have the change; 0 where neutral."""
+    ploidy: float | None = None
+    """That of the clone's median cell, from a source that counts copies."""
 
     @cached_property
     def loci(self) -> Loci:
@@ -72,6 +76,9 @@ class CopyNumber:
     """(cells,) the share of each cell's genome that is gained or lost."""
     clones: list[CloneProfile]
     changes: "Callable[[], tuple[Floats, Callable[[Ints], list]]]"
+    carries: Callable[[Loci, Ints], Floats]
+    """For some stretches, in any order, and their signs (1 for a gain, -1 for a loss): the (cells,
+    stretches) probability that each cell has that change; NaN where nothing was measured."""
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from caisc_engine.copy_number.contrast import Contrast
+from caisc_engine.copy_number.dispersion import dispersion
 from caisc_engine.copy_number.events import Namer
 from caisc_engine.copy_number.karyotypes import Karyotypes, long_enough
+from caisc_engine.copy_number.profile import CloneProfile
+from caisc_engine.copy_number.segments import Segments
 from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.genome.windows import Windows
 from caisc_engine.model import Genome
 from caisc_engine.results.clones import Change
 
@@ -53,6 +58,23 @@ def tree_changes(
 ) -> tuple[Floats, Callable[[Ints], list[Change]]]:
     stretches, namer = find_stretches(karyotypes, copies), Namer(karyotypes.layout.features, genome)
     return stretches.evidence, lambda chosen: stretches.merged(chosen, namer)
+
+
+def dna_changes(
+    profiles: list[CloneProfile],
+    counts: Floats,
+    exposure: Floats,
+    normal: Ints,
+    genome: Genome | None,
+) -> tuple[Floats, Callable[[Ints], list[Change]]]:
+    """From (k, bins) reads, and those expected of one copy."""
+    steps = np.array([x.segments.expand(x.steps) for x in profiles])
+    neutral = np.array([x.segments.expand(np.asarray(x.neutral_copies)) for x in profiles])
+    exposure, loci = exposure * neutral, profiles[0].segments.features
+    contrast = Contrast(counts, exposure, dispersion(counts, exposure), np.full(len(steps), 0.025))
+    bins = Segments.from_starts(np.ones(steps.shape, bool), counts, exposure)
+    karyotypes = Karyotypes(Windows.of(loci, 1), contrast, bins, steps.ravel(), bins.counts)
+    return tree_changes(karyotypes, (normal, neutral), genome)
 
 
 def find_stretches(karyotypes: Karyotypes, copies: tuple[Ints, Ints] | None) -> Stretches:

@@ -43,6 +43,17 @@ class Loci:
     def middles(self) -> Floats:
         return (self.start + self.end) / 2
 
+    def spans(self, stretches: "Loci") -> tuple[Ints, Ints]:
+        """(stretches,) the first feature that each overlaps, and one past the last."""
+        first, stop = np.zeros((2, len(stretches)), int)
+        for low, high in pairwise(self.boundaries()):
+            if (name := self.chromosomes[self.chrom[low]]) in stretches.chromosomes:
+                here = stretches.chrom == stretches.chromosomes.index(name)
+                reached = np.maximum.accumulate(self.end[low:high])
+                first[here] = low + np.searchsorted(reached, stretches.start[here])
+                stop[here] = low + np.searchsorted(self.start[low:high], stretches.end[here])
+        return first, stop
+
     def nearest(self, others: "Loci") -> Ints:
         """(others,) the feature that holds, or is nearest to, each one's middle.
 

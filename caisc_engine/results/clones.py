@@ -7,6 +7,7 @@ from caisc_engine.model import Model
 Call = Literal["aneuploid", "diploid", "uncertain"]
 Baseline = Literal["reference", "found", "absolute", "sample"]
 State = Literal["gain", "loss"]
+Amplitude = Literal["amplification", "deep_deletion"]
 
 
 class Change(Model):
@@ -28,13 +29,17 @@ class Event(Change):
     ratio: float
     """The clone's level over the baseline's: 0.5 for one of two copies lost."""
     copies: int | None = None
-    """The integer copy number, from DNA only."""
+    """The integer copy number, from DNA only; in a stepped amplicon, that of its peak."""
     support: float
     """How far the ratio lies from 1, in standard errors, counting at most a two-fold change."""
     scope: Literal["shared", "subclonal", "private"]
     """Carried by all tumour clones, by some of them, or by this clone alone."""
     clones: list[int]
     """Every clone that carries it."""
+    cell_fraction: float | None = None
+    """The share of the clone's cells that have it."""
+    amplitude: Amplitude | None = None
+    """`amplification` for more than twice the neutral copies, and `deep_deletion` for none."""
 
 
 class Marker(Model):
@@ -64,6 +69,8 @@ class Clone(Model):
     the `sample` itself. Null with no copy-number layer."""
     burden: float | None = None
     """The share of the measured genome that its events cover."""
+    ploidy: float | None = None
+    """That of its median cell, from DNA only."""
     events: list[Event] = []
     marker_count: int = 0
     markers: list[Marker] = []

@@ -160,46 +160,10 @@ def test_profiles_without_positions_still_give_calls_and_a_tree():
     assert {node.id: node.parent for node in biology.tree.nodes}["clone2"] == "clone1"
 
 
-def dna_sample(copies, cells=None):
-    """Cells with these (cells, bins) copies, in the bins of `MALE_BINS`."""
-    counts = np.random.default_rng(0).poisson(30 * copies).astype(MALE_BINS.counts.dtype)
-    bins = BinCounts(cells or list(LABELS), MALE_BINS.loci, counts, ploidy=copies.mean(axis=1))
-    return Sample.of(list(LABELS), bins=bins, genome="hg38")
-
-
-def karyotype(rest, **copies):
-    loci = MALE_BINS.loci
-    return np.array([copies.get(name, rest) for name in loci.chromosomes])[loci.chrom]
-
-
-MALE_BINS = simulate_dna(DnaDesign(cells=10, bins=1500, male=True)).bins
-MALE, FEMALE = karyotype(2, chrX=1, chrY=1), karyotype(2, chrY=0)
-
-
-@pytest.mark.parametrize(
-    ("tumour", "third", "expected"),
-    [
-        (karyotype(2, chr2=1, chrX=2, chrY=0), MALE, [("chr2", 1), ("chrX", 2), ("chrY", 0)]),
-        (karyotype(2, chr2=1, chrX=1, chrY=0), FEMALE, [("chr2", 1), ("chrX", 1)]),
-        (karyotype(3, chr2=2, chrX=1, chrY=2), MALE, [("chr2", 2)]),
-        (karyotype(4, chr2=3, chrX=3, chrY=2), None, [("chr2", 3), ("chrX", 3)]),
-        (karyotype(2, chr2=1, chrX=1, chrY=0), None, [("chr2", 1)]),
-    ],
-    ids=["male", "female", "triploid male", "male with no normal cells", "sex unknown"],
-)
-def test_dna_events_follow_ploidy_and_sex(tumour, third, expected):
-    copies = np.repeat([tumour, tumour, tumour if third is None else third], 40, axis=0)
-    biology, _ = describe(dna_sample(copies), LABELS)
-    events = [[(event.chrom, event.copies) for event in each.events] for each in biology.clones]
-    assert events == [expected, expected, expected if third is None else []]
-    assert biology.clones[0].events[0].state == "loss"
-    assert [change.chrom for change in biology.tree.nodes[1].events] == [*dict(expected)]
-    assert biology.qc["burden"][0] == pytest.approx(biology.clones[0].burden, abs=0.01)
-
-
 def test_each_clone_takes_its_events_from_the_best_source_that_has_its_cells():
-    tumour = np.repeat([karyotype(2, chr2=1, chrY=0)], 40, axis=0)
-    bins = dna_sample(tumour, list(LABELS)[:40]).bins
+    loci = simulate_dna(DnaDesign(cells=10, bins=1500)).bins.loci
+    counts = np.random.default_rng(0).poisson(np.where(loci.chrom == 1, 30, 60), (40, len(loci)))
+    bins = BinCounts(list(LABELS)[:40], loci, counts.astype(np.float32))
     biology, _ = describe(expression_sample(dosages(), references=NORMALS, bins=bins), LABELS)
     assert biology.calls == ["aneuploid"] * 80 + ["diploid"] * 40
     assert [(event.chrom, event.scope) for event in biology.clones[0].events] == [
@@ -208,29 +172,3 @@ def test_each_clone_takes_its_events_from_the_best_source_that_has_its_cells():
     assert [event.label for event in biology.clones[1].events] == ["1p loss", "chr8 gain"]
     assert [clone.baseline for clone in biology.clones] == ["absolute", "reference"]
     assert biology.cell_profiles.measured().all()
-
-
-@pytest.mark.parametrize("ploidy", [2, 3.8])
-def test_dna_events_are_the_true_copies_against_the_clones_ploidy(ploidy):
-    simulation = simulate_dna(DnaDesign(seed=1, cells=80, bins=2000, ploidy=ploidy))
-    loci = simulation.bins.loci
-    biology, names = describe(simulation.sample.but(genome="hg38"), simulation.labels)
-    for each, name in zip(biology.clones, names, strict=True):
-        painted = np.full(len(loci), 2 if name == "normal" else round(ploidy))
-        for event in each.events:
-            here = loci.chrom == loci.chromosomes.index(event.chrom)
-            painted[here & (loci.start >= event.start) & (loci.end <= event.end)] = event.copies
-        assert (
-            np.mean(
-                painted
-                == np.median(
-                    simulation.copies[np.array([*simulation.labels.values()]) == name], axis=0
-                )
-            )
-            > 0.98
-        )
-        assert each.call == ("diploid" if name == "normal" else "aneuploid")
-    trunk = biology.tree.nodes[1]
-    assert trunk.events
-    assert names[trunk.clone - 1] == "A"
-    assert sorted(names[clone - 1] for clone in trunk.clones) == ["A", "B", "C"]

@@ -1,69 +1,143 @@
-"""Assess DNA, which counts whole copies and so needs no normal cells."""
+"""Clones' profiles from DNA, which counts whole copies and so needs no normal cells.
 
+A clone's consensus c_w is the median call of the cells that have gained, or lost, bin w, if enough
+of them have. The HMM of `copy_number.hmm` segments
+
+    x_w = c_w + (copies by the clone's reads - the mean of its cells' calls)
+
+with Student-t emissions around whole numbers. The reads thus place the breakpoints, while a gain
+to four copies in half of the cells is not taken for three copies in all.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
+from scipy.special import expit, logit
 
 from caisc_engine.clustering.assignment import Assignment
 from caisc_engine.copy_number import calls
 from caisc_engine.copy_number.cell_copies import MASKED, CellCopies
-from caisc_engine.copy_number.contrast import Contrast, cell_windows
-from caisc_engine.copy_number.karyotypes import absolute_karyotypes
-from caisc_engine.copy_number.profile import CopyNumber
-from caisc_engine.copy_number.stretches import tree_changes
+from caisc_engine.copy_number.hmm import segment_clones
+from caisc_engine.copy_number.profile import CloneProfile, CopyNumber
+from caisc_engine.copy_number.stretches import dna_changes
+from caisc_engine.core.aggregate import sum_by_group
 from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.loci import Loci
 from caisc_engine.genome.windows import Windows
 from caisc_engine.layers.base import Job
 from caisc_engine.layers.dna.fits import CellFits
 from caisc_engine.layers.dna.neutral import Copies, normal_copies
+from caisc_engine.layers.dna.pools import level_variance
 from caisc_engine.layers.dna.quality import wave_dispersion
+from caisc_engine.layers.dna.states import copy_states
 
-# Shares of the autosomes. Normal cells show a few small calls; the smallest chromosome is 1.3%.
+# Tuned: shares of the autosomes. Normal cells show a few small calls; chr21 is 1.3%.
 _DIPLOID_BURDEN, _ANEUPLOID_BURDEN = 0.01, 0.025
-_POOL_DRIFT = 0.025
+# Conventional: the share of a clone's cells that makes a change one of its events.
+_LEAST_FRACTION = 1 / 3
+# Derived: halfway, in logs, between a clone's ploidy and that of a doubled cell.
+_OTHER_PLOIDY = np.sqrt(2)
+# Tuned: nats for a step and for a chromosome's end off neutral, and the emissions' tails.
+_STEP, _END, _FREEDOM = 7.0, 2.0, 10
+# Tuned: the relative error of a pseudobulk's level that no depth averages away.
+_SYSTEMATIC = 0.025
+_CELLS_FOR_CONSENSUS = 500
+_CELL_WINDOWS = 300
 _FEWEST_COPIES = 0.25
 
 
+@dataclass(frozen=True)
+class _Cells:
+    """The usable cells, in the bins whose normal number of copies is known."""
+
+    fits: CellFits
+    called: CellCopies
+    rows: Ints
+    bins: Bools
+    group: Ints
+    """(rows,) cells of one group have the same neutral copies."""
+    neutral: Ints
+    """(groups, bins)"""
+
+    def copies(self, some: Ints) -> Ints:
+        return self.called.copies[self.rows[some]][:, self.bins]
+
+    def carries(self, some: Ints, first: Ints, stop: Ints, sign: Ints) -> Floats:
+        """(some, stretches) the posterior that a cell is a copy or more from neutral, that way.
+
+        The prior is the share of its group whose calls are.
+        """
+
+        def sums(values: np.ndarray) -> Floats:
+            running = np.zeros((len(values), values.shape[1] + 1))
+            np.cumsum(values, axis=1, out=running[:, 1:])
+            return running[:, stop] - running[:, first]
+
+        def evidence(block: Ints) -> Floats:
+            rows, usual = self.rows[block], self.neutral[self.group[block]]
+            counts, exposure = (each[:, self.bins] for each in self.fits.expected.reads(rows))
+            ploidy, e = self.called.ploidy[rows, None], sums(exposure) + 1e-9
+            neutral = sums(exposure * usual) / e
+            shift = (sums(counts) * ploidy / e - neutral) * sign
+            dispersion, halfway = self.fits.dispersion[rows, None], (neutral + sign / 2) / ploidy
+            variance = level_variance(halfway, e, dispersion, self.fits.drift) * ploidy**2
+            changed = sums(exposure * np.sign(self.copies(block) - usual)) / e * sign
+            return np.stack([(shift - 0.5) / variance, changed > 0.5])
+
+        odds, called = np.concatenate(self.fits.expected.in_blocks(evidence, some), axis=1)
+        group, groups = self.group[some], len(self.neutral)
+        others = sum_by_group(called, group, groups)[group] - called
+        return np.asarray(expit(odds + logit((others + 0.5) / np.bincount(group)[group, None])))
+
+
 def assess(
-    fits: CellFits, copy_number: CellCopies, job: Job, assignment: Assignment
+    fits: CellFits, called: CellCopies, job: Job, assignment: Assignment
 ) -> CopyNumber | None:
     """None if no cell or no autosomal bin is usable."""
-    k = assignment.k
     rows, autosomes = fits.usable_rows(), fits.usable_bins() & fits.bins.loci.autosomal()
     if not len(rows) or not autosomes.any():
         return None
-    cells = fits.bins.rows[rows]
-    clone, call = assignment.clone[cells], _calls(fits, copy_number, rows, autosomes)
-    normal = normal_copies(fits, copy_number, rows, call)
+    clone, call = assignment.clone[fits.bins.rows[rows]], _calls(fits, called, rows, autosomes)
+    normal = normal_copies(fits, called, rows, call)
     bins = normal > 0
-    layout = cell_windows(fits.bins.loci.take(bins), np.ones(bins.sum()), 1)
+    loci, ploidy = fits.bins.loci.take(bins), called.ploidy[rows]
+    members: list[Ints] = [np.flatnonzero(clone == each) for each in range(1, assignment.k + 1)]
+    typical = [_typical(each, call, ploidy) for each in members]
 
-    pools = [
-        _pool(fits, copy_number, rows[clone == each], call[clone == each])
-        for each in range(1, k + 1)
-    ]
-    counts, exposure = np.stack(pools, axis=1)[:, :, bins]
-    copies = Copies.of(counts, exposure, layout.features, normal[bins])
-    exposure *= copies.neutral / 2
-    noise = wave_dispersion(counts, exposure), np.full(k, _POOL_DRIFT)
-    karyotypes = absolute_karyotypes(layout, Contrast(counts, exposure, *noise), copies.neutral)
+    # A cell that is in no clone, or unlike its own, is measured against its own ploidy.
+    whole = np.maximum(np.rint(ploidy), 1).astype(int)
+    group = assignment.k - 1 + whole
+    totals = np.zeros((2, assignment.k, len(loci)))
+    for at, some in enumerate(typical):
+        group[some], totals[:, at] = at, fits.expected.totals(rows[some])[:, bins]
+        totals[1, at] /= np.median(ploidy[some]) if len(some) else 1
+    counts, exposure = totals
+    copies = Copies.of(counts, 2 * exposure, loci, normal[bins])
+    own = np.maximum(np.outer(np.arange(1, whole.max() + 1), copies.normal) // 2, 1)
+    neutral = np.vstack([copies.neutral, own]).astype(np.int16)
+    cells = _Cells(fits, called, rows, bins, group, neutral)
+    profiles = _profiles(cells, loci, counts, exposure, members, typical)
 
-    # A cell in no clone, and a stray normal one, are measured against normal cells.
-    neutral = np.vstack([copies.normal, copies.neutral]).astype(np.int16)
-    against = np.zeros(len(copy_number.copies), int)
-    against[rows] = np.where(call == calls.DIPLOID, 0, clone)
-    blocks = fits.expected.in_blocks(
-        lambda some: _cells(copy_number.copies[some][:, bins], neutral[against[some]], layout), rows
-    )
+    windows, everyone = Windows.of(loci, _CELL_WINDOWS), np.arange(len(rows))
+    blocks = fits.expected.in_blocks(partial(_cell_profiles, cells, windows), everyone)
     log2_ratio, burden = (np.concatenate(each) for each in zip(*blocks, strict=True))
-    changes = partial(tree_changes, karyotypes, (copies.normal, copies.neutral), job.sample.genome)
-    profiles = karyotypes.profiles("absolute", copies.neutral)
-    return CopyNumber(layout, cells, log2_ratio, call, burden, profiles, changes)
+
+    def carries(stretches: Loci, sign: Ints) -> Floats:
+        first, stop = loci.spans(stretches)
+        return np.where(stop > first, cells.carries(everyone, first, stop, sign), np.nan)
+
+    changes = partial(dna_changes, profiles, counts, exposure, copies.normal, job.sample.genome)
+    return CopyNumber(
+        windows, fits.bins.rows[rows], log2_ratio, call, burden, profiles, changes, carries
+    )
 
 
-def _calls(fits: CellFits, copy_number: CellCopies, rows: Ints, autosomes: Bools) -> Ints:
+def _calls(fits: CellFits, called: CellCopies, rows: Ints, autosomes: Bools) -> Ints:
     blocks = fits.expected.in_blocks(
-        lambda some: _share_changed(np.where(autosomes, copy_number.copies[some], MASKED), 2), rows
+        lambda some: _share_changed(np.where(autosomes, called.copies[some], MASKED), 2), rows
     )
     share = np.concatenate(blocks)
     extremes = [share >= _ANEUPLOID_BURDEN, share <= _DIPLOID_BURDEN]
@@ -75,20 +149,113 @@ def _share_changed(copies: Ints, neutral: Ints | int) -> Floats:
     return np.count_nonzero(seen & (copies != neutral), axis=1) / np.maximum(seen.sum(axis=1), 1)
 
 
-def _cells(copies: Ints, neutral: Ints, layout: Windows) -> tuple[Floats, Floats]:
-    """From (cells, bins): their (cells, windows) log2 of copies over 2, and their burden."""
+def _typical(members: Ints, call: Ints, ploidy: Floats) -> Ints:
+    """The cells that speak for a clone: not stray normal ones, nor those of another ploidy."""
+    if not len(members):
+        return members
+    if 3 * np.count_nonzero(call[members] == calls.ANEUPLOID) > len(members):
+        members = members[call[members] != calls.DIPLOID]
+    usual = np.quantile(ploidy[members], 0.5, method="lower")
+    return members[np.abs(np.log(ploidy[members] / usual)) < np.log(_OTHER_PLOIDY)]
+
+
+def _cell_profiles(cells: _Cells, windows: Windows, some: Ints) -> tuple[Floats, Floats]:
+    """Some cells' (cells, windows) log2 of copies over 2, and their burden."""
+    copies = cells.copies(some)
     seen = copies != MASKED
-    total, count = (layout.means(each.astype(np.float32)) for each in (copies * seen, seen))
+    total, count = (windows.sums(each) for each in (copies * seen, seen))
     mean = np.divide(total, count, out=np.full(total.shape, 2.0), where=count > 0)
     log2_ratio = np.log2(np.maximum(mean, _FEWEST_COPIES) / 2).astype(np.float32)
-    return log2_ratio, _share_changed(copies, neutral)
+    return log2_ratio, _share_changed(copies, cells.neutral[cells.group[some]])
 
 
-def _pool(fits: CellFits, copy_number: CellCopies, rows: Ints, call: Ints) -> Floats:
-    """(2, bins) a clone's reads, and those expected of two copies. Stray normal cells stay out."""
-    if 3 * np.count_nonzero(call != calls.DIPLOID) > len(rows):
-        rows = rows[call != calls.DIPLOID]
-    totals = fits.expected.totals(rows)
-    if len(rows):
-        totals[1] *= 2 / np.quantile(copy_number.ploidy[rows], 0.5, method="lower")
-    return totals
+def _profiles(
+    cells: _Cells,
+    loci: Loci,
+    counts: Floats,
+    exposure: Floats,
+    members: list[Ints],
+    typical: list[Ints],
+) -> list[CloneProfile]:
+    """`counts` and `exposure` are (k, bins): the clones' reads, and those expected of one copy."""
+    neutral, boundaries = cells.neutral[: len(counts)].astype(int), loci.boundaries()
+    dispersion = wave_dispersion(counts, exposure * neutral)
+    level = np.divide(counts, exposure, out=neutral.astype(float), where=exposure > 0)
+    level += [_consensus_shift(cells, *each) for each in zip(typical, neutral, strict=True)]
+    states = copy_states(max(level.max(), neutral.max()))
+
+    def fit(clones: Ints | int, bins: slice, copies: Ints) -> Floats:
+        usual, x = neutral[clones, bins], level[clones, bins]
+        halfway, reads = (x + copies) / 2 / usual, exposure[clones, bins] * usual
+        noise = dispersion[clones, None]
+        variance = level_variance(halfway, reads, noise, _SYSTEMATIC) * usual**2
+        return np.asarray(-(_FREEDOM + 1) / 2 * np.log1p((x - copies) ** 2 / variance / _FREEDOM))
+
+    def emissions(clone: int, _: Ints) -> Floats:
+        return fit(clone, slice(None), states[:, None]).T
+
+    usual, step = np.searchsorted(states, neutral), np.full(len(loci), _STEP)
+    paths = states[segment_clones(emissions, usual, boundaries, step, _END)]
+    _share_breakpoints(paths, loci, fit)
+
+    def profile(clone: int, path: Ints) -> CloneProfile:
+        segments = Windows(loci, np.union1d(boundaries, np.flatnonzero(np.diff(path)) + 1))
+        first, stop = segments.edges[:-1], segments.edges[1:]
+        usual, e = neutral[clone, first], segments.sums(exposure[clone]) + 1e-9
+        # The states of an amplicon lie far apart.
+        measured = np.rint(segments.sums(level[clone] * exposure[clone]) / e).astype(int)
+        steps = np.where(np.isin(path[first] + 1, states), path[first], measured) - usual
+        ratio = (segments.sums(counts[clone]) + 1e-9 * usual) / e / usual
+        error = np.sqrt(dispersion[clone] / (e * usual) + _SYSTEMATIC**2)
+        fraction, ploidy, changed = np.zeros(len(steps)), None, steps != 0
+        if len(some := members[clone]):
+            stretches = first[changed], stop[changed], np.sign(steps[changed])
+            fraction[changed] = cells.carries(some, *stretches).mean(axis=0)
+            ploidy = float(np.median(cells.called.ploidy[cells.rows[typical[clone]]]))
+        support = np.abs(np.log(ratio.clip(0.5, 2))) / error
+        return CloneProfile(segments, steps, ratio, support, "absolute", usual, fraction, ploidy)
+
+    return [profile(*each) for each in enumerate(paths)]
+
+
+def _share_breakpoints(paths: Ints, loci: Loci, fit: Callable[[Ints, slice, Ints], Floats]) -> None:
+    """Make one breakpoint of two nearby ones of different clones, if that costs under a step.
+
+    The HMM moves one clone at a time, which cannot do it where several step at each place.
+    """
+
+    def stepping(place: int) -> Ints:
+        return np.flatnonzero(paths[:, place] != paths[:, place - 1])
+
+    places = np.flatnonzero(np.diff(paths).any(axis=0) & (np.diff(loci.chrom) == 0)) + 1
+    for left, right in pairwise(places.tolist()):
+        early, late, span = stepping(left), stepping(right), slice(left, right)
+        if loci.chrom[left] != loci.chrom[right] or np.isin(early, late).any():
+            continue
+        before, after = paths[early, left - 1, None], paths[late, right, None]
+        delay, advance = (
+            np.append(0, (fit(some, span, paths[some, span]) - fit(some, span, to)).sum(axis=0))
+            for some, to in ((early, before), (late, after))
+        )
+        costs = delay.cumsum() + advance.sum() - advance.cumsum()
+        if costs.min() < _STEP:
+            meeting = left + costs.argmin()
+            paths[early, left:meeting], paths[late, meeting:right] = before, after
+
+
+def _consensus_shift(cells: _Cells, some: Ints, neutral: Ints) -> Floats:
+    """(bins,) the consensus of some cells' calls, less their mean weighted by reads."""
+    if not len(some):
+        return np.zeros(len(neutral))
+    some = some[:: len(some) // _CELLS_FOR_CONSENSUS + 1]
+    copies = cells.copies(some)
+    seen = copies != MASKED
+    np.copyto(copies, neutral.astype(copies.dtype), where=~seen)
+    depth = cells.fits.expected.depth[cells.rows[some]]
+    mean = np.einsum("c,cb->b", depth, copies * seen) / (np.einsum("c,cb->b", depth, seen) + 1e-9)
+    gained, lost = (np.count_nonzero(side, axis=0) for side in (copies > neutral, copies < neutral))
+    middle = np.where(gained > lost, len(some) - 1 - gained // 2, lost // 2)
+    copies.sort(axis=0, kind="stable")
+    common = np.maximum(gained, lost) > _LEAST_FRACTION * seen.sum(axis=0)
+    consensus = np.where(common, copies[middle, np.arange(len(neutral))], neutral)
+    return np.asarray((consensus - mean) * seen.any(axis=0))

@@ -58,7 +58,7 @@ def decode(
     between = (level + template.copies / ploidy[row]) / 2
     noise = level_dispersion(between, dispersion[row])
     noise += drift**2 * intervals.exposure * np.maximum(between, 1)
-    states = _states(np.max(np.maximum(level * ploidy[row], template.copies)))
+    states = copy_states(np.max(np.maximum(level * ploidy[row], template.copies)))
     usual = np.searchsorted((states[1:] + states[:-1]) / 2, template.copies)
     opens_chain = intervals.opens_chain(boundaries)
     reach = _reach(intervals, np.maximum(between, 0.25) * noise * ploidy[row] ** 2)
@@ -100,7 +100,8 @@ def final_segments(
     return place_steps(segments, level, ~fixed[changes], *reads, dispersion), copies
 
 
-def _states(highest: float) -> Ints:
+def copy_states(highest: float) -> Ints:
+    """The numbers of copies that a hidden Markov model follows, to just past `highest`."""
     sparse = np.round(_DENSE_STATES * 1.2 ** np.arange(1, 44))
     states = np.append(np.arange(_DENSE_STATES + 1), sparse).astype(np.int64)
     return states[: np.searchsorted(states, highest) + 2]

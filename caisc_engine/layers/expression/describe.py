@@ -13,6 +13,7 @@ from caisc_engine.copy_number.stretches import tree_changes
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.cells import CellTable
 from caisc_engine.core.kernels import in_blocks
+from caisc_engine.core.loci import Loci
 from caisc_engine.genome.windows import smoother
 from caisc_engine.layers.base import Job
 from caisc_engine.layers.expression.groups import split_mixed
@@ -56,9 +57,13 @@ def assess(track: Track, job: Job, assignment: Assignment) -> CopyNumber:
     burden = _finish_cells(ratios, np.where(call == calls.DIPLOID, 0, clone), karyotypes)
     burden[(clone == 0) & (call != calls.DIPLOID)] = np.nan
     changes = partial(tree_changes, karyotypes, None, job.sample.genome)
-    return CopyNumber(
-        track.layout, cells, ratios, call, burden, karyotypes.profiles(baseline), changes
-    )
+    profiles = karyotypes.profiles(baseline)
+
+    def carries(stretches: Loci, sign: Ints) -> Floats:
+        has = [np.sign(x.at(stretches, x.steps, 0)) == sign for x in profiles]
+        return np.array([np.zeros(len(sign)), *has])[np.where(call == calls.DIPLOID, 0, clone)]
+
+    return CopyNumber(track.layout, cells, ratios, call, burden, profiles, changes, carries)
 
 
 def _judge(
