@@ -62,11 +62,15 @@ def provenance(params: Params) -> Provenance:
 def warn_of_cells_set_aside(cells: CellTable, journal: Journal) -> None:
     counts = Counter(cells.status)
     total = len(cells.status)
-    for status, why in [("low_quality", "hold too little"), ("missing_layer", "lack a layer of")]:
+    for status, why in [
+        ("low_quality", "hold too little evidence"),
+        ("missing_layer", "lack a layer of evidence"),
+        ("doublet", "look like two cells under one barcode"),
+    ]:
         if count := counts[status]:
             journal.warn(
                 status,
-                f"{count:,} of {total:,} cells {why} evidence and have no clone. "
+                f"{count:,} of {total:,} cells {why} and have no clone. "
                 "Each one's `reason` says more.",
             )
 

@@ -10,7 +10,7 @@ from caisc_engine.results.clustering import AriReport, Concordance, KSelection, 
 from caisc_engine.results.dna import DnaReport
 from caisc_engine.results.inputs import InputReport
 
-CellStatus = Literal["assigned", "reference", "low_quality", "missing_layer"]
+CellStatus = Literal["assigned", "reference", "low_quality", "missing_layer", "doublet"]
 
 
 class Cell(Model):

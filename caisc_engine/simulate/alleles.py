@@ -44,7 +44,9 @@ def draw_alleles(
         per_cell, sites, (first, second) = source(cells, stream)
         rows = np.repeat(np.arange(len(per_cell)), per_cell)
         depth = first + second
-        alt = first * carried[wells.population[cells][rows], sites]
+        own, other = (carried[x[cells][rows], sites] for x in (wells.population, wells.partner))
+        alt = first * (own & other)
+        alt[own != other] = stream.binomial(first[own != other], 0.5)
         alt += stream.binomial(depth - alt, errors[sites]) - stream.binomial(alt, errors[sites])
         kept = alt >= depth * (_MIN_CALLED_FRACTION if design.variant_only else 0)
         per_cell = np.bincount(rows[kept], minlength=len(per_cell))

@@ -38,6 +38,8 @@ class Design(Model):
     """Whether the normal cells are named, as the reference group `normal`."""
     empty_share: float = Field(0.03, ge=0, lt=1)
     """The share of wells that hold only stray molecules."""
+    doublet_share: float = Field(0, ge=0, le=0.5)
+    """The share of tumour wells that hold a second tumour cell, of any clone."""
 
     truncal_events: int = Field(3, ge=0, le=22)
     """Copy-number events that every clone has."""

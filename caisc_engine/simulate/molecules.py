@@ -48,7 +48,7 @@ class Abundance:
 
     def expected(self, wells: Wells, cells: slice) -> Floats:
         """(cells, features) float32 mean molecules. Programmes leave a cell's total as it is."""
-        means = self.means[wells.population[cells]]
+        means = (self.means[wells.population[cells]] + self.means[wells.partner[cells]]) / 2
         totals = means.sum(axis=1) * wells.depth[cells]
         for members, effects, activity in zip(
             self.members, self.effects, wells.activity[cells].T, strict=True

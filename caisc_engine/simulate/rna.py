@@ -22,7 +22,7 @@ from caisc_engine.simulate.wells import fill_wells
 class Simulation:
     sample: Sample
     labels: dict[str, str]
-    """Each cell's clone, or `normal`. Empty wells are absent."""
+    """Each cell's clone, or `normal`. Empty wells and doublets of two clones are absent."""
     truth: Truth
 
     @property
@@ -51,8 +51,13 @@ def simulate_rna(design: Design) -> Simulation:
     wells = fill_wells(truth, for_wells)
     truth.empty_wells = list(compress(wells.names, wells.empty))
     populations = [*(clone.name for clone in truth.clones), NORMAL]
-    contents = zip(wells.names, wells.population, wells.empty, strict=True)
-    labels = {cell: populations[index] for cell, index, empty in contents if not empty}
+    labels = {}
+    for row in np.flatnonzero(~wells.empty):
+        held = sorted({populations[wells.population[row]], populations[wells.partner[row]]})
+        if len(held) == 1:
+            labels[wells.names[row]] = held[0]
+        else:
+            truth.doublets[wells.names[row]] = held
     normals = {cell: label for cell, label in labels.items() if label == NORMAL}
     sample = Sample.of(
         wells.names,

@@ -35,6 +35,8 @@ class Truth(Model):
     """Parents come before their children."""
     germline_variants: list[str]
     empty_wells: list[str]
+    doublets: dict[str, list[str]] = {}
+    """The two clones in each well that holds cells of different clones."""
 
     def lineage(self, name: str) -> list[TrueClone]:
         """The clones from the root down to this one."""

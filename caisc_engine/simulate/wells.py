@@ -16,6 +16,8 @@ class Wells:
     names: list[str]
     population: Ints
     """(cells,) index of the clone; normal cells follow the last clone."""
+    partner: Ints
+    """(cells,) the clone of a second cell in the well; its own population if there is none."""
     empty: Bools
     """(cells,) true where the well has only stray molecules, which come from the root clone."""
     depth: Floats
@@ -38,4 +40,10 @@ def fill_wells(truth: Truth, rng: np.random.Generator) -> Wells:
         switch[:] = 2 * (rng.random(design.cells) < rng.uniform(*_SWITCHED_ON))
     width = len(str(design.cells))
     names = [f"cell{number:0{width}}" for number in range(1, design.cells + 1)]
-    return Wells(names, np.where(empty, 0, content), empty, depth, activity)
+    population = np.where(empty, 0, content)
+    tumour = np.flatnonzero(content < len(truth.clones))
+    doubled = tumour[rng.random(len(tumour)) < design.doublet_share]
+    partner = population.copy()
+    partner[doubled] = population[rng.choice(tumour, len(doubled))]
+    depth[doubled] *= 2
+    return Wells(names, population, partner, empty, depth, activity)

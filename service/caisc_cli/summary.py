@@ -14,6 +14,7 @@ _SET_ASIDE: dict[CellStatus, str] = {
     "reference": "reference",
     "low_quality": "of low quality",
     "missing_layer": "missing from a layer",
+    "doublet": "doublets",
 }
 
 

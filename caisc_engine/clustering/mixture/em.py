@@ -93,7 +93,7 @@ def refine(models: Sequence[Model], labels: Ints, keep_all: bool = False, steps:
     if not labels.any():
         return Fit(labels, np.ones(len(labels), np.float32))
     membership, count = one_hot(labels), labels.max() + 1
-    joins, fold = merge(models, labels)[1], _folds(labels)
+    joins, fold = merge(models, labels)[1], deal_folds(labels)
     for _ in range(steps):
         posterior = posteriors(models, membership, joins, fold)
         best = posterior.argmax(axis=1)
@@ -112,7 +112,7 @@ def classify(models: Sequence[Model], known: Ints) -> Ints:
     membership = np.zeros((cells, known.max() + 1), np.float32)
     membership[first, known] = 1
     joins = merge([model.take(first) for model in models], known)[1]
-    fold = np.append(_folds(known), np.full(cells - len(known), FOLDS))
+    fold = np.append(deal_folds(known), np.full(cells - len(known), FOLDS))
     return np.append(
         known, posteriors(models, membership, joins, fold)[len(known) :].argmax(axis=1)
     )
@@ -143,7 +143,7 @@ def _rank_within(labels: Ints) -> Ints:
     return np.argsort(np.argsort(labels, kind="stable")) - (np.cumsum(sizes) - sizes)[labels]
 
 
-def _folds(labels: Ints) -> Ints:
+def deal_folds(labels: Ints) -> Ints:
     """Deal each cluster evenly, so that no fold holds most of a small one."""
     fold = np.empty_like(labels)
     fold[np.argsort(labels, kind="stable")] = np.arange(len(labels)) % FOLDS

@@ -16,6 +16,7 @@ from caisc_engine.clustering.assignment import (
 from caisc_engine.clustering.choice_of_k import chosen_k, select_k
 from caisc_engine.clustering.concordance import concordance
 from caisc_engine.clustering.mixture.dendrogram import grow_tree, within_curve_of_points
+from caisc_engine.clustering.mixture.doublets import Doublets, find_doublets
 from caisc_engine.clustering.mixture.em import Fit, merge, one_hot, stability
 from caisc_engine.clustering.mixture.model import Joins, Model
 from caisc_engine.clustering.mixture.search import Search, smallest_clone
@@ -82,6 +83,11 @@ def cluster_by_mixture(
     models = list(named.values())
     own_points = {name: _coordinates(model, params.seed) for name, model in named.items()}
     fit, selection, k = _choose(models, np.hstack(list(own_points.values())), params, journal)
+    if doublets := find_doublets(models, fit, keep_all=k is not None):
+        fit, kept = _set_aside(doublets, rows, cells)
+        rows, own_points = rows[kept], {name: x[kept] for name, x in own_points.items()}
+        named = {name: model.take(kept) for name, model in named.items()}
+        models = list(named.values())
     joins = merge(models, fit.labels)[1]
     splits = _describe_splits(named, fit.labels, joins)
     weights = _layer_weights(list(named), splits)
@@ -132,6 +138,15 @@ def _choose(
             "noise, depth or cell state; see `splits`.",
         )
     return _by_size(search.resize(fit, k or min(fit.k, params.max_k))), selection, k
+
+
+def _set_aside(doublets: Doublets, rows: Ints, cells: CellTable) -> tuple[Fit, Ints]:
+    """Give the doublets their status. Returns the other cells' fit, and their places in `rows`."""
+    fit, number = _by_size(doublets.singlets), np.empty(doublets.singlets.k, int)
+    number[doublets.singlets.labels] = fit.labels + 1
+    for row, pair in zip(rows[doublets.rows], np.sort(number[doublets.clones]), strict=True):
+        cells.set_aside(row, "doublet", f"a mixture of clones {pair[0]} and {pair[1]}")
+    return fit, np.delete(np.arange(len(rows)), doublets.rows)
 
 
 def _alone(model: Model, rows: Ints, points: Floats, k: int | None, params: Params) -> _Embedding:

@@ -57,6 +57,14 @@ class Model(Protocol):
     def log_likelihoods(self, membership: Floats, joins: Joins, fold: Ints) -> Floats:
         """(cells, clusters) up to a constant per cell, each from the cells of the other folds."""
 
+    def doublet_log_likelihoods(
+        self, membership: Floats, joins: Joins, fold: Ints, pairs: Ints
+    ) -> Floats:
+        """(cells, pairs) the same for an even mixture of each pair of clusters, (pairs, 2).
+
+        A cluster paired with itself is that cluster alone. A doublet's membership is all zero.
+        """
+
     def test_split(self, left: Ints, right: Ints) -> SplitTest:
         """Whether two groups of cells differ as clones do."""
 

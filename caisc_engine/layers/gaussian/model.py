@@ -94,6 +94,12 @@ class GaussianModel:
         return np.asarray(energy * cells * other_cells / (2 * (cells + other_cells) + 1e-6))
 
     def log_likelihoods(self, membership: Floats, joins: Joins, fold: Ints) -> Floats:
+        alone = np.column_stack(np.diag_indices(membership.shape[1]))
+        return self.doublet_log_likelihoods(membership, joins, fold, alone)
+
+    def doublet_log_likelihoods(
+        self, membership: Floats, joins: Joins, fold: Ints, pairs: Ints
+    ) -> Floats:
         folds = [np.flatnonzero(fold == number) for number in range(fold.max() + 1)]
         parts = [self.take(rows) for rows in folds]
         own = np.stack(
@@ -102,8 +108,8 @@ class GaussianModel:
         pools = own.sum(axis=1, keepdims=True)
         noise = self._noise_model(membership, _mean(pools[:, 0]), fold)
         profiles = self._profiles(node_sums(pools - own, joins), joins, noise.variance)
-        slopes = noise.divide(profiles)
-        scores = np.empty(membership.shape, np.float32)
+        profiles, slopes = (x[:, pairs].mean(axis=2) for x in (profiles, noise.divide(profiles)))
+        scores = np.empty((len(membership), len(pairs)), np.float32)
         observed, expected = np.empty((2, len(scores)), np.float32)
         for number, rows in enumerate(folds):
             overlap = profiles[number] @ slopes[number].T

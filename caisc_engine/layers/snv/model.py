@@ -110,18 +110,25 @@ class DetectionModel:
         return _excess_chi_square(one, others)
 
     def log_likelihoods(self, membership: Floats, joins: Joins, fold: Ints) -> Floats:
+        alone = np.column_stack(np.diag_indices(membership.shape[1]))
+        return self.doublet_log_likelihoods(membership, joins, fold, alone)
+
+    def doublet_log_likelihoods(
+        self, membership: Floats, joins: Joins, fold: Ints, pairs: Ints
+    ) -> Floats:
         folds = [np.flatnonzero(fold == number) for number in range(fold.max() + 1)]
         own = for_each(lambda rows: self._pool_rows(rows, membership), folds)
         pools = np.sum(own, axis=0)
         left, right = np.array(joins).T
         whole = node_sums(pools, joins)
         priors = np.array([self._compare(whole[a], whole[b])[1] for a, b in joins])
-        scores = np.empty(membership.shape, np.float32)
+        scores = np.empty((len(membership), len(pairs)), np.float32)
 
         def score_fold(number: int) -> None:
             sums = node_sums(np.maximum(pools - own[number], 0), joins)
             odds = priors * np.exp(np.minimum(_log_bayes_factors(sums[left], sums[right]), 30))
-            rates = _clone_rates(sums, np.array(joins), odds / (1 - priors + odds)).T.copy()
+            rates = _clone_rates(sums, np.array(joins), odds / (1 - priors + odds))
+            rates = rates[pairs].mean(axis=1).T.copy()
             for_miss, rows = np.log(1 - rates), folds[number]
             scores[rows] = _sum_entries(rows, *self._entries(), np.log(rates) - for_miss, for_miss)
             scores[rows] += np.outer(self.unlisted[rows], for_miss.sum(axis=0, dtype=np.float64))
