@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-Genome = Literal["hg38", "hg19", "mm10"]
+Genome = Literal["hg38", "hg19", "mm10", "mm39"]
 LayerName = Literal["snv", "cnv", "dna"]
 LAYER_TITLES: dict[LayerName, str] = {
     "snv": "variants (SNV)",

@@ -49,7 +49,7 @@ class Namer:
             decimals = 0 if end - start > 5e6 else 1
             place = f"{number}:{start / 1e6:.{decimals}f}-{end / 1e6:.{decimals}f} Mb"
         else:
-            whole = len(covered) > 1 or self.genome == "mm10"  # a mouse chromosome has one arm
+            whole = len(covered) > 1 or self.genome in ("mm10", "mm39")  # these have one arm
             place = chrom if whole else next(iter(covered))
         label = f"{place} {state}"
         return Change(chrom=chrom, start=start, end=end, arms=[*covered], state=state, label=label)

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.cells import CellTable
 from caisc_engine.core.loci import Loci
 from caisc_engine.inputs import SOURCES
@@ -63,6 +63,12 @@ class Expression(Assay):
     """The positions of `placed`."""
     symbols: list[str] | None = None
     """A symbol for each gene, where `genes` are ids; the id itself if it has none."""
+    ids: list[str] | None = None
+    """Each gene's bare Ensembl id in the built-in table, or empty; None for other species."""
+    host: Bools | None = None
+    """(genes,) in a matrix of two genomes, those of the genome that is not analysed."""
+    mitochondrial: Bools | None = None
+    """(genes,) those of the analysed genome's mitochondrion."""
 
 
 @dataclass(frozen=True)

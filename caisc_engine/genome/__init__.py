@@ -1,18 +1,27 @@
 """Built-in gene positions and chromosome arms. data/NOTICE credits their source."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
-from typing import get_args
+from typing import Literal, get_args
 
 import numpy as np
 from isal import igzip
 
+from caisc_engine.core.arrays import Ints
 from caisc_engine.core.loci import Loci
 from caisc_engine.genome.chromosomes import Positions
+from caisc_engine.genome.gene_names import find_names
 from caisc_engine.model import Genome
 
 GENOMES: tuple[Genome, ...] = get_args(Genome)
+
+Species = Literal["human", "mouse"]
+
+
+def species(genome: Genome) -> Species:
+    return "mouse" if genome.startswith("mm") else "human"
 
 
 @dataclass(frozen=True)
@@ -27,24 +36,32 @@ class Arm:
 
 @dataclass(frozen=True)
 class GeneTable:
-    """Genes in genome order."""
+    """Genes in genome order, ending with those of the mitochondrion."""
 
     ids: list[str]
     """Ensembl ids with no version."""
     symbols: list[str]
+    """Today's symbols."""
+    former_symbols: list[str]
+    """Those of Cell Ranger's older references; empty for a gene that they lack."""
     aliases: list[str]
-    """The symbol in the other human annotation where it differs, else empty."""
+    """Further symbols and ids of each gene, between spaces."""
     loci: Loci
 
     @cached_property
     def rows(self) -> dict[str, int]:
         """The row of each id, symbol and alias. A symbol that two genes share names the first."""
         backwards = range(len(self.ids) - 1, -1, -1)
-        rows: dict[str, int] = {}
-        for names in (self.aliases, self.symbols, self.ids):
+        aliased = (row for row in backwards if self.aliases[row])
+        rows = {alias: row for row in aliased for alias in self.aliases[row].split()}
+        for names in (self.symbols, self.former_symbols, self.ids):
             rows.update(zip(reversed(names), backwards, strict=True))
         rows.pop("", None)
         return rows
+
+    def find(self, names: Sequence[str]) -> Ints:
+        """The row of each of a user's names, or -1."""
+        return find_names(names, self.rows)
 
 
 @cache
@@ -62,9 +79,9 @@ def chromosome_lengths(genome: Genome) -> dict[str, int]:
 def gene_table(genome: Genome) -> GeneTable:
     text = igzip.decompress(_data(f"{genome}.genes.tsv.gz")).decode()
     fields = text.rstrip("\n").replace("\n", "\t").split("\t")
-    ids, symbols, aliases, chrom, start, end = (fields[column::6] for column in range(6))
+    ids, symbols, former, aliases, chrom, start, end = (fields[column::7] for column in range(7))
     _, loci = Positions(chrom, np.array(start, np.int64), np.array(end, np.int64)).sorted()
-    return GeneTable(ids, symbols, aliases, loci)
+    return GeneTable(ids, symbols, former, aliases, loci)
 
 
 def _data(name: str) -> bytes:

@@ -1,60 +1,51 @@
 """Which assembly a set of gene names, gene positions or bins belongs to."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from caisc_engine.core.loci import Loci
 from caisc_engine.genome import GENOMES, chromosome_lengths, gene_table
+from caisc_engine.genome.gene_names import sampled
 from caisc_engine.model import Genome
 
-_ENSEMBL_ID = re.compile(r"ENS[A-Z]*G\d{11}")
-_BARE_ID = len("ENSG00000141510")
 _SAMPLED_GENES = 2000
 _SAME_SPECIES = 0.1
-_CLEAR_LEAD = 0.015
+_CLEAR_LEAD = 0.01
 # Releases of one annotation move a gene's ends a little; a new assembly moves the gene.
 _SAME_PLACE = 5000
-
-
-def ensembl_id(name: str) -> str | None:
-    """The bare id in `ENSG00000141510.17` or `TP53|ENSG00000141510`."""
-    found = _ENSEMBL_ID.search(name)
-    return found[0] if found and "PAR_Y" not in name else None
-
-
-def _bare(names: Sequence[str]) -> list[str]:
-    return [ensembl_id(name) or name if len(name) > _BARE_ID else name for name in names]
 
 
 def from_gene_names(names: Sequence[str]) -> Genome | None:
     """The built-in table that knows most of these names.
 
-    Names tell the species, but hardly the assembly: hg19 needs a clear lead over hg38.
+    Names tell the species, but hardly the assembly: hg19 needs a clear lead over hg38, and mm39
+    over mm10.
     """
-    names = _bare(names)
 
-    def share(genome: Genome) -> float:
-        return sum(map(gene_table(genome).rows.__contains__, names)) / max(len(names), 1)
+    def share(genome: Genome, names: Sequence[str]) -> float:
+        return float(np.sum(gene_table(genome).find(names) >= 0)) / max(len(names), 1)
 
-    if (human := share("hg38")) < _SAME_SPECIES:
-        return "mm10" if share("mm10") >= _SAME_SPECIES else None
-    return "hg19" if human + _CLEAR_LEAD < 1 and share("hg19") > human + _CLEAR_LEAD else "hg38"
+    choices: list[tuple[Genome, Genome]] = [("hg38", "hg19"), ("mm10", "mm39")]
+    for usual, other in choices:
+        if share(usual, sampled(names, _SAMPLED_GENES)) >= _SAME_SPECIES:
+            needed = share(usual, names) + _CLEAR_LEAD
+            return other if needed < 1 and share(other, names) > needed else usual
+    return None
 
 
 def from_gene_positions(names: Sequence[str], loci: Loci) -> Genome | None:
     """The assembly in which most of these genes stand where `loci` says."""
     step = len(names) // _SAMPLED_GENES + 1
-    sampled = _bare(names[::step])
+    names = names[::step]
     shares: dict[Genome, float] = {}
     for genome in GENOMES:
         table = gene_table(genome)
-        rows = np.array([table.rows.get(name, -1) for name in sampled])
+        rows = table.find(names)
         known = np.flatnonzero(rows >= 0)
         theirs, ours = loci.take(known * step), table.loci.take(rows[known])
         gap = np.minimum(abs(theirs.start - ours.start), abs(theirs.end - ours.end))
-        shares[genome] = np.sum(gap < _SAME_PLACE) / max(len(known), len(sampled) / 10, 1)
+        shares[genome] = np.sum(gap < _SAME_PLACE) / max(len(known), len(names) / 10, 1)
         if shares[genome] > 0.9:
             break
     best = max(shares, key=shares.__getitem__)

@@ -10,12 +10,31 @@ import numpy as np
 from caisc_engine.core.arrays import Ints
 from caisc_engine.core.loci import MITOCHONDRION, SEX_CHROMOSOMES, Loci
 
-_SCAFFOLD = re.compile(r"_|^chr(Un|EBV|ERCC|GL\d|KI\d|JH\d|MU\d|H[GS]|NA$|NAN$|$)", re.IGNORECASE)
+_SCAFFOLD = re.compile(
+    r"_|^chr(Un|EBV|ERCC|GL\d|KI\d|JH\d|MU\d|K[NQVZB]\d|ML\d|H[GS]|NA$|NAN$|$)", re.IGNORECASE
+)
+
+_HUMAN = (*map(str, range(1, 23)), "X", "Y")
+_MOUSE = (*map(str, range(1, 20)), "X", "Y")
+# RefSeq and GenBank number the chromosomes of each species in a row.
+_ACCESSIONS = {
+    f"{prefix}{first + offset:06}": name
+    for prefix, first, names in [
+        ("NC_", 1, _HUMAN),
+        ("CM", 663, _HUMAN),
+        ("NC_", 12920, "M"),
+        ("NC_", 67, _MOUSE),
+        ("CM", 994, _MOUSE),
+        ("NC_", 5089, "M"),
+    ]
+    for offset, name in enumerate(names)
+}
 
 
 @lru_cache(maxsize=4096)
 def ucsc_name(name: str) -> str:
-    """`1`, `Chr1` and `chr01` are chr1; `MT` is chrM."""
+    """`1`, `Chr1` and `chr01` are chr1, and so is `NC_000001.11`; `MT` is chrM."""
+    name = _ACCESSIONS.get(name.partition(".")[0], name)
     bare = re.sub(r"^chr|\.0$", "", name.strip(), flags=re.IGNORECASE)
     if bare.upper() in ("X", "Y", "M", "MT"):
         return f"chr{bare[0].upper()}"
@@ -47,10 +66,12 @@ class Positions:
 
 def _spellings(written: set[str]) -> dict[str, str]:
     names = {name: ucsc_name(name) for name in written}
-    # An assembly that has nothing but scaffolds keeps them.
-    names = {key: name for key, name in names.items() if not _SCAFFOLD.search(name)} or {
-        key: name for key, name in names.items() if "_" in name
-    }
+    # Failing plain names, RefSeq's whole chromosomes serve; failing those, scaffolds do.
+    names = (
+        {key: name for key, name in names.items() if not _SCAFFOLD.search(name)}
+        or {key: name for key, name in names.items() if name.startswith("chrNC_")}
+        or {key: name for key, name in names.items() if "_" in name}
+    )
     if not {"chrX", "chr25"} & set(names.values()):
         numbered = {"chr23": "chrX", "chr24": "chrY"}
         names = {key: numbered.get(name, name) for key, name in names.items()}

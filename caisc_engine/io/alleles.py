@@ -1,11 +1,12 @@
 """The inputs of the `snv` layer: tables or VarTrix matrices, or one `variants` file."""
 
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 
 from caisc_engine.core.sample import AlleleCounts
+from caisc_engine.genome.gene_names import share_matching
 from caisc_engine.io.allele_counts import CONSENSUS_ADVICE, allele_counts, site_name
 from caisc_engine.io.archive import opened
 from caisc_engine.io.formats.cellsnp import read_allele_folder
@@ -21,8 +22,8 @@ from caisc_engine.io.text.table import Table, read_table
 
 ALLELE_INPUTS = ("alt", "depth", "ref", "genotype")
 
-_VARIANT_NAME = re.compile(
-    r"(chr|X)?(\d\d?|[XYM]|MT)[:_.\- ]\d{3}|(rs|v|var|variant|sn[pv]|mut|site|locus)_?\d", re.I
+_VARIANT_NAME = (
+    r"(?i)^((chr|X)?(\d\d?|[XYM]|MT)[:_.\- ]\d{3}|(rs|v|var|variant|sn[pv]|mut|site|locus)_?\d)"
 )
 
 
@@ -50,8 +51,8 @@ def read_allele_matrix(
     if files.kind in ("vcf", "bcf", "rda"):
         raise files.wrong_format("it as `variants`")
     table = read_table(files)
-    turned = has_cells_in_rows(table, known_cells, _VARIANT_NAME.match)
-    return from_table(table, turned, None if turned else _variant_names(table))
+    turned = has_cells_in_rows(table, known_cells, partial(share_matching, _VARIANT_NAME))
+    return from_table(table, turned, _variant_names(table))
 
 
 def join_allele_matrices(matrices: Mapping[str, Matrix]) -> AlleleCounts:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 NO_GROUP = {"", "NA", "NaN", "nan", "N/A", "#N/A", "<NA>"}
@@ -24,6 +24,13 @@ def r_name(name: str) -> str:
     """The name as R's `make.names` leaves it."""
     dotted = _dotted(name)
     return dotted if re.match(r"[^\W\d_]|\.(?!\d)", dotted) else f"X{dotted}"
+
+
+def before_r(names: Collection[str]) -> dict[str, str]:
+    """Each name by what R would make of it, where that is no other name's too."""
+    rewritten = list(map(r_name, names))
+    claims = Counter(rewritten)
+    return {new: name for name, new in zip(names, rewritten, strict=True) if claims[new] == 1}
 
 
 def _folded(name: str) -> str:

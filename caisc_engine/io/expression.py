@@ -1,6 +1,8 @@
 """The `expression` input, in any format, as counts with gene positions."""
 
+import re
 from collections.abc import Collection
+from itertools import compress
 
 import numpy as np
 
@@ -8,14 +10,15 @@ from caisc_engine.core.arrays import Floats
 from caisc_engine.core.sample import Expression
 from caisc_engine.io.archive import opened
 from caisc_engine.io.formats.tenx import read_10x_folder, read_10x_h5, tenx_groups
+from caisc_engine.io.gene_identity import Genes, identify
 from caisc_engine.io.gene_order import GeneOrder
 from caisc_engine.io.gene_positions import (
     LEAST_SHARE,
     Origin,
     Placement,
-    looks_like_gene,
+    gene_columns,
+    gene_likeness,
     place_genes,
-    symbols_of,
     too_few_placed,
 )
 from caisc_engine.io.matrix import Matrix, from_table, has_cells_in_rows
@@ -25,6 +28,11 @@ from caisc_engine.io.text.table import read_table
 from caisc_engine.model import Genome
 
 _BLOCK = 2**22
+# What HTSeq and STAR list among the genes, also as R and Seurat respell it.
+_SUMMARY = re.compile(
+    r"(X?[-_.]{2})?(no.feature|ambiguous|too.low.aQual|not.aligned|alignment.not.unique)"
+    r"|N[-_.](unmapped|multimapping|noFeature|ambiguous)$"
+)
 
 
 def read_expression_matrix(
@@ -44,30 +52,48 @@ def read_expression_matrix(
     table = read_table(files)
     if table.blanks:
         source.warn("missing_values", f"{table.blanks:,} missing values were read as 0.")
-    return from_table(table, has_cells_in_rows(table, known_cells, looks_like_gene(order)))
+    likeness = gene_likeness(order)
+    names = gene_columns(table, likeness)
+    turned = has_cells_in_rows(table, known_cells, likeness, names[0])
+    return from_table(table, turned, *names)
 
 
 def as_expression(
     matrix: Matrix, order: GeneOrder | None, genome: Genome | None
 ) -> tuple[Expression, Genome | None]:
     """The counts with their genes placed, and the assembly of those places."""
+    matrix = _without_summaries(matrix)
     to_counts(matrix)
-    symbols = symbols_of(matrix.features, matrix.other_names)
-    names = [matrix.features]
-    if other_names := matrix.other_names or (symbols if order else None):
-        names.append(other_names)
+    genes = identify([matrix.features, *filter(None, [matrix.other_names])], genome)
     origin: Origin = "gene_order" if order else "built-in"
     if order is None and (own := matrix.positions) and np.mean(own.start >= 0) >= LEAST_SHARE:
-        order, origin = GeneOrder(names, own), "h5ad"
-    placement = place_genes(names, order, origin, genome, lambda: _gene_totals(matrix))
+        order, origin = GeneOrder(genes.names, own), "h5ad"
+    placement = place_genes(genes, order, origin, genome, lambda: _gene_totals(matrix))
     matrix.source.context.report.genes = placement.report
     if not placement.is_enough():
-        raise too_few_placed(matrix.source, matrix.features, placement)
-    _tell(matrix.source, placement)
+        raise too_few_placed(matrix.source, genes, placement)
+    _tell(matrix.source, genes, placement)
     expression = Expression(
-        matrix.cells, matrix.features, matrix.values, placement.placed, placement.loci, symbols
+        matrix.cells,
+        matrix.features,
+        matrix.values,
+        placement.placed,
+        placement.loci,
+        symbols=None if genes.symbols == matrix.features else genes.symbols,
+        ids=genes.ids(),
+        host=genes.host,
+        mitochondrial=genes.mitochondrial(),
     )
     return expression, placement.genome
+
+
+def _without_summaries(matrix: Matrix) -> Matrix:
+    is_gene = np.array([not _SUMMARY.match(name) for name in matrix.features])
+    if is_gene.all():
+        return matrix
+    summaries = examples(compress(matrix.features, ~is_gene), 5)
+    matrix.source.note(f"Left out the counts of reads that are in no gene: {summaries}.")
+    return matrix.with_features(is_gene)
 
 
 def _gene_totals(matrix: Matrix) -> Floats:
@@ -78,8 +104,10 @@ def _gene_totals(matrix: Matrix) -> Floats:
     return totals
 
 
-def _tell(source: Source, placement: Placement) -> None:
+def _tell(source: Source, genes: Genes, placement: Placement) -> None:
     report = placement.report
+    if genes.host is not None:
+        source.note(f"The matrix has two genomes; {genes.host.sum():,} genes are the host's.")
     source.note(f"{report.placed:,} genes were placed, and {report.dropped:,} were not.")
     if report.positions_from == "built-in":
         source.note(f"Positions are those of {placement.genome}; `genome` chooses another.")

@@ -1,7 +1,7 @@
 """Giving genes their positions: from `gene_order`, from an .h5ad, or from the built-in tables."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,9 +10,13 @@ import numpy as np
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.loci import Loci
 from caisc_engine.genome import assembly, gene_table
-from caisc_engine.genome.assembly import ensembl_id
+from caisc_engine.genome.gene_names import ensembl_id, find_names, sampled, share_matching
+from caisc_engine.io.gene_identity import FOREIGN_NAME, Genes, filled_in, untagged
 from caisc_engine.io.gene_order import GeneOrder
 from caisc_engine.io.source import Source, examples
+from caisc_engine.io.text.dialect import heading
+from caisc_engine.io.text.header import GENE_TITLES, describes_rows
+from caisc_engine.io.text.table import Table
 from caisc_engine.model import Genome
 from caisc_engine.results.inputs import GeneReport
 
@@ -53,67 +57,59 @@ class Placement:
 
 
 def place_genes(
-    names: list[list[str]],
+    genes: Genes,
     order: GeneOrder | None,
     origin: Origin,
     genome: Genome | None,
     totals: Callable[[], Floats],
 ) -> Placement:
-    """Place genes by whichever of their lists of `names` matches best.
-
-    Of genes that share a position's name, that with the highest of `totals()` is placed.
-    """
+    """Of rows that name one gene, that with the highest of `totals()` is placed."""
     in_order: Ints
     if order is None:
-        genome = genome or next(filter(None, map(assembly.from_gene_names, names)), None)
+        genome, rows = genes.genome, genes.rows
         table = gene_table(genome or "hg38")
-        rows = _builtin_rows(names, table.rows)
-        in_order, loci, table_names = np.arange(len(table.ids)), table.loci, table.symbols
+        # The mitochondrion's genes are known by name, but say nothing of copy number.
+        in_order = np.arange(table.loci.boundaries()[-2])
+        loci, table_names = table.loci, table.symbols
     else:
         in_order, loci = order.positions.sorted()
         table_names = order.names[0]
-        rows = np.arange(len(names[0])) if origin == "h5ad" else _user_rows(names, order, in_order)
+        rows = np.arange(len(genes.rows)) if origin == "h5ad" else _rows_in(order, in_order, genes)
     ranks = np.full(len(table_names) + 1, -1)  # The last serves the row -1.
     ranks[in_order] = np.arange(len(in_order))
-    ranks = ranks[rows]
+    ranks = ranks[rows] if genes.host is None else np.where(genes.host, -1, ranks[rows])
     placed = _best_of_duplicates(ranks, totals)
     loci = loci.take(ranks[placed])
-    if order is not None and genome is None and len(placed):
-        placed_names = ([column[gene] for gene in placed.tolist()] for column in names)
+    if order is not None and genome is None and len(placed) and not genes.is_foreign:
+        placed_names = ([column[gene] for gene in placed.tolist()] for column in genes.names)
         genomes = (assembly.from_gene_positions(column, loci) for column in placed_names)
         genome = next(filter(None, genomes), None) or assembly.from_extent(loci)
-    return Placement(placed, loci, genome, _report(names[0], ranks, placed, origin), table_names)
+    report = _report(genes.written[0], ranks, placed, origin)
+    return Placement(placed, loci, genome, report, table_names)
 
 
-def _rows(names: Sequence[str], index: Mapping[str, int]) -> Ints:
-    """Each name's row, or -1: exactly, by its bare Ensembl id, or with R's dots for dashes."""
+def _rows_in(order: GeneOrder, usable: Ints, genes: Genes) -> Ints:
+    """By the names that match best, then by any other name that the built-in table has for a gene.
 
-    def repaired(name: str) -> int:
-        return index.get(ensembl_id(name) or name.replace(".", "-"), -1)
-
-    return np.array([index[name] if name in index else repaired(name) for name in names], np.intp)
-
-
-def _builtin_rows(names: list[list[str]], index: Mapping[str, int]) -> Ints:
-    best, *others = sorted((_rows(column, index) for column in names), key=lambda r: np.sum(r < 0))
-    for rows in others:
-        both = (best >= 0) & (rows >= 0)
-        if np.sum(best[both] == rows[both]) > 0.9 * both.sum():
-            best = np.where((best < 0) & ~np.isin(rows, best), rows, best)
-    return best
-
-
-def _user_rows(names: list[list[str]], order: GeneOrder, usable: Ints) -> Ints:
-    """A gene that the table lists twice takes its first position on a chromosome."""
-    backwards = np.sort(usable)[::-1].tolist()
-    best = np.full(len(names[0]), -1)
+    A gene that is listed twice takes its first position on a chromosome.
+    """
+    backwards = np.sort(usable)[::-1]
+    columns = genes.names + [column for column in genes.written if column not in genes.names]
+    best = np.full(len(genes.rows), -1)
     for listed in order.names:
-        index = {ensembl_id(listed[row]) or listed[row]: row for row in backwards}
-        index.update({listed[row]: row for row in backwards})
+        index = {ensembl_id(listed[row]) or listed[row]: row for row in backwards.tolist()}
+        index.update({listed[row]: row for row in backwards.tolist()})
         index.pop("", None)
-        for column in names:
-            rows = _rows(column, index)
+        for column in columns:
+            rows = find_names(column, index)
             best = rows if np.sum(rows >= 0) > np.sum(best >= 0) else best
+    if genes.genome and np.any((best < 0) & (genes.rows >= 0)):
+        table = gene_table(genes.genome)
+        for listed in order.names:
+            by_gene = np.full(len(table.ids) + 1, -1)
+            by_gene[table.find(listed)[backwards]] = backwards
+            by_gene[-1] = -1
+            best = filled_in(best, by_gene[genes.rows])
     return best
 
 
@@ -136,48 +132,55 @@ def _report(genes: list[str], ranks: Ints, placed: Ints, origin: Origin) -> Gene
     )
 
 
-def too_few_placed(source: Source, genes: list[str], placement: Placement) -> Exception:
+def too_few_placed(source: Source, genes: Genes, placement: Placement) -> Exception:
+    names = genes.written[0]
+    if placement.report.positions_from == "built-in" and genes.is_foreign:
+        written = (name for column in genes.written for name in column)
+        return source.error(
+            "genes_not_placed",
+            f"The genes ({examples(filter(re.compile(FOREIGN_NAME).search, written))}) are of a "
+            "species that is neither human nor mouse. Give their positions as `gene_order`.",
+        )
     if placement.report.positions_from == "built-in":
-        table = f"the built-in {placement.genome or 'hg38, hg19 or mm10'} table"
+        table = f"the built-in {placement.genome or 'human or mouse'} table"
         fix = "Use symbols or Ensembl gene ids of the right `genome`, or give `gene_order`."
     else:
         table = f"`gene_order`, which has {_kind(placement.table_names)}"
         fix = "Give a `gene_order` with the same names, or leave it out for the built-in positions."
     return source.error(
         "genes_not_placed",
-        f"Only {len(placement.placed):,} of {len(genes):,} genes are in {table}. The matrix has "
-        f"{_kind(genes)}. {fix}",
+        f"Only {len(placement.placed):,} of {len(names):,} genes are in {table}. The matrix has "
+        f"{_kind(names)}. {fix}",
     )
 
 
 def _kind(names: list[str]) -> str:
-    sampled = names[:: len(names) // 200 + 1]
     kinds = (
-        kind
-        for pattern, kind in _NAME_KINDS.items()
-        if 2 * sum(bool(re.match(pattern, name)) for name in sampled) > len(sampled)
+        kind for form, kind in _NAME_KINDS.items() if share_matching(f"^(?:{form})", names) > 0.5
     )
     return f"{next(kinds, 'names of no known kind')} ({examples(names)})"
 
 
-def looks_like_gene(order: GeneOrder | None) -> Callable[[str], bool]:
-    """A test of a name, which loads the built-in table only if there is no `gene_order`."""
-    if order is not None:
-        return {name for names in order.names for name in names}.__contains__
-    return lambda name: bool(ensembl_id(name)) or name.upper() in gene_table("hg38").rows
+def gene_likeness(order: GeneOrder | None) -> Callable[[Sequence[str]], float]:
+    """The share of some names that are those of genes, of any species."""
+    listed = {name for names in order.names for name in names} if order else set()
+
+    def is_gene(name: str) -> bool:
+        return name in listed or bool(ensembl_id(name)) or name.upper() in gene_table("hg38").rows
+
+    return lambda names: float(np.mean(list(map(is_gene, untagged(list(sampled(names)))))))
 
 
-def symbols_of(genes: list[str], other_names: list[str] | None) -> list[str] | None:
-    """A symbol for each gene if `genes` are ids: the file's own, or else the built-in one."""
-    sampled = genes[:: len(genes) // 200 + 1]
-    if other_names and any(other_names):
-        others = other_names[:: len(genes) // 200 + 1]
-        if sum(map(bool, map(ensembl_id, others))) <= sum(map(bool, map(ensembl_id, sampled))):
-            return [name or gene for gene, name in zip(genes, other_names, strict=True)]
-    if 2 * sum(map(bool, map(ensembl_id, sampled))) < len(sampled):
-        return None
-    if not (genome := assembly.from_gene_names(genes)):
-        return None
-    table = gene_table(genome)
-    rows = _rows(genes, table.rows).tolist()
-    return [g if row < 0 else table.symbols[row] for g, row in zip(genes, rows, strict=True)]
+def gene_columns(table: Table, likeness: Callable[[Sequence[str]], float]) -> list[list[str]]:
+    """The one or two leading columns that name genes, as positions and descriptions do not."""
+    columns = list(zip(map(heading, table.titles), table.names, strict=True))
+    if len(columns) == 1:
+        return table.names
+    naming = [
+        names
+        for at, (title, names) in enumerate(columns)
+        if title in GENE_TITLES
+        or likeness(names) >= LEAST_SHARE
+        or (at == 0 and not describes_rows(title))
+    ]
+    return naming[:1] + naming[1:][-1:] or table.names[:1]

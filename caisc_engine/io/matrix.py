@@ -8,8 +8,9 @@ from itertools import compress
 import numpy as np
 from scipy.sparse import csr_array
 
-from caisc_engine.core.arrays import Ints
+from caisc_engine.core.arrays import Bools, Ints
 from caisc_engine.genome.chromosomes import Positions
+from caisc_engine.genome.gene_names import sampled
 from caisc_engine.io.cell_names import r_name
 from caisc_engine.io.entries import keep_columns
 from caisc_engine.io.register import check_cells
@@ -19,7 +20,6 @@ from caisc_engine.io.text.header import CELL_TITLES
 from caisc_engine.io.text.table import Table
 
 _CELL_NAME = re.compile(r"[ACGT]{12}|^cell|^[SED]RR\d{6}", re.IGNORECASE)
-_SAMPLED_NAMES = 200
 _GENE_EXPRESSION = "Gene Expression"
 _OTHER_10X_FEATURES = {"Antibody Capture", "CRISPR Guide Capture", "Multiplexing Capture", "Peaks"}
 
@@ -57,6 +57,10 @@ class Matrix:
             return self
         keep = np.array(kinds) == _GENE_EXPRESSION
         self.source.note(f"Left out {np.sum(~keep):,} features that are not Gene Expression.")
+        return self.with_features(keep)
+
+    def with_features(self, keep: Bools) -> "Matrix":
+        """A matrix of some of the features, which spoils this one."""
         names, at = self.other_names, self.positions
         return replace(
             self,
@@ -65,6 +69,7 @@ class Matrix:
             other_names=names and list(compress(names, keep)),
             positions=at
             and Positions(list(compress(at.chrom, keep)), at.start[keep], at.end[keep]),
+            lines=self.lines if self.lines is None or self.cells_in_rows else self.lines[keep],
         )
 
     def fault(self, code: str, entry: int, problem: str) -> Exception:
@@ -81,38 +86,41 @@ class Matrix:
 
 
 def has_cells_in_rows(
-    table: Table, known_cells: Collection[str], is_feature: Callable[[str], object]
+    table: Table,
+    known_cells: Collection[str],
+    feature_likeness: Callable[[list[str]], float],
+    row_names: list[str] | None = None,
 ) -> bool:
     """Which way round a table is: by the parameter, by its names, or else by its corner."""
     chosen: dict[str, bool] = {**table.source.context.params.cells_in_rows}  # type: ignore[dict-item]
     known = set(map(r_name, known_cells))
 
     def cell_likeness(names: list[str]) -> float:
-        sampled = names[:: len(names) // _SAMPLED_NAMES + 1]
+        some = sampled(names)
         # Row numbers say nothing: either side may have them.
-        shared = sum(r_name(name) in known and not name.isdecimal() for name in sampled)
-        looks = sum(bool(_CELL_NAME.search(name)) - bool(is_feature(name)) for name in sampled)
-        return (4 * shared + looks) / len(sampled)
+        shared = sum(r_name(name) in known and not name.isdecimal() for name in some)
+        looks = sum(bool(_CELL_NAME.search(name)) for name in some)
+        return (4 * shared + looks) / len(some) - feature_likeness(names)
 
     turned = chosen.get(table.source.name)
     if turned is None:
-        lead = cell_likeness(table.names[0]) - cell_likeness(table.columns or [""])
+        lead = cell_likeness(row_names or table.names[0]) - cell_likeness(table.columns or [""])
         turned = lead > 0 if abs(lead) > 0.2 else heading(table.titles[0]) in CELL_TITLES
     table.source.note(f"Cells are in {'rows' if turned else 'columns'}.")
     return turned
 
 
-def from_table(table: Table, cells_in_rows: bool, row_names: list[str] | None = None) -> Matrix:
-    rows, columns = row_names or table.names[0], table.columns or []
-    cells, features = (rows, columns) if cells_in_rows else (columns, rows)
+def from_table(table: Table, cells_in_rows: bool, *names: list[str]) -> Matrix:
+    """`names` are one or two columns that name the features, if these are the rows."""
+    columns = table.columns or []
+    cells, features = (table.names[0], (columns,)) if cells_in_rows else (columns, names)
     values = table.entries.sparse(table.shape, transpose=not cells_in_rows)
-    second = table.names[1] if len(table.names) > 1 and not cells_in_rows else None
     return Matrix(
         table.source,
         cells,
-        features,
+        features[0],
         values,
-        second,
+        features[1] if len(features) > 1 else None,
         lines=table.lines,
         cells_in_rows=cells_in_rows,
     )

@@ -8,12 +8,21 @@ from caisc_engine.core.arrays import Floats
 from caisc_engine.core.sample import Distances, Profiles
 from caisc_engine.genome import assembly
 from caisc_engine.genome.chromosomes import Positions
+from caisc_engine.io.gene_identity import identify
 from caisc_engine.io.gene_order import GeneOrder
-from caisc_engine.io.gene_positions import looks_like_gene, place_genes, too_few_placed
+from caisc_engine.io.gene_positions import (
+    Origin,
+    gene_columns,
+    gene_likeness,
+    place_genes,
+    too_few_placed,
+)
 from caisc_engine.io.matrix import has_cells_in_rows
 from caisc_engine.io.register import check_cells, matched
 from caisc_engine.io.source import Source, examples, shown
-from caisc_engine.io.text.positions import is_region, positions_of, regions, titled_columns
+from caisc_engine.io.text.dialect import heading
+from caisc_engine.io.text.header import CHROM_TITLES, POSITION_TITLES
+from caisc_engine.io.text.positions import positions_of, region_likeness, regions, titled_columns
 from caisc_engine.io.text.table import Table, read_table
 from caisc_engine.model import Genome
 
@@ -25,35 +34,48 @@ def read_profiles(
     source: Source, known_cells: Collection[str], order: GeneOrder | None, genome: Genome | None
 ) -> tuple[Profiles, Genome | None]:
     table = read_table(source, keep_missing=True, dtype=np.float64)
-    is_gene = looks_like_gene(order)
-    turned = has_cells_in_rows(table, known_cells, lambda name: is_region(name) or is_gene(name))
-    rows, columns = table.names[0], table.columns or []
+    like_genes = gene_likeness(order)
+    names = gene_columns(table, like_genes)
+    positions = _leading_positions(table)
+    turned = not positions and has_cells_in_rows(
+        table, known_cells, lambda names: like_genes(names) + region_likeness(names), names[0]
+    )
+    rows, columns = table.names[0] if turned else names[0], table.columns or []
     cells, features = (rows, columns) if turned else (columns, rows)
     check_cells(source, cells)
     dtype = np.float64 if len(rows) * len(columns) <= _MOST_DOUBLES else np.float32
     values = table.entries.dense(table.shape, not turned, dtype)
     _check_finite(table, values if turned else values.T)
     source.report.cells, source.report.features = values.shape
-    if not turned and (positions := _leading_positions(table)):
+    if positions:
         spans = zip(positions.chrom, positions.start, positions.end, strict=True)
         features = [f"{chrom}:{start}-{end}" for chrom, start, end in spans]
     if positions := regions(features):
         placed, loci = positions.sorted()
         genome = genome or (assembly.from_extent(loci) if len(loci) else None)
         return Profiles(cells, features, values, placed, loci), genome
-    origin = "gene_order" if order else "built-in"
-    placement = place_genes([features], order, origin, genome, lambda: values.var(axis=0))  # type: ignore[arg-type]
+    origin: Origin = "gene_order" if order else "built-in"
+    genes = identify([features] if turned else names, genome)
+    placement = place_genes(genes, order, origin, genome, lambda: values.var(axis=0))
     source.context.report.genes = placement.report
     if placement.is_enough():
         return Profiles(cells, features, values, placement.placed, placement.loci), placement.genome
     if order:
-        raise too_few_placed(source, features, placement)
+        raise too_few_placed(source, genes, placement)
     source.note("The features have no known positions.")
     return Profiles(cells, features, values), genome
 
 
 def _leading_positions(table: Table) -> Positions | None:
-    if not (columns := titled_columns(table.titles)):
+    """`chrom start end`, or a chromosome and one position, as CopyKAT gives its bins."""
+    titles = list(map(heading, table.titles))
+    point = [
+        at
+        for known in (CHROM_TITLES, POSITION_TITLES)
+        for at, title in enumerate(titles)
+        if title in known
+    ]
+    if not (columns := titled_columns(table.titles) or (len(point) == 2 and [*point, point[1]])):
         return None
     chrom, start, end = (table.names[column] for column in columns)
     return positions_of(table.source, chrom, start, end, table.lines)

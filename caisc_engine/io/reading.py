@@ -23,7 +23,7 @@ from caisc_engine.io import Reading, alleles
 from caisc_engine.io.bins import as_bin_counts, read_bins
 from caisc_engine.io.digests import start_digests
 from caisc_engine.io.expression import as_expression, read_expression_matrix
-from caisc_engine.io.formats.gmt import read_gene_sets
+from caisc_engine.io.formats.gmt import in_own_symbols, read_gene_sets
 from caisc_engine.io.gene_order import read_gene_order
 from caisc_engine.io.profiles import read_distances, read_profiles
 from caisc_engine.io.register import CellRegister, no_common_cells
@@ -64,11 +64,13 @@ class _Reader:
                 self.tables[name] = table
         self.gene_order = self._input("gene_order", read_gene_order)
         self.cell_names = self._table("cell_names", cell_tables.read_cell_names) or CellNames()
-        self.register = CellRegister(self.cell_names.renames)
+        self.register = CellRegister(self.cell_names.renames, self._listed_cells())
 
     def read(self) -> tuple[Sample, dict[str, str] | None]:
         gene_sets = self._input("gene_sets", read_gene_sets) or {}
         self._read_layers()
+        if isinstance(expression := self.parts.get("cnv"), Expression):
+            gene_sets = in_own_symbols(gene_sets, expression, self.genome)
         self._match_layers()
         self._attempt(check_job_size, len(self.register.cells), self.params)
         labels = references = None
@@ -121,10 +123,12 @@ class _Reader:
                 self.parts[layer], self.part_sources[layer] = part, self.sources[name]
 
     def _known_cells(self) -> set[str]:
-        known = {cell for part in self.parts.values() for cell in part.cells}
-        for name in self.tables.keys() - {"gc"}:
-            known.update(field for row in self.tables[name].rows for field in row[:2])
-        return known
+        return self._listed_cells().union(*(part.cells for part in self.parts.values()))
+
+    def _listed_cells(self) -> set[str]:
+        """The fields of the side files that may name cells."""
+        tables = (table for name, table in self.tables.items() if name != "gc")
+        return {field for table in tables for row in table.rows for field in row[:2]}
 
     def _bins(self, source: Source) -> BinCounts:
         bins = read_bins(source, self.tables.get("gc"), self.cell_names)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import combinations, islice
 
-from caisc_engine.io.cell_names import Matching, match, r_name, repeated
+from caisc_engine.io.cell_names import Matching, before_r, match, r_name, repeated
 from caisc_engine.io.source import Source, examples
 from caisc_engine.model import LayerName
 from caisc_engine.results.inputs import Overlap, Repair
@@ -52,8 +52,10 @@ def no_common_cells(
 
 
 class CellRegister:
-    def __init__(self, renames: dict[str, str]) -> None:
+    def __init__(self, renames: dict[str, str], listed: set[str]) -> None:
+        """`listed` are the side files' names, which may be as the cells had them before R."""
         self.renames = renames
+        self._listed = listed
         self.renamed = 0
         self._spelling: dict[str, str] = {}
         """Each cell's first spelling, and the one to answer in."""
@@ -70,10 +72,13 @@ class CellRegister:
     def add(self, layer: LayerName, source: Source, cells: list[str]) -> None:
         names = self._rename(source, cells)
         pairs = matched(source, names, self._spelling)
+        originals = before_r(self._listed.difference(names, self._spelling, self.cells))
         for name in names:
             first = pairs.get(name, name)
             # Of two spellings, the one that R has not rewritten is the user's.
-            if first not in self._spelling or (name != first and first == r_name(name)):
+            if first not in self._spelling:
+                self._spelling[first] = name if name in self._listed else originals.get(name, name)
+            elif name != first and first == r_name(name):
                 self._spelling[first] = name
         self._layers[layer] = [pairs.get(name, name) for name in names]
         self._sources[layer] = source

@@ -14,10 +14,11 @@ _SUBSTITUTIONS = [f"{ref}:{alt}" for ref, alt in permutations("ACGT", 2)]
 
 @cache
 def _named_genes() -> tuple[list[str], Loci]:
-    """The genes that their symbol alone identifies, as a reader of the written files needs."""
+    """Cell Ranger's genes that their symbol alone identifies, as a reader of the files needs."""
     table = gene_table("hg38")
-    rows = [row for row, symbol in enumerate(table.symbols) if table.rows.get(symbol) == row]
-    return [table.symbols[row] for row in rows], table.loci.take(np.array(rows))
+    symbols = table.former_symbols
+    rows = [row for row, symbol in enumerate(symbols) if table.rows.get(symbol) == row]
+    return [symbols[row] for row in rows], table.loci.take(np.array(rows))
 
 
 def draw_genes(count: int, rng: np.random.Generator) -> tuple[list[str], Loci]:

@@ -163,3 +163,21 @@ def test_every_input_lists_its_formats():
 def test_the_light_modules_load_no_numpy():
     code = "from caisc_engine.io import cell_names, formats, limits; assert 'numpy' not in modules"
     subprocess.run([sys.executable, "-c", f"from sys import modules; {code}"], check=True)
+
+
+def test_a_side_file_restores_what_r_rewrote(read):
+    groups = "AAAC-1,normal\n10 b,tumour\nc-1,tumour\nc+1,tumour\n"
+    reading = read(expression=table("AAAC.1", "X10.b", "c.1", "d.1"), labels=groups)
+    assert reading.sample.cells.names == ["AAAC-1", "10 b", "c.1", "d.1"]
+    assert reading.labels == {"AAAC-1": "normal", "10 b": "tumour"}
+    both = read(expression=table("a.1", "a-1"), labels="a-1,x\nb,y\n")
+    assert both.sample.cells.names == ["a.1", "a-1"]
+
+
+@pytest.mark.parametrize("wanted", ["T cell", "t CELL"])
+def test_a_reference_group_is_found_however_it_is_typed(read, wanted):
+    groups = "cell,batch,kind\na,1,T cell\nb,1,t  cell\nc,2,T_Cell\nd,2,T cells\n"
+    sample = read(
+        {"reference_groups": [wanted]}, expression=table(*"abcd"), annotations=groups
+    ).sample
+    assert sample.cells.references == dict.fromkeys("abc", wanted)

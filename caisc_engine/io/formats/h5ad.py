@@ -14,7 +14,6 @@ from caisc_engine.io.source import Source, examples, shown
 from caisc_engine.io.text.dialect import as_number, heading
 from caisc_engine.io.text.header import CHROM_TITLES, END_TITLES, GENE_TITLES, START_TITLES
 
-_OTHER_NAME_TITLES = GENE_TITLES | {"geneids", "genesymbols", "featurename", "ensemblid", "ensg"}
 _VELOCITY_LAYERS = {"spliced", "unspliced", "ambiguous"}
 _SAMPLED_VALUES = 100_000
 _MOST_VARIABLE_GENES = 6000
@@ -40,7 +39,7 @@ def read_h5ad(source: Source, file: h5py.File) -> Matrix:
         values = read_compressed(source, stored, shape, by_cell)
     if values.shape != shape:
         raise source.damaged("its matrix does not have the shape of `obs` and `var`")
-    other_names = var.text(_OTHER_NAME_TITLES)
+    other_names = var.text(GENE_TITLES)
     matrix = Matrix(source, cells, features, values, other_names, _positions(var), _groups(obs))
     return matrix.only_gene_expression(var.text({"featuretypes"}))
 

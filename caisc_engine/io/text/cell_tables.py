@@ -62,8 +62,10 @@ def read_groups(table: SideTable, register: CellRegister) -> dict[str, str]:
             message = f"There is no column {shown(wanted)}, only {cells.titles(cells.columns)}."
             raise source.error("unknown_column", message)
         tests = [lambda column: cells.header[column] == wanted]
-    elif source.name == "annotations" and (references := set(params.reference_groups)):
-        tests.insert(0, lambda column: references <= set(cells.body.column(column)))
+    elif source.name == "annotations" and (
+        references := set(map(_group_key, params.reference_groups))
+    ):
+        tests.insert(0, lambda at: references <= set(map(_group_key, set(cells.body.column(at)))))
     column = cells.choose(tests, f"Name one in `{source.name}_column`, or keep only two columns.")
     return with_groups(cells.cells, cells.body.column(column))
 
@@ -76,19 +78,26 @@ def with_groups(cells: Sequence[str | None], groups: Sequence[str]) -> dict[str,
 
 
 def references_among(source: Source, groups: dict[str, str]) -> dict[str, str]:
-    """The cells whose group `reference_groups` names."""
+    """The cells whose group `reference_groups` names, in whatever case or spacing."""
     wanted = source.context.params.reference_groups
-    known = dict.fromkeys(groups.values())
-    # pandas writes the group 1 as 1.0 once a column has a blank.
-    found = {name: name if name in known else f"{name}.0" for name in wanted}
-    if unknown := [name for name in wanted if found[name] not in known]:
+    keys = {group: _group_key(group) for group in groups.values()}
+    if unknown := [name for name in wanted if _group_key(name) not in keys.values()]:
         raise source.error(
             "unknown_reference_group",
             f"`reference_groups` names {examples(unknown)}, which no cell of the sample is in. "
-            f"The groups are {examples(sorted(known), 50)}.",
+            f"The groups are {examples(sorted(keys), 50)}.",
         )
-    names = {written: name for name, written in found.items()}
+    by_key = {_group_key(name): name for name in wanted}
+    names = {group: by_key[key] for group, key in keys.items() if key in by_key}
+    names.update({name: name for name in wanted})
+    if respelled := [group for group, name in names.items() if group != name]:
+        source.note(f"The reference includes the groups {examples(respelled, 12)}.")
     return {cell: names[group] for cell, group in groups.items() if group in names}
+
+
+def _group_key(group: str) -> str:
+    # pandas writes the group 1 as 1.0 once a column has a blank.
+    return " ".join(group.casefold().replace("_", " ").split()).removesuffix(".0")
 
 
 def read_ploidy(table: SideTable, register: CellRegister, cells: list[str]) -> Floats:

@@ -1,5 +1,6 @@
 """Where the header, the row names and the numbers stand in a matrix saved as text."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,16 +12,23 @@ from caisc_engine.io.text.dialect import counts_rows, heading, is_value, trimmed
 CHROM_TITLES = {"chr", "chrom", "chromosome", "seqname", "seqnames", "chromosomename", "contig"}
 START_TITLES = {"start", "chromstart", "startpos", "startposition", "begin", "genestartbp"}
 END_TITLES = {"end", "stop", "chromend", "endpos", "endposition", "geneendbp"}
-GENE_TITLES = {"gene", "genes", "geneid", "genename", "genesymbol", "symbol", "ensemblgeneid"}
-CELL_TITLES = {"cell", "cells", "cellid", "cellname", "barcode", "barcodes", "cellbarcode"}
-_KEY_TITLES = CHROM_TITLES | START_TITLES | END_TITLES | GENE_TITLES
-_DESCRIPTIVE_TITLES = {
-    *("pos", "position", "abspos", "width", "strand", "variant", "site", "description"),
-    *("length", "genelength", "efflength", "effectivelength", "entrez", "entrezid", "entrezgeneid"),
-    *("gc", "gccontent", "map", "mappability", "bin", "binid", "bases", "blacklist", "use"),
+POSITION_TITLES = {"pos", "position", "chrompos"}
+GENE_TITLES = {
+    *("gene", "genes", "geneid", "geneids", "genename", "genenames", "genesymbol", "genesymbols"),
+    *("symbol", "hugosymbol", "hgncsymbol", "mgisymbol", "externalgenename", "featurename"),
+    *("ensemblgeneid", "ensemblid", "ensg"),
 }
+CELL_TITLES = {
+    *("cell", "cells", "cellid", "cellname", "cellindex", "barcode", "barcodes", "cellbarcode"),
+    "bcwells",
+}
+_KEY_TITLES = CHROM_TITLES | START_TITLES | END_TITLES | GENE_TITLES
+_DESCRIPTIVE_TITLE = re.compile(
+    r"abspos|width|strand|band|variant|site|description|(bin|window)(id|size)?|bases|blacklist|use"
+    r"|(gene|exon|exonic|transcript|tx|feature|eff|effective)?(length|len)(bp|kb)?"
+    r"|entrez(gene)?(id)?|ncbigene(id)?|hgncid|(percentagegene)?gc(content)?|map|mappability"
+)
 _VCF_TITLES = {"ref", "alt", "qual", "filter", "info"}
-_NOT_CELLS = _KEY_TITLES | CELL_TITLES | _DESCRIPTIVE_TITLES | _VCF_TITLES
 _ROW_NUMBER_TITLES = {"", "x", "x1", "unnamed0", "unnamed01", "index"}
 
 _SAMPLE_LINES = 60
@@ -37,6 +45,16 @@ class TableLayout:
     width: int
     skipped_lines: int
     """The lines before the first row of numbers."""
+
+
+def describes_rows(title: str) -> bool:
+    """True for the heading of a column of positions, lengths and the like."""
+    positions = CHROM_TITLES, START_TITLES, END_TITLES, POSITION_TITLES
+    return any(title in titles for titles in positions) or bool(_DESCRIPTIVE_TITLE.fullmatch(title))
+
+
+def _is_no_cell(title: str) -> bool:
+    return describes_rows(title) or title in GENE_TITLES | CELL_TITLES | _VCF_TITLES
 
 
 def find_layout(
@@ -81,7 +99,7 @@ def _check_last_column(source: Source, title: str, line: int) -> None:
         message = f"The last column, {shown(title)}, is a sum and not data. Remove it."
         raise source.error("bad_table", message, line)
     # In capitals it may be a gene, as GC is.
-    if heading(title) in _KEY_TITLES | _DESCRIPTIVE_TITLES and not title.isupper():
+    if (describes_rows(heading(title)) or heading(title) in GENE_TITLES) and not title.isupper():
         message = f"The last column, {shown(title)}, describes the rows. Move it before the "
         raise source.error("bad_table", f"{message}columns of data, or remove it.", line)
 
@@ -135,7 +153,7 @@ def _first_row(rows: dict[int, list[str]], width: int) -> int:
 def _check_header(source: Source, header: list[str], width: int, line: int) -> None:
     """Refuse a row of data in the header's place. Cells may be numbered, under a corner."""
     names = trimmed(header)[1:]
-    cornered = len(header) < width or not header[0] or heading(header[0]) in _NOT_CELLS
+    cornered = len(header) < width or not header[0] or _is_no_cell(heading(header[0]))
     numbers = list(map(dialect.as_number, names[:200]))
     numbered = all(a < b and a.is_integer() for a, b in pairwise(numbers))
     if not (cornered or numbered) and all(map(is_value, names)):
@@ -151,7 +169,8 @@ def _is_bed(row: list[str]) -> bool:
 def _has_no_row_names(header: list[str], body: list[list[str]], positions: bool) -> bool:
     """True if the first column is data too, as in Ginkgo's count file."""
     first = [row[0] for row in body]
-    titled = not header[0] or heading(header[0]) in _NOT_CELLS | {"id", "index", "unnamed0"}
+    corner = heading(header[0])
+    titled = not header[0] or _is_no_cell(corner) or corner in ("id", "index", "unnamed0")
     if titled or len(header) != dialect.usual_width(body) or not all(map(is_value, first)):
         return False
     # Different whole numbers may be names, but bins are never named so.
@@ -166,7 +185,7 @@ def _with_corner(header: list[str], body: list[list[str]]) -> list[str]:
     short = dialect.usual_width(body) == len(header) + 1
     if short and all(len(trimmed(row)) <= len(names) for row in body):
         # The rows end in a blank: a spare delimiter, unless blanks are this table's missing values.
-        short = any("" in trimmed(row) for row in body) and heading(names[0]) not in _NOT_CELLS
+        short = any("" in trimmed(row) for row in body) and not _is_no_cell(heading(names[0]))
     return ["", *names] if short else names
 
 
@@ -179,7 +198,7 @@ def _name_columns(body: list[list[str]], header: list[str]) -> int:
         words = {field for field in fields if not is_value(field)}
         textual = all(field in words or dialect.is_missing(field) for field in fields) and words
         bed_name = not header and (textual or set(fields) == {"."})
-        if column == lead and (textual or title in _NOT_CELLS):
+        if column == lead and (textual or _is_no_cell(title)):
             lead += 1
         elif title in _KEY_TITLES or bed_name or (textual and title in _VCF_TITLES):
             lead = column + 1

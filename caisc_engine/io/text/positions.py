@@ -8,6 +8,7 @@ import numpy as np
 
 from caisc_engine.core.arrays import Ints
 from caisc_engine.genome.chromosomes import Positions
+from caisc_engine.genome.gene_names import share_matching
 from caisc_engine.io.source import Source, shown
 from caisc_engine.io.text.dialect import as_number, heading, is_missing
 from caisc_engine.io.text.header import CHROM_TITLES, END_TITLES, START_TITLES
@@ -103,8 +104,8 @@ def _coordinate(field: str) -> float:
     return value if 0 <= value < _FARTHEST and value.is_integer() else np.nan
 
 
-def is_region(name: str) -> bool:
-    return _REGION.fullmatch(name) is not None
+def region_likeness(names: Sequence[str]) -> float:
+    return share_matching(f"^{_REGION.pattern}$", names)
 
 
 def regions(names: Sequence[str]) -> Positions | None:

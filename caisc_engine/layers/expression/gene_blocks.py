@@ -6,6 +6,7 @@ import numpy as np
 
 from caisc_engine.core.arrays import Bools
 from caisc_engine.core.loci import Loci
+from caisc_engine.genome import species
 from caisc_engine.model import Genome
 
 _NAME = re.compile(
@@ -17,7 +18,7 @@ _ZINC_FINGER = re.compile(r"ZNF\d|ZSCAN\d|ZFP\d")
 _CENTROMERE_19 = 26e6
 
 # In Mb: the extended MHC with its histone genes; the heavy, kappa and lambda chains; and in humans
-# the zinc fingers of 19p12. The human ranges span both hg19 and hg38.
+# the zinc fingers of 19p12. The ranges span both assemblies of each species.
 _HUMAN = (
     ("chr6", 25.7, 33.5),
     ("chr14", 105.5, 107.4),
@@ -25,7 +26,12 @@ _HUMAN = (
     ("chr22", 22.0, 23.3),
     ("chr19", 19.6, 24.4),
 )
-_MOUSE = (("chr17", 33.8, 37.6), ("chr12", 113.2, 116.1), ("chr6", 67.5, 70.8), ("chr16", 19, 19.3))
+_MOUSE = (
+    ("chr17", 33.8, 37.9),
+    ("chr12", 113.2, 116.1),
+    ("chr6", 67.5, 70.8),
+    ("chr16", 18.8, 19.3),
+)
 
 
 def in_gene_blocks(loci: Loci, symbols: list[str], genome: Genome | None) -> Bools:
@@ -35,7 +41,7 @@ def in_gene_blocks(loci: Loci, symbols: list[str], genome: Genome | None) -> Boo
         on_19q = (loci.chrom == loci.chromosomes.index("chr19")) & (loci.start > _CENTROMERE_19)
         for gene in np.flatnonzero(on_19q).tolist():
             inside[gene] |= bool(_ZINC_FINGER.match(symbols[gene]))
-    for chrom, start, end in _MOUSE if genome == "mm10" else _HUMAN:
+    for chrom, start, end in _MOUSE if genome and species(genome) == "mouse" else _HUMAN:
         if chrom in loci.chromosomes:
             here = loci.chrom == loci.chromosomes.index(chrom)
             inside |= here & (loci.start >= start * 1e6) & (loci.start <= end * 1e6)

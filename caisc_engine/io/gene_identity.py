@@ -1,0 +1,176 @@
+"""Which gene each of a file's names stands for, and of which species."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from caisc_engine.core.arrays import Bools, Ints
+from caisc_engine.genome import GeneTable, assembly, gene_table, species
+from caisc_engine.genome.gene_names import ensembl_id, sampled, share_matching
+from caisc_engine.model import Genome
+
+_ASSEMBLIES: dict[str, Genome] = {
+    "hg38": "hg38",
+    "grch38": "hg38",
+    "hg19": "hg19",
+    "grch37": "hg19",
+    "mm10": "mm10",
+    "grcm38": "mm10",
+    "mm39": "mm39",
+    "grcm39": "mm39",
+}
+_SPECIES = {
+    **{name: species(genome) for name, genome in _ASSEMBLIES.items()},
+    "human": "human",
+    "mouse": "mouse",
+    "mm9": "mouse",
+}
+_GENOME = "|".join(_SPECIES)
+# Cell Ranger pads its prefix with underscores, which Seurat makes dashes and R dots. Parse appends.
+_TAG = re.compile(rf"^({_GENOME})(?:[-_.](?:20\d\d[-_.]A|premrna))?[-_.]+|[-_.]({_GENOME})$", re.I)
+_ID_SPECIES = {"ENSG": "human", "ENSMUSG": "mouse"}
+# The rat's genes without a symbol go by its own clones and database numbers.
+FOREIGN_NAME = r"ENS(?!MUSG)[A-Z]+G\d{11}|^AABR07\d|^RGD\d{6}"
+_LEAST_SHARE = 0.02
+_SAMPLED = 2000
+
+
+@dataclass(frozen=True)
+class Genes:
+    """The features of one matrix. Every list and array follows them."""
+
+    written: list[list[str]]
+    """Each column of names, as the file has it."""
+    names: list[list[str]]
+    """The same with no genome tags, and empty for the host's genes."""
+    host: Bools | None
+    """In a matrix of two genomes, the genes of that which is not analysed."""
+    is_foreign: bool
+    """True for a species that has no built-in table."""
+    genome: Genome | None
+    """The built-in table that was asked for, or else that knows the names."""
+    rows: Ints
+    """In that table; -1 for a gene that it lacks."""
+    symbols: list[str]
+
+    def ids(self) -> list[str] | None:
+        if self.genome is None:
+            return None
+        ids = [*gene_table(self.genome).ids, ""]
+        return [ids[row] for row in self.rows.tolist()]
+
+    def mitochondrial(self) -> Bools:
+        """By symbol, which the built-in table has given the genes that go by ids."""
+        named = np.array([symbol[:3].upper() in ("MT-", "MT.") for symbol in self.symbols])
+        return named if self.host is None else named & ~self.host
+
+
+def identify(written: list[list[str]], genome: Genome | None) -> Genes:
+    """Of two genomes, the human one is analysed unless `genome` is the mouse's."""
+    graft = species(genome) if genome else "human"
+    bare = [_in_own_case(untagged(column)) for column in written]
+    host = _host_genes(written, graft)
+    names = bare if host is None else [np.where(host, "", column).tolist() for column in bare]
+    own = [list(filter(None, column)) for column in names]
+    is_foreign = any(map(_is_foreign, own))
+    if is_foreign:
+        genome = None
+    elif genome is None:
+        named = filter(None, map(assembly.from_gene_names, own))
+        genome = _tagged_assembly(written[0], host) or next(named, None)
+    table = gene_table(genome) if genome else None
+    found = [table.find(column) if table else np.full(len(column), -1) for column in names]
+    symbolic = _symbol_column(bare)
+    symbols = [name or first for name, first in zip(bare[symbolic], bare[0], strict=True)]
+    if table:
+        symbols = _spelled_out(symbols, found[symbolic], table)
+    return Genes(written, names, host, is_foreign, genome, _joined(found), symbols)
+
+
+def untagged(names: list[str]) -> list[str]:
+    """Without the name of the genome, as in `GRCh38_TP53`."""
+    if not any(map(_TAG.search, sampled(names))):
+        return names
+    return [_TAG.sub("", name) for name in names]
+
+
+def species_named(text: str) -> str | None:
+    """The species of a genome's name, such as `GRCh38`."""
+    return _SPECIES.get(text.lower())
+
+
+def _tag(name: str) -> str:
+    found = _TAG.search(name)
+    return (found[1] or found[2]).lower() if found else ""
+
+
+def _tagged_assembly(names: list[str], host: Bools | None) -> Genome | None:
+    return _ASSEMBLIES.get(_tag(names[0 if host is None else int(host.argmin())]))
+
+
+def _in_own_case(names: list[str]) -> list[str]:
+    """Mouse symbols in capitals would pass for human ones. RIKEN's clones give them away."""
+    if share_matching(r"\dRIK$", names, _SAMPLED) < 0.005:
+        return names
+    spelling = {name.upper(): name for name in gene_table("mm10").rows}
+    return [spelling.get(name, name.capitalize()) for name in names]
+
+
+def _host_genes(written: list[list[str]], graft: str) -> Bools | None:
+    """By the genes' tags or ids, or else by which built-in table has their symbols."""
+
+    def stated(name: str) -> str | None:
+        if tag := _tag(name):
+            return _SPECIES[tag]
+        return _ID_SPECIES.get(gene[:-11], "other") if (gene := ensembl_id(name)) else None
+
+    def listed(name: str) -> str | None:
+        human, mouse = name in gene_table("hg38").rows, name in gene_table("mm10").rows
+        return None if human == mouse else "human" if human else "mouse"
+
+    tests = [(stated, column) for column in written]
+    if 0.1 < share_matching("^[A-Z][a-z]{2}", written[0]) < 0.6:
+        tests.append((listed, written[0]))
+    for test, column in tests:
+        counts = Counter(map(test, sampled(column, _SAMPLED // 4)))
+        others = counts.total() - counts[graft] - counts[None]
+        if min(counts[graft], others) > _LEAST_SHARE * counts.total():
+            return np.array([test(name) not in (graft, None) for name in column])
+    return None
+
+
+def _is_foreign(names: list[str]) -> bool:
+    native = share_matching(r"ENS(MUS)?G\d", names)
+    return share_matching(FOREIGN_NAME, names, _SAMPLED) > max(native, _LEAST_SHARE / 2)
+
+
+def _symbol_column(columns: list[list[str]]) -> int:
+    """The last column that is not made of Ensembl or Entrez ids; else the first."""
+    ids = [share_matching(r"ENS[A-Z]*G\d|^\d*(\.0)?$", column) for column in columns]
+    return max((at for at, share in enumerate(ids) if share < 0.9), default=0)
+
+
+def _spelled_out(names: list[str], rows: Ints, table: GeneTable) -> list[str]:
+    """The table's symbol in place of each id or rewritten symbol that it knows."""
+    known, symbols = table.rows, table.symbols
+    return [
+        name if row < 0 or (name in known and name[:3] != "ENS") else symbols[row]
+        for name, row in zip(names, rows.tolist(), strict=True)
+    ]
+
+
+def _joined(found: list[Ints]) -> Ints:
+    """The rows by the best column of names, filled in from any other that agrees with it."""
+    best, *others = sorted(found, key=lambda rows: np.sum(rows < 0))
+    for rows in others:
+        both = (best >= 0) & (rows >= 0)
+        if np.sum(best[both] == rows[both]) > 0.9 * both.sum():
+            best = filled_in(best, rows)
+    return best
+
+
+def filled_in(rows: Ints, more: Ints) -> Ints:
+    """`more` where `rows` is -1, unless another gene has that row."""
+    return np.where((rows < 0) & ~np.isin(more, rows), more, rows)
