@@ -10,15 +10,15 @@ from caisc_engine.genome.gene_names import share_matching
 from caisc_engine.io.allele_counts import CONSENSUS_ADVICE, allele_counts, site_name
 from caisc_engine.io.archive import opened
 from caisc_engine.io.formats.cellsnp import read_allele_folder
-from caisc_engine.io.formats.rda import read_rda
+from caisc_engine.io.formats.dendro import read_dendro
 from caisc_engine.io.formats.vartrix import read_vartrix, refuse_consensus
 from caisc_engine.io.formats.vcf import read_vcf
-from caisc_engine.io.matrix import Matrix, from_table, has_cells_in_rows
+from caisc_engine.io.matrix import Matrix, from_table, has_cells_in_rows, open_table
 from caisc_engine.io.source import Source
 from caisc_engine.io.text.cell_tables import CellNames
 from caisc_engine.io.text.dialect import heading
 from caisc_engine.io.text.header import CHROM_TITLES
-from caisc_engine.io.text.table import Table, read_table
+from caisc_engine.io.text.table import Table
 
 ALLELE_INPUTS = ("alt", "depth", "ref", "genotype")
 
@@ -33,8 +33,8 @@ def read_variants(source: Source, cell_names: CellNames) -> AlleleCounts:
         return read_allele_folder(source, files, cell_names)
     if files.kind in ("vcf", "bcf"):
         return read_vcf(files)
-    if files.kind == "rda":
-        return read_rda(files, cell_names)
+    if files.kind == "r":
+        return read_dendro(files, cell_names)
     wanted = "a VCF, a BCF, a cellsnp-lite folder or a DENDRO .rda, or tables as `alt` and `depth`"
     raise files.wrong_format(
         f"{wanted}. {CONSENSUS_ADVICE[:-1]}" if files.kind == "mtx" else wanted
@@ -48,9 +48,9 @@ def read_allele_matrix(
     files = opened(source)
     if isinstance(files, list) or files.kind == "mtx":
         return read_vartrix(source, files if isinstance(files, list) else [files], cell_names)
-    if files.kind in ("vcf", "bcf", "rda"):
+    if files.kind in ("vcf", "bcf"):
         raise files.wrong_format("it as `variants`")
-    table = read_table(files)
+    table = open_table(files)
     turned = has_cells_in_rows(table, known_cells, partial(share_matching, _VARIANT_NAME))
     return from_table(table, turned, _variant_names(table))
 

@@ -12,9 +12,12 @@ from pathlib import Path, PurePosixPath
 from tempfile import NamedTemporaryFile
 from typing import IO
 
+from caisc_engine.io.signatures import unread_container
 from caisc_engine.io.source import BLOCK_BYTES, Source, examples
 
 CONTAINERS = ("folder", "zip", "tar")
+
+_FILTERED = re.compile(r"(?<!un)(?<!non)(?<!un[-_])(?<!no[nt][-_])filtered", re.IGNORECASE)
 
 
 def members(source: Source) -> list[Source]:
@@ -42,6 +45,9 @@ def opened(source: Source) -> Source | list[Source]:
     if source.kind not in CONTAINERS:
         return source
     files = members(source)
+    names = [file.member or "" for file in files]
+    if not any(".mtx" in name for name in names) and (found := unread_container(names)):
+        raise source.wrong_format("a format that is read here", found)
     if not files:
         raise source.error("empty_file", "The folder or archive holds no files.")
     return files[0] if len(files) == 1 else files
@@ -74,7 +80,9 @@ def spill(source: Source, chunks: Iterable[bytes]) -> Source:
 def _visible(name: str) -> bool:
     """False for the files that macOS and editors leave beside the data."""
     path = PurePosixPath(name)
-    return not path.name.startswith(".") and "__MACOSX" not in path.parts
+    return (
+        not path.name.startswith(".") or path.name == ".zgroup"
+    ) and "__MACOSX" not in path.parts
 
 
 def _unpack(source: Source) -> Iterator[Source]:
@@ -112,3 +120,8 @@ def find(files: list[Source], pattern: str) -> Source | None:
         message = f"Several files could be meant: {listing(found)}. Give one sample's files only."
         raise found[0].at(found[0].path, None).error("ambiguous_archive", message)
     return found[0] if found else None
+
+
+def filtered(files: list[Source]) -> list[Source]:
+    """Where a pipeline's output has cells beside all droplets, the files of the cells."""
+    return [file for file in files if _FILTERED.search(file.member or "")] or files

@@ -1,4 +1,4 @@
-"""DNA read counts in bins: a table, bedtools multicov, Ginkgo's files or an .h5ad."""
+"""DNA read counts in bins: a wide or long table, bedtools multicov, Ginkgo's files or an .h5ad."""
 
 from dataclasses import dataclass, field
 
@@ -9,13 +9,32 @@ from caisc_engine.core.loci import Loci
 from caisc_engine.core.sample import BinCounts
 from caisc_engine.genome.chromosomes import Positions
 from caisc_engine.io.archive import listing, opened
+from caisc_engine.io.formats.xlsx import as_text
+from caisc_engine.io.matrix import open_table
 from caisc_engine.io.register import check_cells
 from caisc_engine.io.source import Source, shown
 from caisc_engine.io.text.cell_tables import CellNames
-from caisc_engine.io.text.gc import read_gc, read_ginkgo_bins
+from caisc_engine.io.text.gc import (
+    GC_TITLES,
+    MAPPABILITY_TITLES,
+    as_shares,
+    read_gc,
+    read_ginkgo_bins,
+)
+from caisc_engine.io.text.header import CELL_TITLES, CHROM_TITLES, END_TITLES, START_TITLES
+from caisc_engine.io.text.long_table import LongTable, read_long_table
 from caisc_engine.io.text.positions import positions_of, regions, titled_columns
 from caisc_engine.io.text.side_table import SideTable, read_side_table
-from caisc_engine.io.text.table import Table, read_table
+from caisc_engine.io.text.table import Table
+
+_LONG_TITLES = {
+    "cell": [CELL_TITLES, {"sample", "sampleid"}],
+    "chrom": [CHROM_TITLES],
+    "start": [START_TITLES],
+    "end": [END_TITLES],
+    "reads": [{"reads", "count", "counts", "readcount", "nreads"}, {"value"}],
+}
+_LONG_SHARES = {"gc": [set(GC_TITLES)], "mappability": [set(MAPPABILITY_TITLES)]}
 
 
 @dataclass(frozen=True)
@@ -29,6 +48,8 @@ class Bins:
     is_bed: bool = False
     lines: Ints | None = None
     groups: dict[str, list[str]] = field(default_factory=dict)
+    shares: dict[str, Floats] = field(default_factory=dict)
+    """(bins,) `gc` and `mappability`, where the file of counts has them."""
 
 
 def read_bins(source: Source, gc: SideTable | None, cell_names: CellNames) -> Bins:
@@ -43,14 +64,44 @@ def read_bins(source: Source, gc: SideTable | None, cell_names: CellNames) -> Bi
         gc = read_side_table(bin_file)
     if files.kind == "hdf5":
         return _from_h5ad(files)
-    return _from_table(read_table(files, keep_missing=True, positions=True), gc, cell_names)
+    if files.kind != "r":
+        files = as_text(files, numeric=True)
+        if long_table := read_long_table(files, _LONG_TITLES, _LONG_SHARES):
+            return _from_long_table(long_table)
+    return _from_table(open_table(files, keep_missing=True, positions=True), gc, cell_names)
 
 
-def _from_h5ad(source: Source) -> Bins:
+def _from_long_table(table: LongTable) -> Bins:
+    source, cells, reads = table.source, table.columns["cell"], table.numbers("reads")
+    table.check_once_each("cell", "chrom", "start")
+    first, bins = table.distinct("chrom", "start", "end")
+    source.check_shape(len(cells.texts), len(first), len(cells.texts) * len(first))
+    source.check_limit(
+        "max_expansion", len(cells.texts) * len(first) // len(reads), "values for each row"
+    )
+    # A table that has no zeros has left them out. In any other, an absent count is unknown.
+    absent = np.nan if np.any(reads == 0) else 0
+    counts = np.full((len(cells.texts), len(first)), absent, np.float32)
+    counts[cells.codes, bins] = reads
+    if counts.size > len(reads):
+        source.note(f"{counts.size - len(reads):,} counts have no row, and were read as {absent}.")
+    lines = table.lines[first]
+    chrom, start, end = (table.fields(role, first) for role in ("chrom", "start", "end"))
+    shares = {
+        role: as_shares(
+            SideTable(source, [[x] for x in table.fields(role, first)], lines.tolist(), ""), 0
+        )
+        for role in _LONG_SHARES.keys() & table.columns.keys()
+    }
+    positions = positions_of(source, chrom, start, end, lines)
+    return Bins(cells.texts, positions, counts, lines=lines, shares=shares)
+
+
+def _from_h5ad(packed: Source) -> Bins:
     from caisc_engine.io.formats.h5ad import read_h5ad
     from caisc_engine.io.formats.hdf5 import open_hdf5
 
-    with open_hdf5(source) as file:
+    with open_hdf5(packed) as (source, file):
         matrix = read_h5ad(source, file)
     positions = matrix.positions or regions(matrix.features)
     if positions is None:
@@ -122,8 +173,10 @@ def as_bin_counts(source: Source, bins: Bins, gc: SideTable | None) -> BinCounts
     in_order = np.array_equal(order, np.arange(bins.counts.shape[1]))
     counts = bins.counts if in_order else bins.counts.take(order, axis=1)
     loci = _one_based(source, loci, bins.is_bed)
-    shares = (None, None) if gc is None else read_gc(gc, loci, order, bins.counts.shape[1])
-    return BinCounts(bins.cells, loci, counts, *shares)
+    if gc is not None:
+        return BinCounts(bins.cells, loci, counts, *read_gc(gc, loci, order, bins.counts.shape[1]))
+    own = (bins.shares[name][order] if name in bins.shares else None for name in _LONG_SHARES)
+    return BinCounts(bins.cells, loci, counts, *own)
 
 
 def _mask_missing(source: Source, bins: Bins) -> None:

@@ -38,6 +38,12 @@ class Runs:
         return self.rows, self.lengths, self.columns, self.values
 
 
+def runs_of(block: csr_array, first_row: int) -> Runs:
+    rows = np.arange(first_row, first_row + block.shape[0], dtype=np.int32)
+    lengths, columns = np.diff(block.indptr), block.indices
+    return Runs(rows, lengths.astype(np.int32), columns.astype(np.int32, copy=False), block.data)
+
+
 class Entries:
     def __init__(self, source: Source) -> None:
         self.count = 0

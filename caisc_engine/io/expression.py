@@ -5,11 +5,15 @@ from collections.abc import Collection
 from itertools import compress
 
 import numpy as np
+from scipy.sparse import coo_array
 
 from caisc_engine.core.arrays import Floats
 from caisc_engine.core.sample import Expression
-from caisc_engine.io.archive import opened
-from caisc_engine.io.formats.tenx import read_10x_folder, read_10x_h5, tenx_groups
+from caisc_engine.io.archive import filtered, find, listing, opened
+from caisc_engine.io.formats.mtx_folder import matrix_files, read_mtx_folder
+from caisc_engine.io.formats.rds import as_table, only_object
+from caisc_engine.io.formats.seurat import read_experiment, read_seurat
+from caisc_engine.io.formats.xlsx import as_text
 from caisc_engine.io.gene_identity import Genes, identify
 from caisc_engine.io.gene_order import GeneOrder
 from caisc_engine.io.gene_positions import (
@@ -23,11 +27,19 @@ from caisc_engine.io.gene_positions import (
 )
 from caisc_engine.io.matrix import Matrix, from_table, has_cells_in_rows
 from caisc_engine.io.scale import to_counts
-from caisc_engine.io.source import Source, examples
+from caisc_engine.io.source import Source, examples, shown
+from caisc_engine.io.text.header import CELL_TITLES, GENE_TITLES
+from caisc_engine.io.text.long_table import LongTable, read_long_table
 from caisc_engine.io.text.table import read_table
 from caisc_engine.model import Genome
 
 _BLOCK = 2**22
+_WANTED = "a UTF-8 table, a whole 10x folder, a 10x .h5, an .h5ad, a loom or an .rds"
+_LONG_TITLES = {
+    "cell": [CELL_TITLES],
+    "gene": [GENE_TITLES | {"bioproduct", "feature"}],
+    "count": [{"rsecadjustedmolecules"}, {"count", "counts", "umi", "umis", "reads", "value"}],
+}
 # What HTSeq and STAR list among the genes, also as R and Seurat respell it.
 _SUMMARY = re.compile(
     r"(X?[-_.]{2})?(no.feature|ambiguous|too.low.aQual|not.aligned|alignment.not.unique)"
@@ -40,22 +52,62 @@ def read_expression_matrix(
 ) -> Matrix:
     files = opened(source)
     if isinstance(files, list):
-        return read_10x_folder(source, files)
+        if matrix_files(files):
+            return read_mtx_folder(source, files)
+        files = _only_hdf5(source, files)
     if files.kind == "hdf5":
-        from caisc_engine.io.formats.h5ad import read_h5ad
-        from caisc_engine.io.formats.hdf5 import open_hdf5
-
-        with open_hdf5(files) as file:
-            return read_10x_h5(files, file) if tenx_groups(file) else read_h5ad(files, file)
-    if files.kind not in ("text", "xlsx"):
-        raise files.wrong_format("a UTF-8 table, a whole 10x folder, a 10x .h5 or an .h5ad")
-    table = read_table(files)
+        return _read_hdf5(files)
+    if files.kind == "r":
+        with files.parsing():
+            saved = only_object(files)
+            if saved["colData"]:
+                return read_experiment(saved)
+            if saved["meta.data"]:
+                return read_seurat(saved)
+        table = as_table(saved, keep_missing=False, dtype=np.float32)
+    else:
+        text = as_text(files, _WANTED, numeric=True)
+        if long_table := read_long_table(text, _LONG_TITLES, {}):
+            return _from_long_table(long_table)
+        table = read_table(text)
     if table.blanks:
         source.warn("missing_values", f"{table.blanks:,} missing values were read as 0.")
     likeness = gene_likeness(order)
     names = gene_columns(table, likeness)
     turned = has_cells_in_rows(table, known_cells, likeness, names[0])
     return from_table(table, turned, *names)
+
+
+def _only_hdf5(source: Source, files: list[Source]) -> Source:
+    if found := find(filtered(files), r"(?<!molecule_info)\.(h5|h5ad|loom)"):
+        source.note(f"Read {shown(found.member or '')}.")
+        return found
+    message = f"Found no matrix.mtx among {listing(files)}. Give a 10x folder, or one file."
+    raise source.error("missing_member", message)
+
+
+def _read_hdf5(packed: Source) -> Matrix:
+    from caisc_engine.io.formats.h5ad import read_h5ad
+    from caisc_engine.io.formats.hdf5 import open_hdf5
+    from caisc_engine.io.formats.loom import read_loom
+    from caisc_engine.io.formats.tenx import read_10x_h5, tenx_groups
+
+    with open_hdf5(packed) as (source, file):
+        if tenx_groups(file):
+            return read_10x_h5(source, file)
+        if "row_attrs" in file:
+            return read_loom(source, file)
+        return read_h5ad(
+            source, file.get("mod/rna", file)
+        )  # MuData holds an AnnData for each assay.
+
+
+def _from_long_table(table: LongTable) -> Matrix:
+    table.check_once_each("cell", "gene")
+    cells, genes = table.columns["cell"], table.columns["gene"]
+    shape = len(cells.texts), len(genes.texts)
+    values = coo_array((table.numbers("count"), (cells.codes, genes.codes)), shape).tocsr()
+    return Matrix(table.source, cells.texts, genes.texts, values)
 
 
 def as_expression(

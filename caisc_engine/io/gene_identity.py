@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,10 +69,8 @@ class Genes:
 
 
 def identify(written: list[list[str]], genome: Genome | None) -> Genes:
-    """Of two genomes, the human one is analysed unless `genome` is the mouse's."""
-    graft = species(genome) if genome else "human"
     bare = [_in_own_case(untagged(column)) for column in written]
-    host = _host_genes(written, graft)
+    host = _host_genes(written, _graft(genome))
     names = bare if host is None else [np.where(host, "", column).tolist() for column in bare]
     own = [list(filter(None, column)) for column in names]
     is_foreign = any(map(_is_foreign, own))
@@ -96,9 +95,14 @@ def untagged(names: list[str]) -> list[str]:
     return [_TAG.sub("", name) for name in names]
 
 
-def species_named(text: str) -> str | None:
-    """The species of a genome's name, such as `GRCh38`."""
-    return _SPECIES.get(text.lower())
+def of_graft(names: Iterable[str], genome: Genome | None) -> list[str]:
+    """Of genomes' names, such as `hg19` and `mm10`, those of the species that is analysed."""
+    return [name for name in names if _SPECIES.get(name.lower()) == _graft(genome)]
+
+
+def _graft(genome: Genome | None) -> str:
+    """Of two genomes, the human one is analysed unless the mouse's is asked for."""
+    return species(genome) if genome else "human"
 
 
 def _tag(name: str) -> str:

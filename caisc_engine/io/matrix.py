@@ -6,22 +6,26 @@ from dataclasses import dataclass, field, replace
 from itertools import compress
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
 from caisc_engine.core.arrays import Bools, Ints
 from caisc_engine.genome.chromosomes import Positions
 from caisc_engine.genome.gene_names import sampled
+from caisc_engine.io.archive import single_file
 from caisc_engine.io.cell_names import r_name
 from caisc_engine.io.entries import keep_columns
+from caisc_engine.io.formats.rds import as_table, only_object
 from caisc_engine.io.register import check_cells
-from caisc_engine.io.source import Source, shown
+from caisc_engine.io.source import Source, examples, shown
 from caisc_engine.io.text.dialect import heading
 from caisc_engine.io.text.header import CELL_TITLES
-from caisc_engine.io.text.table import Table
+from caisc_engine.io.text.table import Table, read_table
 
 _CELL_NAME = re.compile(r"[ACGT]{12}|^cell|^[SED]RR\d{6}", re.IGNORECASE)
 _GENE_EXPRESSION = "Gene Expression"
 _OTHER_10X_FEATURES = {"Antibody Capture", "CRISPR Guide Capture", "Multiplexing Capture", "Peaks"}
+FEATURE_TYPES = {_GENE_EXPRESSION, *_OTHER_10X_FEATURES, "Antigen Capture", "Custom"}
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ class Matrix:
 
     def __post_init__(self) -> None:
         check_cells(self.source, self.cells)
+        if self.values.shape != (len(self.cells), len(self.features)):
+            raise self.source.damaged("its matrix does not have the shape of its names")
         self.source.check_shape(len(self.cells), len(self.features))
         report = self.source.report
         report.cells, report.features = self.values.shape
@@ -83,6 +89,31 @@ class Matrix:
             f"{shown(self.cells[cell])} {problem}",
             None if self.lines is None else int(self.lines[row]),
         )
+
+
+def wanted_groups(
+    source: Source, table: str, titles: list[str], column: Callable[[str], list[str]]
+) -> dict[str, list[str]]:
+    """The columns that the parameters name, from a file's own table of its cells."""
+    params = source.context.params
+    wanted = {"labels": params.labels_column, "annotations": params.annotations_column}
+    if any(wanted.values()):
+        source.note(f"`{table}` has the columns {examples(titles, 40) or 'none'}.")
+    return {use: column(title) for use, title in wanted.items() if title and title in titles}
+
+
+def open_table(
+    source: Source,
+    *,
+    keep_missing: bool = False,
+    dtype: DTypeLike = np.float32,
+    positions: bool = False,
+) -> Table:
+    """A matrix from text, a workbook or R. The options are those of `read_table`."""
+    source = single_file(source)
+    if source.kind == "r":
+        return as_table(only_object(source), keep_missing, dtype)
+    return read_table(source, keep_missing=keep_missing, dtype=dtype, positions=positions)
 
 
 def has_cells_in_rows(

@@ -17,13 +17,13 @@ from caisc_engine.io.gene_positions import (
     place_genes,
     too_few_placed,
 )
-from caisc_engine.io.matrix import has_cells_in_rows
+from caisc_engine.io.matrix import has_cells_in_rows, open_table
 from caisc_engine.io.register import check_cells, matched
 from caisc_engine.io.source import Source, examples, shown
 from caisc_engine.io.text.dialect import heading
 from caisc_engine.io.text.header import CHROM_TITLES, POSITION_TITLES
 from caisc_engine.io.text.positions import positions_of, region_likeness, regions, titled_columns
-from caisc_engine.io.text.table import Table, read_table
+from caisc_engine.io.text.table import Table
 from caisc_engine.model import Genome
 
 # Above this many values, profiles are float32.
@@ -33,7 +33,7 @@ _MOST_DOUBLES = 2**25
 def read_profiles(
     source: Source, known_cells: Collection[str], order: GeneOrder | None, genome: Genome | None
 ) -> tuple[Profiles, Genome | None]:
-    table = read_table(source, keep_missing=True, dtype=np.float64)
+    table = open_table(source, keep_missing=True, dtype=np.float64)
     like_genes = gene_likeness(order)
     names = gene_columns(table, like_genes)
     positions = _leading_positions(table)
@@ -83,7 +83,7 @@ def _leading_positions(table: Table) -> Positions | None:
 
 def read_distances(source: Source) -> Distances:
     """Rows and columns are matched by name. One triangle may be blank, and so may the diagonal."""
-    table = read_table(source, keep_missing=True, dtype=np.float64)
+    table = open_table(source, keep_missing=True, dtype=np.float64)
     cells, columns = table.names[0], table.columns or []
     check_cells(source, cells)
     check_cells(source, columns)

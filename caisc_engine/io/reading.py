@@ -198,7 +198,9 @@ class _Reader:
             return cell_tables.with_groups(part.cells, groups) if part else None
         if column := getattr(self.params, f"{name}_column"):
             notes = (note for file in self.context.report.files.values() for note in file.notes)
-            known = next((note for note in notes if note.startswith("`obs`")), "There is no .h5ad.")
+            known = next(
+                (note for note in notes if "has the columns" in note), "There is no .h5ad."
+            )
             message = f"`{name}_column` names {shown(column)}, which was not found. {known}"
             raise InputError("unknown_column", message)
         return None

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from caisc_engine.core.arrays import Floats
+from caisc_engine.core.kernels import in_blocks
 from caisc_engine.io.matrix import Matrix
 from caisc_engine.params.reading import ExpressionScale
 
@@ -42,11 +43,12 @@ def to_counts(matrix: Matrix) -> None:
 
 def _checked_largest(matrix: Matrix) -> float:
     data = matrix.values.data
-    if np.isnan(smallest := data.min()):
+    smallest, largest = _extremes(data)
+    if np.isnan(smallest):
         missing = np.isnan(data)
         matrix.source.warn("missing_values", f"{missing.sum():,} missing values were read as 0.")
         data[missing] = 0
-        smallest = data.min()
+        smallest, largest = _extremes(data)
     if smallest < 0:
         raise matrix.fault(
             "negative_count",
@@ -54,11 +56,21 @@ def _checked_largest(matrix: Matrix) -> float:
             "is negative, as scaled or centred values are. Give counts, TPM or their log(1 + x); "
             "give copy-number profiles as `cnv_profiles`.",
         )
-    if np.isinf(largest := data.max()):
+    if np.isinf(largest):
         raise matrix.fault("bad_value", int(data.argmax()), "is not finite.")
     if smallest == 0:
         matrix.values.eliminate_zeros()
     return float(largest)
+
+
+def _extremes(data: Floats) -> tuple[float, float]:
+    """In one pass over memory, on all threads."""
+
+    def of_block(start: int, stop: int) -> tuple[float, float]:
+        return data[start:stop].min(), data[start:stop].max()
+
+    extremes = np.array(in_blocks(of_block, len(data), _BLOCK // 8))
+    return extremes.min(), extremes.max()
 
 
 def _infer(matrix: Matrix, largest: float) -> ExpressionScale:

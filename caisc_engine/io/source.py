@@ -10,17 +10,16 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any
 
 from isal import igzip, isal_zlib
 
 from caisc_engine.core.journal import Journal
 from caisc_engine.errors import InputError, LimitError, is_disk_full
 from caisc_engine.io.limits import MIB, ReadLimits
+from caisc_engine.io.signatures import DESCRIPTIONS, SIGNATURES, Kind, unread_format
 from caisc_engine.params.reading import ReadingParams
 from caisc_engine.results.inputs import FileReport, InputReport
-
-Kind = Literal["folder", "zip", "tar", "xlsx", "hdf5", "rda", "vcf", "bcf", "mtx", "text", "binary"]
 
 BLOCK_BYTES = 2 * MIB
 BOM = b"\xef\xbb\xbf"
@@ -30,27 +29,7 @@ _DECOMPRESSORS: dict[bytes, Any] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-_SIGNATURES: dict[Kind, tuple[bytes, ...]] = {
-    "zip": (b"PK\x03\x04", b"PK\x05\x06"),
-    "hdf5": (b"\x89HDF\r\n",),
-    "rda": (b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"X\n\0\0"),
-    "vcf": (b"##fileformat=VCF", b"#CHROM\tPOS\tID\tREF"),
-    "bcf": (b"BCF\x02",),
-    "mtx": (b"%%MatrixMarket",),
-}
-_DESCRIPTIONS: dict[Kind, str] = {
-    "folder": "a folder",
-    "zip": "a zip archive",
-    "tar": "a tar archive",
-    "xlsx": "a workbook",
-    "hdf5": "an HDF5 file",
-    "rda": "an R data file",
-    "vcf": "a VCF",
-    "bcf": "a BCF",
-    "mtx": "a Matrix Market file with no names",
-    "text": "plain text",
-    "binary": "not UTF-8 text, nor any format that is known here",
-}
+_FREE_NAMES = 50_000
 _BGZIP_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _STREAM_FAULTS: tuple[Any, ...] = (OSError, EOFError, zlib.error, isal_zlib.error, lzma.LZMAError)
 
@@ -105,9 +84,11 @@ class Source:
             "damaged_file", f"The file is cut off or corrupt ({detail}). Save or copy it again."
         )
 
-    def wrong_format(self, wanted: str) -> InputError:
-        message = f"This is {_DESCRIPTIONS[self.kind]}. Give {wanted}."
-        return self.error("unsupported_format", message)
+    def wrong_format(self, wanted: str, found: str | None = None) -> InputError:
+        found = (
+            found or (self.kind == "other" and unread_format(self.head)) or DESCRIPTIONS[self.kind]
+        )
+        return self.error("unsupported_format", f"This is {found}. Give {wanted}.")
 
     def check_limit(self, limit: str, amount: int, what: str) -> None:
         """Refuse an amount that is past the field of `ReadLimits` named `limit`."""
@@ -119,6 +100,13 @@ class Source:
         self.check_limit("max_cells", cells, "cells")
         self.check_limit("max_features", features, "features")
         self.check_limit("max_values", values, "values")
+
+    def check_sparsity(self, shape: tuple[int, int], entries: int) -> None:
+        """A few bytes can declare millions of rows, each of which would be given a name."""
+        emptiness = (sum(shape) - _FREE_NAMES) // max(entries, 1)
+        self.check_limit(
+            "max_expansion", emptiness, "rows and columns for each value of the matrix"
+        )
 
     def check_unpacked(self, size: int, packed: int | None = None) -> None:
         """Refuse `size` bytes that came from `packed` bytes, or else from the whole file."""
@@ -163,12 +151,12 @@ class Source:
             )
         if not self.path.is_file():
             raise self.error("missing_file", f"There is no file {shown(str(self.path))}.")
-        for kind, signatures in _SIGNATURES.items():
+        for kind, signatures in SIGNATURES.items():
             if self.head.startswith(signatures):
                 return "xlsx" if kind == "zip" and self._is_workbook() else kind
         if self.head[257:262] == b"ustar":
             return "tar"
-        return "binary" if b"\0" in self.head else "text"
+        return "other" if b"\0" in self.head or unread_format(self.head) else "text"
 
     def _is_workbook(self) -> bool:
         with self.parsing(), zipfile.ZipFile(self.path) as archive:

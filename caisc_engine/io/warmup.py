@@ -1,5 +1,6 @@
 """Loading what the readers need before the first job comes."""
 
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +13,7 @@ from caisc_engine.io.source import Context, Source
 from caisc_engine.io.text.table import read_table
 from caisc_engine.params.reading import ReadingParams
 
-_SAMPLES = {
+_SAMPLES: dict[Callable[[Source], object], str] = {
     read_table: "gene\ta\tb\nTP53\t1\t0.5\n",
     read_mtx: "%%MatrixMarket matrix coordinate integer general\n1 1 1\n1 1 1\n",
     read_vcf: "#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT a b\n1 1 . A C . . . AD 1,1 .\n",

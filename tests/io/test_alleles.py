@@ -193,3 +193,69 @@ def test_the_matrices_of_an_rda_are_matched_by_their_row_names(read):
     objects = {name: x.astype(float).set_axis(x.index.astype(object)) for name, x in frames.items()}
     rdata.write_rda(path := read.new_path(), objects)
     np.testing.assert_array_equal(dense(read(variants=path).sample.alleles), [ALT, DEPTH])
+
+
+# ALT, FORMAT and two samples, where REF is A; then their alt reads and depths.
+CALLERS = {
+    "VarScan": (
+        "C,G GT:SDP:DP:RD:AD:FREQ 0/2:23:22:10:12:54.5% 2/2:20:20:0:20:100%",
+        12,
+        20,
+        22,
+        20,
+    ),
+    "VarScan, no call": ("C GT:DP:RD:AD:FREQ 0/0:20:19:1:5% 0/1:9:0:9:100%", 1, 9, 20, 9),
+    "VarDict": (
+        "G GT:DP:VD:AD:AF:RD:ALD 1/0:20:9:10,9:0.45:6,4:5,4 0/0:7:0:7,0:0:3,4:0,0",
+        9,
+        0,
+        19,
+        7,
+    ),
+    "old VarDict": ("G GT:DP:VD:AF 0/1:19:9:0.47 0/0:7:0:0", 9, 0, 19, 7),
+    "freebayes": ("G GT:DP:RO:AO 0/1:20:10:9 0/0:25:25:0", 9, 0, 19, 25),
+    "freebayes, two alleles": ("G,T GT:DP:RO:AO 0/2:20:10:1,9 1/1:5:0:5,0", 9, 5, 20, 5),
+    "Strelka": ("G DP:AU:CU:GU:TU 20:10,11:1,1:9,12:0,0 25:25,25:0,0:0,1:0,0", 9, 0, 19, 25),
+    "Strelka, indel": ("AT DP:TAR:TIR:TOR 20:10,11:9,12:1,1 25:25,25:0,0:0,0", 9, 0, 19, 25),
+    "local alleles": ("C,G,T GT:LAA:LAD:DP 0/3:1,3:10,1,9:20 0/0:.:25:25", 9, 0, 20, 25),
+    "local alleles, LAA last": ("C,G GT:LAD:LAA 2/2:0,9:2 0/1:3,4:1", 9, 4, 9, 7),
+    "Platypus": ("C,G GT:NR:NV 0/2:19,19:0,9 0/0:25,25:0,0", 9, 0, 19, 25),
+    "strands": ("G GT:DP4 0/1:6,4,5,4 0/0:20,5,0,0", 9, 0, 19, 25),
+}
+
+
+@pytest.mark.parametrize("binary", [False, True])
+@pytest.mark.parametrize("caller", CALLERS)
+def test_each_callers_keys(read, caller, binary):
+    record, *expected = CALLERS[caller]
+    alts, keys, samples = record.split(" ", 2)
+    declared = (
+        f"##FORMAT=<ID={key},Number=.,Type={'String' if key in ('AF', 'FREQ') else 'Integer'},"
+        'Description="">\n'
+        for key in keys.split(":")
+        if f"ID={key}," not in files.VCF_HEADER
+    )
+    text = vcf("ab", [f"{alts} PASS {keys} {samples}"])
+    path = read.path(text.replace("#CHROM", "".join(declared) + "#CHROM"))
+    alleles = read(variants=files.bcf(read.new_path(), path) if binary else path).sample.alleles
+    assert np.ravel(dense(alleles)).tolist() == expected
+
+
+def test_monovars_summary_is_no_sample(read):
+    text = vcf("abc", ["G PASS GT:AD:DP 0/1:10,9:19 ./. 0/0:25,0:25 <1X0>"])
+    assert np.ravel(dense(read(variants=text).sample.alleles)).tolist() == [9, 0, 0, 19, 0, 25]
+
+
+@pytest.mark.parametrize(
+    ("source", "last", "called"),
+    [
+        ("Mutect2", "0/0:9,1", [True, False, False]),
+        ("a merge", "0/1:9,1", [True, False, True]),
+        ("SCIPhI", "0/0:9,1", [True, True, False]),
+    ],
+)
+def test_a_call_without_alt_reads_stands_unless_it_is_a_placeholder(read, source, last, called):
+    text = vcf("abc", [f"G PASS GT:AD 0/1:10,9 0/1:30,0 {last}"])
+    path = read.path(text.replace("#CHROM", f"##source={source}\n#CHROM"))
+    for file in (path, files.bcf(read.new_path(), path)):
+        assert read(variants=file).sample.alleles.called.toarray().ravel().tolist() == called

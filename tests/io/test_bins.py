@@ -1,9 +1,12 @@
 """DNA bins in each format, with their side files."""
 
+import gzip
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from caisc_engine.io import source
 from tests.oracles import files
 from tests.oracles.files import lines, tsv
 
@@ -118,3 +121,57 @@ def test_titles_of_deeptools_and_of_describing_columns(read):
     table = BED[SPANS.columns].assign(gc_content=GC, map=1).join(COUNTS)
     text = "#" + tsv(table.rename(columns="'{}'".format), index=False)
     assert read(bins=text).sample.bins.cells == CELLS
+
+
+LONG = TABLE.melt(list(SPANS), var_name="cell_id", value_name="reads")
+HMMCOPY = LONG.rename(columns={"chrom": "chr"}).assign(
+    width=1000, gc=np.tile(GC, 4), map=1.0, copy=np.nan, valid=True, state=2, sample_id="s"
+)
+LONG_TABLES = {
+    "plain": LONG.to_csv(index=False),
+    "HMMcopy": gzip.compress(HMMCOPY.to_csv(index=False).encode()),
+    "by bin, from R": LONG.sort_values("start", kind="stable").to_csv(sep=" ", index_label=False),
+    "from a spreadsheet": "Reads;;\r\n;;\r\n" + HMMCOPY.to_csv(sep=";", decimal=",") + ";;;;\n",
+    "workbook": files.xlsx(LONG),
+}
+
+
+@pytest.mark.parametrize("name", LONG_TABLES)
+def test_a_long_table_gives_the_bins_of_the_wide_one(read, monkeypatch, name):
+    monkeypatch.setattr(source, "BLOCK_BYTES", 64)
+    bins, wide = (read(bins=x).sample.bins for x in (LONG_TABLES[name], tsv(TABLE, index=False)))
+    assert bins.cells == wide.cells
+    np.testing.assert_array_equal(bins.counts, wide.counts)
+    np.testing.assert_array_equal([bins.loci.start, bins.loci.end], [SPANS.start, SPANS.end])
+
+
+def test_a_long_table_brings_its_gc(read):
+    bins = read(bins=HMMCOPY[::-1].to_csv()).sample.bins
+    np.testing.assert_allclose([bins.gc, bins.mappability], [GC, np.ones(9)])
+
+
+def test_rows_that_a_long_table_lacks_are_zeros_only_if_it_has_none(read):
+    assert read(bins=LONG[:-1].to_csv()).sample.bins.counts[-1, -1] == 0
+    with_zero = LONG.assign(reads=LONG.reads - LONG.reads[:-1].min())[:-1]
+    assert np.isnan(read(bins=with_zero.to_csv()).sample.bins.counts[-1, -1])
+
+
+@pytest.mark.parametrize(
+    ("row", "code"),
+    [
+        ("chr2,1,1000,a,5", "duplicate_row"),
+        ("chr2,1,1000,e,five", "not_a_number"),
+        ('chr2,1,1000,e,"1,234"', "not_a_number"),
+        ("chr2,1,1000,e,1,234", "ragged_table"),
+        ("chr2,1,1000,e", "ragged_table"),
+    ],
+)
+def test_faults_of_a_long_table_name_their_line(read, row, code):
+    error = read.refusal(bins=f"{LONG.to_csv(index=False)}\n{row}\n")
+    assert (error.code, error.line) == (code, len(LONG) + 3)
+
+
+def test_a_long_table_of_states_is_not_taken_for_one_cell(read):
+    states = LONG.rename(columns={"reads": "state"}).to_csv(index=False)
+    assert "long table" in read.refusal(bins=states).message
+    assert "long table" in read.refusal(cnv_profiles=states).message

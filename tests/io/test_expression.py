@@ -4,12 +4,15 @@ import csv
 import gzip
 
 import h5py
+import hdf5plugin
 import numpy as np
 import pandas as pd
 import pytest
+from anndata.io import write_elem
 from scipy import sparse
 
 from caisc_engine.genome import GENOMES, arms, gene_table
+from caisc_engine.io.formats import hdf5
 from tests.oracles import files
 from tests.oracles.files import annotated, ensembl_ids, expression_frame, h5ad, tsv
 
@@ -48,7 +51,54 @@ def _counts_in_raw(path):
     return h5ad(path, data)
 
 
+def _loom(path):
+    with h5py.File(path, "w") as file:
+        file["matrix"], file["layers/counts"] = np.log1p(NORMALISED), FRAME
+        file["row_attrs/Accession"] = np.array(ensembl_ids(FRAME.index), "S")
+        file["row_attrs/Gene"] = list(FRAME.index)
+        file["col_attrs/CellID"], file["col_attrs/umap"] = list(FRAME), np.zeros((30, 2))
+    return path
+
+
+def _h5mu(path):
+    with h5py.File(path, "w") as file:
+        write_elem(file, "mod/rna", annotated(FRAME))
+        write_elem(file, "mod/adt", annotated(FRAME[:3]))
+    return path
+
+
+def _two_genomes(path):
+    with h5py.File(files.tenx_h5(path, FRAME, legacy=True), "r+") as file:
+        file.copy("GRCh38", "GRCm38")
+        file["GRCm38/data"][:] = 1
+    return path
+
+
+def _h5_outs(path):
+    raw = files.tenx_h5(path, expression_frame(40, 200)).read_bytes()
+    cells = files.tenx_h5(path, FRAME).read_bytes()
+    members = {"raw_feature_bc_matrix.h5": raw, "filtered_feature_bc_matrix.h5": cells}
+    return files.zipped(members | {"molecule_info.h5": raw})
+
+
+def _long(cell, gene, count, **others):
+    rows = FRAME.T.stack().rename_axis([cell, gene]).reset_index(name=count)
+    return tsv(pd.DataFrame(others, rows.index).join(rows), index=False)
+
+
 FORMATS = {
+    "loom": _loom,
+    "h5mu": _h5mu,
+    "old 10x h5 of two genomes": _two_genomes,
+    "10x outs with h5 only": _h5_outs,
+    "zstd h5ad": lambda path: h5ad(path, annotated(FRAME), compression=hdf5plugin.FILTERS["zstd"]),
+    "h5ad of doubles": lambda path: h5ad(
+        path, annotated(FRAME, lambda x: sparse.csr_matrix(x, dtype=float))
+    ),
+    "UMI-tools": lambda _: _long("cell", "gene", "count"),
+    "BD Rhapsody": lambda _: (
+        "####\n## BD\n" + _long("Cell_Index", "Gene", "RSEC_Adjusted_Molecules", RSEC_Reads=99)
+    ),
     "old 10x folder": _legacy_folder,
     "prefixed 10x zip": _prefixed_zip,
     "10x outs tar": _raw_and_filtered,
@@ -269,3 +319,54 @@ def test_the_base_of_real_logarithms_with_most_genes_left_out(read, reference_da
 def test_an_h5ad_that_the_caller_holds_open(read):
     with h5py.File(path := h5ad(read.new_path(), annotated(FRAME))):
         assert read(expression=path).sample.cells.names == list(FRAME.columns)
+
+
+PARTS = {"mature": FRAME // 2, "nascent": FRAME // 3, "ambiguous": FRAME - FRAME // 2 - FRAME // 3}
+VELOCITY = dict(zip(["spliced", "unspliced", "ambiguous"], PARTS.values(), strict=True))
+CORRECTED = (FRAME - 1).clip(lower=0)
+
+
+def _layered(path, **matrices):
+    data = annotated(matrices.pop("X"))
+    data.layers = {name: annotated(frame).X for name, frame in matrices.items()}
+    return h5ad(path, data)
+
+
+@pytest.mark.parametrize(
+    "matrices",
+    [
+        {"X": PARTS["mature"], **PARTS},
+        {"X": np.log1p(NORMALISED), **PARTS},
+        {"X": VELOCITY["spliced"], **VELOCITY},
+        {"X": FRAME - 2.5, **VELOCITY, "Ms": FRAME / 3},
+        {"X": FRAME, "spliced": CORRECTED, "unspliced": CORRECTED},
+        {"X": CORRECTED, "counts": FRAME},
+        {"X": np.log1p(FRAME), "corrected_counts": CORRECTED, "counts": FRAME},
+        {"X": FRAME, "cellbender": CORRECTED, "SCT_counts": CORRECTED},
+        {"X": FRAME, "counts": np.log1p(NORMALISED)},
+        {"X": CORRECTED, "counts": FRAME, "raw_counts": FRAME},
+    ],
+    ids=" ".join,
+)
+def test_the_layer_with_all_the_measured_counts_is_read(read, matrices):
+    counts = read(expression=_layered(read.new_path(), **matrices)).sample.expression.counts
+    np.testing.assert_array_equal(counts.toarray(), FRAME.T)
+
+
+@pytest.mark.parametrize("names", [("X", "before"), ("counts", "raw_counts")])
+def test_layers_of_equal_claim_that_differ_must_be_named(read, names):
+    path = _layered(read.new_path(), **{"X": FRAME / 7, names[0]: CORRECTED, names[1]: FRAME})
+    error = read.refusal(expression=path)
+    assert error.code == "ambiguous_layer"
+    assert f"{names[0]!r}, {names[1]!r}" in error.message
+    counts = read({"h5ad_layer": names[1]}, expression=path).sample.expression.counts
+    assert counts.sum() == FRAME.to_numpy().sum()
+
+
+@pytest.mark.parametrize("chunks", [None, (100,)])
+def test_a_sparse_matrix_in_any_pieces(read, monkeypatch, chunks):
+    monkeypatch.setattr(hdf5, "_BLOCK_VALUES", 250)
+    with h5py.File(path := h5ad(read.new_path(), annotated(FRAME)), "r+") as file:
+        for name, dtype in {"X/data": "f4", "X/indices": ">i8"}.items():
+            file.create_dataset(name, data=file.pop(name)[:], dtype=dtype, chunks=chunks)
+    np.testing.assert_array_equal(read(expression=path).sample.expression.counts.toarray(), FRAME.T)

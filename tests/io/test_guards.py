@@ -1,14 +1,18 @@
 """Damaged files and files past the limits."""
 
 import gzip
+import io
 import subprocess
 import sys
+import zipfile
 from contextlib import suppress
 
 import h5py
 import numpy as np
 import pytest
 from isal import igzip
+from numcodecs import Zstd
+from scipy.io import savemat
 
 from caisc_engine.errors import CaiscError, LimitError
 from tests.oracles import files
@@ -104,6 +108,16 @@ def test_flipped_bytes_give_an_input_error_or_the_same_shape(read, name):
             assert len(read(**{field: bytes(content)}).sample.cells) == cells
 
 
+def test_a_damaged_long_table_gives_an_input_error_and_nothing_else(read):
+    rows = (f"1,{n}001,{n + 1}000,{cell},5,.4\n" for n in range(1, 5) for cell in "ab")
+    whole, rng = f"chr,start,end,cell,reads,gc\n{''.join(rows)}".encode(), np.random.default_rng(0)
+    shapes = set()
+    for _ in range(150):
+        with suppress(CaiscError):
+            shapes.add(read(bins=damaged(whole, rng)).sample.bins.counts.shape)
+    assert (2, 4) in shapes
+
+
 def test_a_sparse_index_outside_the_shape(read):
     with h5py.File(path := h5ad(read.new_path(), annotated(FRAME)), "r+") as file:
         file["X/indices"][2] = 10**6
@@ -186,3 +200,68 @@ def test_gzip_bombs_are_refused_under_a_memory_cap(read):
     command = [sys.executable, "-c", UNDER_A_CAP, *map(read.path, bombs)]
     refusals = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert refusals == ["CAISC_MAX_LINE_BYTES.", "CAISC_MAX_FEATURES.", "CAISC_MAX_LINES."]
+
+
+def test_a_few_bytes_cannot_declare_a_vast_matrix(read):
+    matrix = "%%MatrixMarket matrix coordinate integer general\n2000000 1000000 1\n1 1 1\n"
+    assert "CAISC_MAX_EXPANSION" in read.refusal(alt=matrix, depth=matrix).message
+
+
+def test_a_very_wide_side_file_is_refused(read):
+    labels = gzip.compress(b"a," * 5_000_000 + b"\n" + WELLS.encode())
+    assert "5,000 columns" in read.refusal(expression=TABLE, labels=labels).message
+
+
+@pytest.mark.parametrize(
+    ("cells", "named"),
+    [([("A", 2_000_000_000)], "last"), ([("XFD", n) for n in range(30, 9000)], "EXPANSION")],
+)
+def test_a_workbook_of_next_to_nothing_far_apart_is_refused(read, cells, named):
+    rows = "".join(f'<row r="{n}"><c r="{column}{n}"/></row>' for column, n in cells)
+    with zipfile.ZipFile(io.BytesIO(files.xlsx(FRAME))) as book:
+        parts = {name: book.read(name) for name in book.namelist()}
+    sheet = "xl/worksheets/sheet1.xml"
+    parts[sheet] = parts[sheet].replace(b"</sheetData>", f"{rows}</sheetData>".encode())
+    assert named in read.refusal(expression=files.zipped(parts)).message
+
+
+def _written(write):
+    write(file := io.BytesIO())
+    return file.getvalue()
+
+
+def _hdf5(*names, **options):
+    def write(file):
+        with h5py.File(file, "w") as groups:
+            for name in names:
+                groups.create_dataset(name, (3,), "i4", **options)
+
+    return _written(write)
+
+
+UNREAD = {
+    "pickle": _written(FRAME.to_pickle),
+    "NumPy array": _written(lambda file: np.save(file, FRAME)),
+    ".npz": _written(lambda file: np.savez(file, X=FRAME, genes=FRAME.index)),
+    "MATLAB": _written(lambda file: savemat(file, {"X": FRAME.to_numpy()})),
+    "JSON": FRAME.to_json(),
+    "UTF-16": TABLE.encode("utf-16"),
+    "web page": "<!DOCTYPE html>\n<html><body>404</body></html>\n",
+    "zstd": Zstd().encode(TABLE.encode()),
+    "BAM": gzip.compress(b"BAM\x01\0\0\0\0"),
+    "FASTQ": gzip.compress(b"@read1\n" + b"ACGT" * 9 + b"\n+\n"),
+    ".xls": b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(500),
+    "OpenDocument": files.zipped({"mimetype": "", "content.xml": ""}),
+    "Zarr": files.zipped({"a.zarr/.zgroup": "{}", "a.zarr/X/0": "0"}),
+    "--dumpMtx": files.zipped({"alevin/quants_mat.gz": "", "alevin/quants_mat_rows.txt": ""}),
+    "h5Seurat": _hdf5("assays/RNA/counts", "meta.data/x"),
+    "molecule_info": _hdf5("barcode_idx", "umi"),
+    "compression filter 511": _hdf5("X", compression=511, allow_unknown_filter=True),
+}
+
+
+@pytest.mark.parametrize("name", UNREAD)
+def test_a_format_that_is_not_read_is_refused_by_its_name(read, name):
+    error = read.refusal(expression=UNREAD[name])
+    assert error.code == "unsupported_format"
+    assert name in error.message

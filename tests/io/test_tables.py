@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 
 import numpy as np
 import pandas as pd
@@ -163,3 +164,30 @@ def test_faults_are_named(read, text, code, line, named):
     error = read.refusal(expression=text)
     assert (error.code, error.input, error.line) == (code, "expression", line)
     assert named in error.message
+
+
+NOTES = {
+    "Sheet1": [["Counts of the second run"], ["Made by the core facility"], ["See the next sheet"]],
+    "Run": [["Date", "May"], ["Kit", "v3"], ["Wells", 12]],
+    "README": [["Wells", 12], ["Genes", 60]],
+}
+
+
+def _workbook(title, notes, frame):
+    file = io.BytesIO()
+    with pd.ExcelWriter(file) as book:
+        pd.DataFrame(notes).to_excel(book, sheet_name=title, header=False, index=False)
+        frame.to_excel(book, sheet_name="first")
+        frame[::-1].to_excel(book, sheet_name="second")
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("title", NOTES)
+def test_a_sheet_of_notes_is_passed_over(read, title):
+    assert_holds(read(expression=_workbook(title, NOTES[title], FRAME)).sample.expression, FRAME)
+
+
+def test_a_side_file_after_a_sheet_of_notes(read):
+    labels = pd.Series(["T cell", "B cell"] * 6, FRAME.columns, name="label")
+    book = _workbook("Sheet1", NOTES["Sheet1"], labels)
+    assert read(expression=tsv(FRAME), labels=book).labels == labels.to_dict()

@@ -1,7 +1,8 @@
 """One module for each file format, and the formats that each input accepts."""
 
 _TABLE = ["table (tab, comma, semicolon or spaces; plain or gzip)", "xlsx"]
-_COUNTS = [*_TABLE, "Matrix Market (VarTrix)"]
+_MATRIX = [*_TABLE, ".rds"]
+_COUNTS = [*_MATRIX, "Matrix Market (VarTrix)"]
 
 FORMATS: dict[str, list[str]] = {
     "alt": _COUNTS,
@@ -9,16 +10,32 @@ FORMATS: dict[str, list[str]] = {
     "ref": _COUNTS,
     "genotype": _COUNTS,
     "variants": ["VCF (plain or bgzip)", "BCF", "cellsnp-lite folder (zip or tar)", "DENDRO .rda"],
-    "expression": [*_TABLE, "10x folder (zip or tar)", "10x .h5", ".h5ad"],
-    "gene_order": [*_TABLE, "GTF"],
+    "expression": [
+        *_MATRIX,
+        "long table",
+        "10x folder (zip or tar)",
+        "kb-python, alevin or Parse folder (zip or tar)",
+        "10x .h5",
+        ".h5ad",
+        ".h5mu",
+        "loom",
+        "Seurat or SingleCellExperiment .rds",
+    ],
+    "gene_order": [*_TABLE, "GTF", "GFF3"],
     "annotations": _TABLE,
-    "cnv_profiles": _TABLE,
-    "bins": [*_TABLE, "bedtools multicov", "Ginkgo counts and bins (zip or tar)", ".h5ad"],
+    "cnv_profiles": _MATRIX,
+    "bins": [
+        *_MATRIX,
+        "long table",
+        "bedtools multicov",
+        "Ginkgo counts and bins (zip or tar)",
+        ".h5ad",
+    ],
     "gc": _TABLE,
     "ploidy": _TABLE,
-    "snv_distance": _TABLE,
-    "cnv_distance": _TABLE,
-    "dna_distance": _TABLE,
+    "snv_distance": _MATRIX,
+    "cnv_distance": _MATRIX,
+    "dna_distance": _MATRIX,
     "labels": _TABLE,
     "cell_names": _TABLE,
     "gene_sets": ["GMT"],

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 import h5py
@@ -12,31 +13,46 @@ from scipy.sparse import csr_array
 
 from caisc_engine.core.kernels import in_blocks
 from caisc_engine.io.archive import decompressed
-from caisc_engine.io.entries import Entries, Runs, compressed
+from caisc_engine.io.entries import Entries, Runs, compressed, runs_of
 from caisc_engine.io.source import Source, shown
 
 _BLOCK_VALUES = 2**21
+_GZIP, _SHUFFLE = h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE
+_OWN_FILTERS: tuple[list[int], ...] = ([], [_GZIP], [_SHUFFLE, _GZIP])
 
 
 @contextmanager
-def open_hdf5(source: Source) -> Iterator[h5py.File]:
-    path = decompressed(source).path
+def open_hdf5(source: Source) -> Iterator[tuple[Source, h5py.File]]:
+    """The file, with the source that has its unpacked bytes."""
+    source = decompressed(source)
     # By name, HDF5 would refuse a file that the caller holds open, as a backed AnnData does.
-    with source.parsing(), path.open("rb") as stream, h5py.File(stream, "r") as file:
-        # The visit follows no link; it stops at the first name that the test returns.
-        if name := file.visititems_links(lambda name, link: _outside(file, name, link)):
-            message = f"{shown(name)} is a link to another file. Save a self-contained file."
-            raise source.error("external_link", message)
-        yield file
+    with source.parsing(), source.path.open("rb") as stream, h5py.File(stream, "r") as file:
+        links: dict[str, object] = {}
+        file.visititems_links(links.__setitem__)  # The visit follows no link.
+        for name, link in links.items():
+            _check_item(source, name, file[name] if isinstance(link, h5py.HardLink) else link)
+        yield source, file
 
 
-def _outside(file: h5py.File, name: str, link: object) -> str | None:
-    if isinstance(link, h5py.HardLink):
-        item = file[name]
-        return (
-            name if isinstance(item, h5py.Dataset) and (item.is_virtual or item.external) else None
-        )
-    return None if isinstance(link, h5py.SoftLink) else name
+def _check_item(source: Source, name: str, item: object) -> None:
+    if isinstance(item, h5py.Group | h5py.SoftLink | h5py.Datatype):
+        return
+    if not isinstance(item, h5py.Dataset) or item.is_virtual or item.external:
+        message = f"{shown(name)} is a link to another file. Save a self-contained file."
+        raise source.error("external_link", message)
+    for code, title in _filters(item).items():
+        if not h5py.h5z.filter_avail(code):
+            import_module("hdf5plugin")  # It registers zstd, Blosc, LZ4 and others.
+        if not h5py.h5z.filter_avail(code):
+            found = f"HDF5 with the compression filter {code} ({shown(title)})"
+            raise source.wrong_format("a file with gzip or no compression", found)
+
+
+def _filters(dataset: h5py.Dataset) -> dict[int, str]:
+    """The code and the name of each, in the order of writing."""
+    settings = dataset.id.get_create_plist()
+    filters = map(settings.get_filter, range(settings.get_nfilters()))
+    return {code: title.decode(errors="replace") for code, _, _, title in filters}
 
 
 def read_strings(source: Source, dataset: h5py.Dataset) -> list[str]:
@@ -64,7 +80,7 @@ def read_compressed(
         raise source.damaged("its sparse matrix does not have the shape that it states")
     indptr = pointers[:].astype(np.int64)
     if by_cell:
-        vectors = _vector(data, np.float32), _vector(indices, np.int32)
+        vectors = _vector(source, data, np.float32), _vector(source, indices, np.int32)
         return compressed(source, *vectors, indptr, shape)
     if indptr[0] or indptr[-1] != data.size:
         raise source.damaged("the parts of its sparse matrix do not fit together")
@@ -75,74 +91,83 @@ def read_compressed(
         span = slice(part[0], part[-1])
         vectors = data.astype(np.float32)[span], indices.astype(np.int32)[span]
         block = compressed(source, *vectors, part - part[0], (len(part) - 1, shape[0]))
-        entries.add(_runs(block, first))
+        entries.add(runs_of(block, first))
     return entries.sparse((shape[1], shape[0]), transpose=True)
 
 
-def read_dense(source: Source, dataset: h5py.Dataset) -> csr_array:
-    """A dense (cells, features) dataset, made sparse block by block."""
-    cells, features = dataset.shape
-    source.check_shape(cells, features)
+def read_dense(source: Source, dataset: h5py.Dataset, by_cell: bool = True) -> csr_array:
+    """(cells, features) from a dense dataset, whose rows are cells if `by_cell`, block by block."""
+    height, width = dataset.shape
+    source.check_shape(*(dataset.shape if by_cell else (width, height)))
     source.check_unpacked(dataset.nbytes)
     entries = Entries(source)
     chunk_rows = dataset.chunks[0] if dataset.chunks else 1
-    step = max(_BLOCK_VALUES // max(features, 1) // chunk_rows, 1) * chunk_rows
-    step = min(step, max(32 * _BLOCK_VALUES // max(features, 1), 1))
-    for first in range(0, cells, step):
+    step = max(_BLOCK_VALUES // max(width, 1) // chunk_rows, 1) * chunk_rows
+    step = min(step, max(32 * _BLOCK_VALUES // max(width, 1), 1))
+    for first in range(0, height, step):
         block = dataset[first : first + step].astype(np.float32, copy=False)
         present = block != 0
         places = np.flatnonzero(present)
         rows = np.arange(first, first + len(block), dtype=np.int32)
         lengths = np.count_nonzero(present, axis=1).astype(np.int32)
-        columns = (places % features).astype(np.int32)
+        columns = (places % width).astype(np.int32)
         entries.add(Runs(rows, lengths, columns, block.ravel()[places]))
-    return entries.sparse((cells, features), transpose=False)
+    return entries.sparse((height, width), transpose=not by_cell)
 
 
-def _runs(block: csr_array, first_row: int) -> Runs:
-    rows = np.arange(first_row, first_row + block.shape[0], dtype=np.int32)
-    return Runs(rows, np.diff(block.indptr), block.indices, block.data)
-
-
-def _vector(dataset: h5py.Dataset, dtype: DTypeLike) -> NDArray[Any]:
+def _vector(source: Source, dataset: h5py.Dataset, dtype: DTypeLike) -> NDArray[Any]:
     """A one-dimensional dataset, converted as it is read."""
     vector = np.empty(len(dataset), dtype)
-    if _is_plain_gzip(dataset):
-        _inflate(dataset, vector)
-    elif dataset.dtype == vector.dtype and len(vector):
-        dataset.read_direct(vector)
+    if pieces := _pieces(dataset):
+        _read_pieces(source, dataset, pieces, vector)
     else:
         for start in range(0, len(vector), _BLOCK_VALUES):
             vector[start : start + _BLOCK_VALUES] = dataset[start : start + _BLOCK_VALUES]
     return vector
 
 
-def _is_plain_gzip(dataset: h5py.Dataset) -> bool:
-    if dataset.compression != "gzip" or dataset.fletcher32 or dataset.scaleoffset is not None:
-        return False
-    return bool(dataset.id.get_num_chunks() == -(-len(dataset) // dataset.chunks[0]))
+def _pieces(dataset: h5py.Dataset) -> list[tuple[int, int, int]]:
+    """Each chunk's first value, place in the file and bytes, if all are plain or all gzip."""
+    if dataset.dtype.kind not in "iuf" or list(_filters(dataset)) not in _OWN_FILTERS:
+        return []
+    if dataset.chunks is None:
+        place, size = dataset.id.get_offset(), dataset.dtype.itemsize
+        starts = range(0, 0 if place is None else len(dataset), _BLOCK_VALUES)
+        return [(start, place + start * size, _BLOCK_VALUES * size) for start in starts]
+    chunks: list[Any] = []
+    dataset.id.chunk_iter(chunks.append)
+    pieces = [(x.chunk_offset[0], x.byte_offset, x.size) for x in chunks if not x.filter_mask]
+    complete = [piece[0] for piece in pieces] == list(range(0, len(dataset), dataset.chunks[0]))
+    return pieces if complete else []
 
 
-def _inflate(dataset: h5py.Dataset, vector: NDArray[Any]) -> None:
-    """Inflate the chunks with ISA-L on all threads; HDF5 would use zlib on one."""
-    (size,), dtype, shuffled, handle = dataset.chunks, dataset.dtype, dataset.shuffle, dataset.id
+def _read_pieces(
+    source: Source, dataset: h5py.Dataset, pieces: list[tuple[int, int, int]], vector: NDArray[Any]
+) -> None:
+    """On all threads, and with ISA-L. HDF5 would read on one, and with zlib."""
+    (size,), dtype = dataset.chunks or (_BLOCK_VALUES,), dataset.dtype
+    packed, shuffled = dataset.compression is not None, dataset.shuffle
 
-    def inflate(first: int, last: int) -> None:
-        for start in range(first, last, size):
-            skipped_filters, packed = handle.read_direct_chunk((start,))
-            stop = min(start + size, last)
-            if skipped_filters:
-                vector[start:stop] = dataset[start:stop]
-                continue
-            raw = isal_zlib.decompressobj()
-            chunk = np.frombuffer(raw.decompress(packed, size * dtype.itemsize + 1), np.uint8)
-            if not raw.eof:
-                raise ValueError("a compressed chunk does not end")
-            if shuffled:
-                chunk = _unshuffled(chunk.reshape(dtype.itemsize, size))
-            vector[start:stop] = chunk.view(dtype)[: stop - start]
+    def inflated(data: bytes) -> NDArray[Any]:
+        stream = isal_zlib.decompressobj()
+        chunk = np.frombuffer(stream.decompress(data, size * dtype.itemsize + 1), np.uint8)
+        if not stream.eof:
+            raise ValueError("a compressed chunk does not end")
+        return (_unshuffled(chunk.reshape(dtype.itemsize, size)) if shuffled else chunk).view(dtype)
 
-    in_blocks(inflate, len(vector), size * max(_BLOCK_VALUES // size, 1))
+    def read(first: int, last: int) -> None:
+        with source.path.open("rb") as file:
+            for start, place, length in pieces[first:last]:
+                part = vector[start : start + size]
+                file.seek(place)
+                if packed:
+                    part[:] = inflated(file.read(length)).reshape(size)[: len(part)]
+                elif dtype != vector.dtype:
+                    part[:] = np.frombuffer(file.read(len(part) * dtype.itemsize), dtype, len(part))
+                elif file.readinto(part.data) != part.nbytes:
+                    raise ValueError("a chunk does not end")
+
+    in_blocks(read, len(pieces), max(_BLOCK_VALUES // size, 1))
 
 
 def _unshuffled(planes: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -1,4 +1,4 @@
-"""Matrix Market files with features in rows and cells in columns.
+"""Matrix Market files.
 
 They are parsed in blocks because `scipy.io.mmread` needs twice the memory of the finished matrix.
 """
@@ -6,6 +6,7 @@ They are parsed in blocks because `scipy.io.mmread` needs twice the memory of th
 from collections.abc import Iterator
 from copy import deepcopy
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -20,18 +21,29 @@ from caisc_engine.io.text.table import in_order
 _HEADER_LINES = 10_000
 
 
-def read_mtx(source: Source) -> csr_array:
+class Header(NamedTuple):
+    rows: int
+    columns: int
+    entries: int
+    is_pattern: bool
+    """True if entries have no value, as R writes a matrix of ones."""
+
+
+def read_header(source: Source) -> Header:
+    return _header(source, source.line_blocks())[0]
+
+
+def read_mtx(source: Source, cells_in_rows: bool = False) -> csr_array:
     """(cells, features) float32."""
-    if source.kind != "mtx":
-        raise source.wrong_format("a Matrix Market file")
     blocks = source.line_blocks()
-    (features, cells, declared), line, rest = _header(source, blocks)
-    source.check_shape(cells, features, declared)
+    header, line, rest = _header(source, blocks)
+    rows, columns, declared, _ = header
+    source.check_shape(*((rows, columns) if cells_in_rows else (columns, rows)), declared)
     entries = Entries(source)
-    for runs, lines, sound in in_order(lambda t: _block(t, cells, features), chain([rest], blocks)):
+    for runs, lines, sound in in_order(lambda text: _block(text, header), chain([rest], blocks)):
         line += lines
         if not sound:
-            message = f"Expected a row up to {features:,}, a column up to {cells:,} and a value."
+            message = f"Expected a row up to {rows:,}, a column up to {columns:,} and a value."
             raise source.error("damaged_file", f"{message} Save or copy the file again.", line + 1)
         entries.add(runs)
         source.check_limit("max_lines", line - entries.count, "lines")
@@ -39,7 +51,7 @@ def read_mtx(source: Source) -> csr_array:
             raise source.damaged(f"it has more than the {declared:,} entries of its header")
     if entries.count < declared:
         raise source.damaged(f"it has {entries.count:,} of the {declared:,} entries of its header")
-    return entries.sparse((cells, features), transpose=False)
+    return entries.sparse((columns, rows), transpose=cells_in_rows)
 
 
 def check_names(source: Source, names: list[str], count: int, what: str) -> None:
@@ -48,12 +60,14 @@ def check_names(source: Source, names: list[str], count: int, what: str) -> None
         raise source.error("shape_mismatch", f"{message}Give files from the same run.")
 
 
-def _header(source: Source, blocks: Iterator[bytes]) -> tuple[list[int], int, bytes]:
-    """The rows, columns and entries that are declared, the lines taken, and the text left."""
+def _header(source: Source, blocks: Iterator[bytes]) -> tuple[Header, int, bytes]:
+    """What is declared, the lines taken, and the text left."""
+    if source.kind != "mtx":
+        raise source.wrong_format("a Matrix Market file")
     text = next(blocks)
     banner, *lines = text.split(b"\n", _HEADER_LINES)
     words = banner.lower().split()
-    if words[2:3] != [b"coordinate"] or words[4:] != [b"general"] or words[3] == b"pattern":
+    if words[2:3] != [b"coordinate"] or words[4:] != [b"general"] or words[3] == b"complex":
         message = f"Cannot read {shown(source.decode(banner))}. Save a general coordinate matrix."
         raise source.error("unsupported_format", message, 1)
     taken = len(banner) + 1
@@ -62,18 +76,27 @@ def _header(source: Source, blocks: Iterator[bytes]) -> tuple[list[int], int, by
         if line.strip() and not line.startswith(b"%"):
             sizes = line.split()
             if len(sizes) == 3 and all(size.isdigit() and len(size) < 19 for size in sizes):
-                return list(map(int, sizes)), number, text[taken:]
+                rows, columns, entries = map(int, sizes)
+                return Header(rows, columns, entries, words[3] == b"pattern"), number, text[taken:]
             break
     raise source.damaged("its line of sizes is missing")
 
 
-def _block(text: bytes, cells: int, features: int) -> tuple[Runs, int, bool]:
-    room = len(text) // 6 + 1
+def _block(text: bytes, header: Header) -> tuple[Runs, int, bool]:
+    room = len(text) // 4 + 1
     rows, lengths, columns = np.empty((3, room), np.int32)
     values = np.empty(room, np.float32)
     characters, tally = np.frombuffer(text, np.uint8), np.zeros(LARGE_WHOLE + 1, np.int64)
     runs, count, lines, sound = _parse(
-        characters, cells, features, tally, rows, lengths, columns, values
+        characters,
+        header.columns,
+        header.rows,
+        header.is_pattern,
+        tally,
+        rows,
+        lengths,
+        columns,
+        values,
     )
     parsed = Runs(rows[:runs], lengths[:runs], columns[:count], values[:count])
     return deepcopy(parsed), lines, sound
@@ -84,6 +107,7 @@ def _parse(
     text: Ints,
     cells: int,
     features: int,
+    is_pattern: bool,
     tally: Ints,
     rows: Ints,
     lengths: Ints,
@@ -100,7 +124,9 @@ def _parse(
             cell, _, at = _whole_number(text, at)
             whole, start, at = _whole_number(text, at)
             value = float(whole)
-            if text[np.uint64(at)] != LF or not 0 < at - start < 18:
+            if is_pattern:
+                value = 1.0 if at == start else np.inf
+            elif text[np.uint64(at)] != LF or not 0 < at - start < 18:
                 value, at = parse_field(text, start, TAB, tally)
             ended = text[at] == LF or text[at] == CR
             if not (ended and 0 < feature <= features and 0 < cell <= cells and abs(value) < 1e38):

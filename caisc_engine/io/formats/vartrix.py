@@ -4,7 +4,7 @@ import numpy as np
 
 from caisc_engine.io.allele_counts import CONSENSUS_ADVICE
 from caisc_engine.io.archive import find, listing
-from caisc_engine.io.formats.mtx import check_names, read_mtx
+from caisc_engine.io.formats.mtx import check_names, read_header, read_mtx
 from caisc_engine.io.matrix import Matrix
 from caisc_engine.io.source import Source
 from caisc_engine.io.text.cell_tables import CellNames
@@ -21,14 +21,16 @@ def read_vartrix(source: Source, files: list[Source], cell_names: CellNames) -> 
         message = f"Give one matrix and its barcodes; this holds {listing(files)}."
         raise source.error("ambiguous_archive", message)
     source.report.format = "Matrix Market"
-    values = read_mtx(matrices[0])
+    site_count, cell_count, entries, _ = read_header(matrices[0])
+    source.check_shape(cell_count, site_count)
+    source.check_sparsity((cell_count, site_count), entries)
     lists = [file for file in files if file.kind == "text"]
     barcodes, sites = find(lists, r"barcodes[^/]*"), find(lists, r"(variants|snvs?|loci)[^/]*")
-    cells = read_names(barcodes) if barcodes else cell_names.for_columns(source, values.shape[0])
-    variants = read_names(sites) if sites else [f"v{n + 1}" for n in range(values.shape[1])]
-    check_names(barcodes or source, cells, values.shape[0], "cells")
-    check_names(sites or source, variants, values.shape[1], "variants")
-    return Matrix(source, cells, variants, values, nameless=barcodes is None)
+    cells = read_names(barcodes) if barcodes else cell_names.for_columns(source, cell_count)
+    variants = read_names(sites) if sites else [f"v{n + 1}" for n in range(site_count)]
+    check_names(barcodes or source, cells, cell_count, "cells")
+    check_names(sites or source, variants, site_count, "variants")
+    return Matrix(source, cells, variants, read_mtx(matrices[0]), nameless=barcodes is None)
 
 
 def refuse_consensus(alt: Matrix, other: Matrix) -> None:

@@ -1,12 +1,13 @@
 """Multi-sample VCF and BCF: one variant for each site, one cell for each sample.
 
-Text goes through our own kernel, which reads only four keys and needs no header lines for them;
-BCF goes through cyvcf2. Both end in `vcf_fields.count_reads`.
+Text goes through our own kernel, which reads only the keys with counts and needs no header lines
+for them; BCF goes through cyvcf2. Both end in `vcf_fields.count_reads`.
 """
 
+import re
 from collections import Counter
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csc_array, csr_array
@@ -21,6 +22,21 @@ from caisc_engine.io.source import Source, shown
 
 _FIXED_COLUMNS = 9
 _SITES_PER_CHECK = 64
+_MUTECT = re.compile(rb"^##(source=|GATKCommandLine.*?ID=)Mutect2", re.IGNORECASE | re.MULTILINE)
+_MONOVAR_SUMMARY = re.compile(rb"<[012X]+>")
+
+# The callers' keys for counts. The first set that a record has in full is read.
+_DIALECTS: list[dict[bytes, int]] = [
+    {b"AD": fields.AD, b"VD": fields.UNUSED},  # VarDict, whose RD counts each strand
+    {b"AD": fields.AD, b"RD": fields.RD},  # VarScan
+    {b"AD": fields.AD},
+    {b"LAD": fields.AD, b"LAA": fields.RD},  # VCF 4.5
+    {b"AO": fields.AD, b"RO": fields.RD},  # freebayes
+    {b"TAR": fields.ALLELE, b"TIR": fields.ALLELE + 1},  # Strelka's indels
+    {b"NV": fields.AD, b"NR": fields.EACH_DP},  # Platypus
+    {b"VD": fields.AD},
+    {b"DP4": fields.STRANDS},
+]
 
 
 def read_vcf(source: Source) -> AlleleCounts:
@@ -30,10 +46,14 @@ def read_vcf(source: Source) -> AlleleCounts:
 
 def _read_text(source: Source) -> "_Sites":
     lines = enumerate(source.lines(), 1)
-    header = next((line for _, line in lines if line.strip() and line[:2] != b"##"), b"")
+    header, is_mutect = b"", False
+    for _, header in lines:
+        if header.strip() and header[:2] != b"##":
+            break
+        is_mutect |= bool(_MUTECT.match(header))
     if not header.startswith(b"#CHROM"):
         raise source.damaged("its #CHROM line is missing")
-    sites = _Sites(source, source.decode(header).rstrip().split("\t")[_FIXED_COLUMNS:])
+    sites = _Sites(source, source.decode(header).rstrip().split("\t")[_FIXED_COLUMNS:], is_mutect)
     for number, line in lines:
         if line := line.rstrip():
             sites.add_line(line, number)
@@ -46,16 +66,31 @@ def _read_bcf(source: Source) -> "_Sites":
     path = decompressed(source).path
     with source.parsing():
         reader = VCF(str(path))
-        sites = _Sites(source, reader.samples)
+        sites = _Sites(source, reader.samples, bool(_MUTECT.search(reader.raw_header.encode())))
         for record in reader:
             sites.add_record(record)
         reader.close()
     return sites
 
 
-@lru_cache(maxsize=256)
-def _roles(keys: bytes) -> Ints:
-    return np.array([fields.ROLES.get(key, fields.UNUSED) for key in keys.split(b":")])
+class _Format(NamedTuple):
+    roles: Ints
+    """What each key is to `vcf_fields.parse_samples`."""
+    counts: frozenset[bytes]
+    """The keys that the counts are read from."""
+
+
+@lru_cache(maxsize=1024)
+def _format(written: bytes, alleles: str) -> _Format:
+    """`alleles` are a record's REF and ALT, between commas."""
+    keys = written.split(b":")
+    # Strelka counts each base under a key of its own: AU, CU, GU and TU.
+    bases = {f"{base}U".encode(): fields.ALLELE + n for n, base in enumerate(alleles.split(","))}
+    dialect = next((each for each in (*_DIALECTS, bases) if each.keys() <= set(keys)), {})
+    if alleles.count(",") >= fields.MOST_ALLELES:
+        return _Format(np.array([fields.UNUSED]), frozenset())
+    roles = {b"GT": fields.GT, b"DP": fields.DP} | dialect
+    return _Format(np.array([roles.get(key, fields.UNUSED) for key in keys]), frozenset(dialect))
 
 
 @lru_cache(maxsize=4096)
@@ -67,7 +102,7 @@ def _real_alleles(alts: str) -> int:
 class _Sites:
     """The sites read so far."""
 
-    def __init__(self, source: Source, cells: list[str]) -> None:
+    def __init__(self, source: Source, cells: list[str], is_mutect: bool) -> None:
         if len(cells) < 2:
             raise source.error(
                 "too_few_cells",
@@ -76,7 +111,7 @@ class _Sites:
                 "`bcftools merge`, or count these sites in each cell with cellsnp-lite.",
             )
         check_cells(source, cells)
-        self.source, self.cells = source, cells
+        self.source, self.cells, self.is_mutect = source, cells, is_mutect
         self.variants: dict[str, None] = {}
         self.rows: list[Ints] = []
         self.entries = 0
@@ -94,36 +129,45 @@ class _Sites:
         chrom, pos, _, ref, alts, _, verdict = self.source.decode(b"\t".join(columns[:7])).split(
             "\t"
         )
-        ad = np.empty((len(self.cells), min(alts.count(",") + 2, fields.MOST_ALLELES)), np.int32)
-        keys = columns[8]
-        roles = _roles(keys if alts.count(",") + 2 <= fields.MOST_ALLELES else b"")
-        arrays = self._gt, ad, self._dp, self._rd
-        found = fields.parse_samples(np.frombuffer(columns[9], np.uint8), roles, *arrays)
+        ad: Ints = np.empty(
+            (len(self.cells), min(alts.count(",") + 2, fields.MOST_ALLELES)), np.int32
+        )
+        keys, samples = columns[8:]
+        if samples[-1:] == b">" and _MONOVAR_SUMMARY.fullmatch(samples.rpartition(b"\t")[2]):
+            samples = samples.rpartition(b"\t")[0]
+        roles, counts = _format(keys, f"{ref},{alts}")
+        is_local = b"LAA" in counts
+        rd: Ints = np.empty_like(ad) if is_local else self._rd
+        found = fields.parse_samples(
+            np.frombuffer(samples, np.uint8), roles, self._gt, ad, self._dp, rd
+        )
         if found < 0:
-            text = columns[9].split(b"\t")[-found - 1].decode(errors="replace")
+            text = samples.split(b"\t")[-found - 1].decode(errors="replace")
             message = f"Cannot read {shown(text)} of cell {shown(self.cells[-found - 1])} as "
             message += f"{shown(keys.decode(errors='replace'))} with whole counts for each allele."
             raise self.source.error("bad_value", message, number)
         if found != len(self.cells):
             raise self._wrong_width(found, number)
         name = site_name(chrom, pos, ref, alts)
-        if self._is_wanted(name, alts, verdict, b"AD" in keys.split(b":")):
+        if self._is_wanted(name, alts, verdict, bool(counts)):
             self.is_pileup |= b"OTH" in keys
-            self._add(name, alts, arrays, number)
+            if is_local:
+                ad, rd = fields.spread_local_alleles(ad, rd), self._absent
+            self._add(name, alts, (self._gt, ad, self._dp, rd), number)
 
     def add_record(self, record: Any) -> None:
         keys, alts = record.FORMAT, ",".join(record.ALT)
         ad = record.format("AD") if "AD" in keys else self._absent
         dp = record.format("DP") if "DP" in keys else self._absent
-        rd = record.format("RD") if "RD" in keys else self._absent
-        if not ad.dtype == dp.dtype == rd.dtype == np.int32:  # cellSNP declares counts as text.
+        # Other dialects are read as text, and so is cellSNP's, which declares its counts as text.
+        if "AD" not in keys or "RD" in keys or not ad.dtype == dp.dtype == np.int32:
             self.add_line(str(record).rstrip().encode(), None)
             return
         name = site_name(record.CHROM, str(record.POS), record.REF, alts)
-        if self._is_wanted(name, alts, record.FILTER or "PASS", "AD" in keys):
+        if self._is_wanted(name, alts, record.FILTER or "PASS", True):
             self.is_pileup |= "OTH" in keys
             gt = record.genotype.array() if "GT" in keys else self._no_calls
-            self._add(name, alts, (gt, ad, dp, rd), None)
+            self._add(name, alts, (gt, ad, dp, self._absent), None)
 
     def _is_wanted(self, name: str, alts: str, verdict: str, has_counts: bool) -> bool:
         if verdict not in ("PASS", "."):
@@ -167,7 +211,7 @@ class _Sites:
         source.context.report.skipped_sites = dict(self.skipped)
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.skipped.items())
         if not self.entries:
-            message = f"No site has reads in its AD field (skipped: {reasons or 'none'}). "
+            message = f"No site has counts of reads, such as AD (skipped: {reasons or 'none'}). "
             raise source.error("empty_file", f"{message}Give a VCF with allele counts.")
         if reasons:
             source.warn("sites_skipped", f"Sites were left out: {reasons}.")
@@ -185,7 +229,16 @@ class _Sites:
         # cellSNP's genotypes only restate its counts, and its folder has none: leave them out.
         called = None
         if call.any() and not self.is_pileup:
-            called = csr_array((call, *pattern), shape) == fields.VARIANT
+            is_variant = call == fields.VARIANT
+            # Mutect2 writes 0/1 for every sample, whatever its reads.
+            if self.is_mutect or (
+                fields.REFERENCE not in call and np.mean(alt[is_variant] == 0) > 0.1
+            ):
+                source.note(
+                    "The calls are placeholders, so only a cell with an alt read is called."
+                )
+                is_variant &= alt > 0
+            called = csr_array((is_variant, *pattern), shape) > 0
         return AlleleCounts(
             self.cells, list(self.variants), csr_array((depth, *pattern), shape), alt, called
         )

@@ -6,8 +6,9 @@ from caisc_engine.core.arrays import Ints
 from caisc_engine.core.kernels import kernel
 from caisc_engine.io.text.numbers import DOT, NINE, TAB, ZERO
 
-GT, AD, DP, RD, UNUSED = range(5)
-ROLES = {b"GT": GT, b"AD": AD, b"DP": DP, b"RD": RD}
+# What a FORMAT key is to the parser. STRANDS has two values for each allele; of EACH_DP only the
+# first counts. The first value of a key of the role ALLELE + i is the reads of allele i.
+GT, AD, DP, RD, STRANDS, EACH_DP, UNUSED, ALLELE = range(8)
 CELL, DEPTH, ALT, CALL = range(4)
 NO_CALL, REFERENCE, VARIANT = range(3)
 MOST_PLOIDY = 4
@@ -50,11 +51,15 @@ def parse_samples(text: Ints, roles: Ints, gt: Ints, ad: Ints, dp: Ints, rd: Int
                 gt[cell, slot] = np.minimum(number, MOST_ALLELES)
             elif role == AD and slot < ad.shape[1]:
                 ad[cell, slot] = number
-            elif role == DP and slot == 0:
+            elif role in (DP, EACH_DP) and slot == 0:
                 dp[cell, 0] = number
-            elif role == RD and slot == 0:
-                rd[cell, 0] = number
-            elif role != GT:
+            elif role == RD and slot < rd.shape[1]:
+                rd[cell, slot] = number
+            elif role == STRANDS and slot < 4:
+                ad[cell, slot // 2] = max(ad[cell, slot // 2], 0) + number
+            elif role >= ALLELE and slot == 0:
+                ad[cell, role - ALLELE] = number
+            elif AD <= role <= STRANDS:
                 return -cell - 1
         elif character in (_COMMA, _SLASH, _BAR):
             slot += 1
@@ -66,13 +71,25 @@ def parse_samples(text: Ints, roles: Ints, gt: Ints, ad: Ints, dp: Ints, rd: Int
 
 
 @kernel
+def spread_local_alleles(lad: Ints, laa: Ints) -> Ints:
+    """AD from VCF 4.5's LAD, which counts the reference and then the alleles that LAA lists."""
+    ad = np.zeros_like(lad)
+    for cell in range(len(lad)):
+        ad[cell, 0] = lad[cell, 0]
+        for slot in range(lad.shape[1] - 1):
+            if 0 < laa[cell, slot] < ad.shape[1]:
+                ad[cell, laa[cell, slot]] = lad[cell, slot + 1]
+    return ad
+
+
+@kernel
 def count_reads(gt: Ints, ad: Ints, dp: Ints, rd: Ints, alleles: int, real: int, out: Ints) -> int:
     """Write a row of CELL, DEPTH, ALT and CALL for each cell that has reads.
 
     `alleles` counts the reference too; bit i of `real` is set if allele i is a true alternative.
     Returns the number of rows, or minus the number of a cell whose alt reads exceed its depth.
     """
-    with_ref, count = _starts_with_ref(gt, ad, dp, alleles), 0
+    with_ref, count = _starts_with_ref(gt, ad, dp, rd, alleles), 0
     for cell in range(len(ad)):
         if ad[cell, 0] < 0 and dp[cell, 0] <= 0:
             continue
@@ -90,6 +107,8 @@ def count_reads(gt: Ints, ad: Ints, dp: Ints, rd: Ints, alleles: int, real: int,
         else:
             depth = total + rd[cell, 0] if rd[cell, 0] >= 0 else dp[cell, 0]
         alt = own if called & real else largest
+        if not with_ref and rd[cell, 0] >= 0 and (ad.shape[1] < 2 or ad[cell, 1] == ENDED):
+            alt = total  # VarScan gives one number: that of the cell's own allele.
         if alt > max(depth, 0):
             return -cell - 1
         if depth > 0:
@@ -100,7 +119,7 @@ def count_reads(gt: Ints, ad: Ints, dp: Ints, rd: Ints, alleles: int, real: int,
 
 
 @kernel
-def _starts_with_ref(gt: Ints, ad: Ints, dp: Ints, alleles: int) -> bool:
+def _starts_with_ref(gt: Ints, ad: Ints, dp: Ints, rd: Ints, alleles: int) -> bool:
     """Whether AD is `ref,alt`: it lists every allele, or is cut short and fits the calls better."""
     if ad.shape[1] >= alleles:
         for cell in range(len(ad)):
@@ -110,6 +129,8 @@ def _starts_with_ref(gt: Ints, ad: Ints, dp: Ints, alleles: int) -> bool:
     for cell in range(len(ad)):
         if ad[cell, 0] < 0:
             continue
+        if rd[cell, 0] >= 0:
+            return False
         called, total = _called_alleles(gt, cell, alleles), 0
         for slot in range(min(ad.shape[1], alleles - 1)):
             reads = max(ad[cell, slot], 0)

@@ -12,6 +12,7 @@ MISSING = ("", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", ".", "-")
 
 _TOTALS = {"total", "totals", "sum", "grand total"}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|true|false", re.IGNORECASE | re.ASCII)
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _WORD = re.compile(r'"((?:[^"]|"")*)"|(\S+)')
 
 
@@ -52,6 +53,11 @@ def as_number(field: str) -> float:
         return float(field.replace(",", "."))
     except ValueError:
         return math.nan
+
+
+def may_have_thousands(field: str) -> bool:
+    """True for 1,234."""
+    return _THOUSANDS.fullmatch(field) is not None
 
 
 def is_total(field: str) -> bool:

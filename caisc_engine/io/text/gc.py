@@ -10,8 +10,8 @@ from caisc_engine.io.text.header import END_TITLES
 from caisc_engine.io.text.positions import coordinates, read_positions, regions, titled_columns
 from caisc_engine.io.text.side_table import SideTable
 
-_GC_TITLES = ("gc", "gccontent", "gcshare", "gcfraction", "gcpercent", "pctgc", "percentgc")
-_MAPPABILITY_TITLES = ("mappability", "map", "mapp", "mapability")
+GC_TITLES = ("gc", "gccontent", "gcshare", "gcfraction", "gcpercent", "pctgc", "percentgc")
+MAPPABILITY_TITLES = ("mappability", "map", "mapp", "mapability")
 
 
 def read_ginkgo_bins(table: SideTable, count: int) -> Positions:
@@ -54,7 +54,7 @@ def read_gc(
             raise source.error("shape_mismatch", f"{message}Add the columns chrom, start and end.")
     source.report.features = len(body.rows)
     columns = _share_columns(header, body, others)
-    gc, mappability = (None if c is None else _shares(body, c)[rows] for c in columns)
+    gc, mappability = (None if c is None else as_shares(body, c)[rows] for c in columns)
     return gc, mappability
 
 
@@ -94,7 +94,7 @@ def _share_columns(header: list[str], body: SideTable, others: list[int]) -> lis
     titles = {heading(header[column]).lstrip("0123456789"): column for column in others}
     found = [
         next((titles[title] for title in known if title in titles), None)
-        for known in (_GC_TITLES, _MAPPABILITY_TITLES)
+        for known in (GC_TITLES, MAPPABILITY_TITLES)
     ]
     if found != [None, None]:
         return found
@@ -107,7 +107,7 @@ def _share_columns(header: list[str], body: SideTable, others: list[int]) -> lis
     return [*numeric, None, None][:2]
 
 
-def _shares(body: SideTable, column: int) -> Floats:
+def as_shares(body: SideTable, column: int) -> Floats:
     """A column from 0 to 1, with NaN for -1, and one more NaN for the row -1."""
     values = np.append(body.numbers(column, "share"), np.nan)
     values[values == -1] = np.nan

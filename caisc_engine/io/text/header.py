@@ -89,9 +89,19 @@ def find_layout(
     if layout.width < 1:
         message = "Found no columns of numbers. Give names, then numbers, in each row, separated "
         raise source.error("bad_table", message + "by tabs, commas, semicolons or spaces.")
+    if {*map(heading, layout.titles)} & CELL_TITLES and _names_features(layout.titles):
+        message = (
+            "This is a long table, with a row for each cell and feature. Give a matrix; only "
+            "`bins` and `expression` may be long, with their counts titled `reads` or `count`."
+        )
+        raise source.error("unsupported_format", message, first + 1)
     if layout.columns:
         _check_last_column(source, layout.columns[-1], first + 1)
-    return layout, _after(text, layout.skipped_lines)
+    return layout, after_lines(text, layout.skipped_lines)
+
+
+def _names_features(titles: list[str]) -> bool:
+    return not (CHROM_TITLES | {"gene", "variant"}).isdisjoint(map(heading, titles))
 
 
 def _check_last_column(source: Source, title: str, line: int) -> None:
@@ -127,7 +137,7 @@ def _line_end(text: bytes, start: int) -> int:
     return text.find(b"\r", start, max(feed - 2 * text.endswith(b"\n", 0, feed), 0)) + 1 or feed
 
 
-def _after(text: bytes, lines: int) -> bytes:
+def after_lines(text: bytes, lines: int) -> bytes:
     at = 0
     for _ in range(lines):
         at = _line_end(text, at)

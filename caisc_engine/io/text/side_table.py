@@ -1,13 +1,22 @@
 """Small tables of text: groups, positions, new names."""
 
+import re
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 
 from caisc_engine.core.arrays import Floats
+from caisc_engine.errors import LimitError
+from caisc_engine.genome.gene_names import sampled
 from caisc_engine.io.formats.xlsx import as_text
 from caisc_engine.io.source import Source, shown
 from caisc_engine.io.text import dialect
+from caisc_engine.io.text.header import CELL_TITLES, GENE_TITLES
+
+MOST_COLUMNS = 5000
+# R calls a vector `x` and a column `V1`; pandas calls it `0`.
+_LIST_TITLES = CELL_TITLES | GENE_TITLES | {"x", "v1", "0", "id", "name", "variant", "sample"}
 
 
 @dataclass(frozen=True)
@@ -75,12 +84,52 @@ def read_side_table(source: Source) -> SideTable:
     if not lines:
         raise source.error("empty_file", "The file is empty.")
     texts = list(lines.values())
-    delimiter = dialect.text_delimiter(texts[:: len(texts) // 50 + 1])
+    delimiter = dialect.text_delimiter([line[:2000] for line in sampled(texts, 50)])
+    _check_width(source, texts, delimiter)
     rows = [dialect.trimmed(dialect.split(line, delimiter)) or [""] for line in texts]
     end = len(rows) - (len(rows) > 1 and dialect.is_total(rows[-1][0]))
     return SideTable(source, rows[:end], list(lines)[:end], delimiter)
 
 
+def _check_width(source: Source, lines: list[str], delimiter: str) -> None:
+    """Before any line is split, since a field costs far more memory than its text."""
+    separators = "\t " if delimiter == dialect.SPACES else delimiter
+    width = 1 + sum(max(line.count(mark) for line in lines) for mark in separators)
+    if width > MOST_COLUMNS:
+        message = f"More than {MOST_COLUMNS:,} columns. Keep only those that are needed."
+        raise LimitError("limit_exceeded", message, input=source.name)
+    source.check_limit("max_side_file_bytes", 4 * width * len(lines), "bytes of fields")
+
+
+def read_name_columns(source: Source) -> list[list[str]]:
+    """The names that go with a Matrix Market file, less any header and row numbers."""
+    lines = [line for line in read_lines(source) if not dialect.is_blank(line)]
+    if not lines:
+        raise source.error("empty_file", "The file is empty.")
+    delimiter = _list_delimiter(lines[-1])
+    _check_width(source, lines, delimiter)
+    rows = [dialect.split(line, delimiter) for line in lines]
+    if not rows[0][0] or _is_title(rows[0][0], rows[-1][0]):
+        rows = rows[1:] or [[""]]
+    columns = [list(column) for column in zip_longest(*rows, fillvalue="") if any(column)] or [[]]
+    # Numbers may be names too: those of rows are followed by names that mostly differ.
+    if len(columns) > 1 and dialect.counts_rows(columns[0]):
+        return columns[2 * len(set(columns[1])) > len(rows) :]
+    return columns
+
+
+def _is_title(first: str, last: str) -> bool:
+    """`V1` is no title if the names go on to `V99`."""
+    numbered_alike = re.sub(r"\d+", "0", first) == re.sub(r"\d+", "0", last)
+    return dialect.heading(first) in _LIST_TITLES and not numbered_alike
+
+
+def _list_delimiter(line: str) -> str:
+    """Spaces separate only what R wrote: after a row number or a closing quote."""
+    marks = (mark for mark in "\t,;" if mark in line)
+    return next(marks, dialect.SPACES if re.match(r'("[^"]*"|\d+) ', line) else "\t")
+
+
 def read_names(source: Source) -> list[str]:
-    """A list of barcodes: the first field of each line."""
-    return [line.split("\t")[0].strip(' "') for line in read_lines(source) if line.strip()]
+    """A list of barcodes or variants."""
+    return read_name_columns(source)[0]

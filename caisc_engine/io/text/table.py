@@ -48,7 +48,7 @@ def read_table(
     positions: bool = False,
 ) -> Table:
     """Read a matrix. Missing values are NaN if kept, else 0. See `find_layout` for `positions`."""
-    source = as_text(source)
+    source = as_text(source, numeric=True)
     blocks = source.line_blocks()
     layout, start = find_layout(source, blocks, positions)
     source.note(f"Separated by {dialect.DELIMITERS[layout.delimiter]}.")

@@ -1,0 +1,31 @@
+"""Loom files, as velocyto, kb-python, Seurat and anndata write them: genes x cells."""
+
+import h5py
+
+from caisc_engine.io.formats.count_layers import count_layers
+from caisc_engine.io.formats.h5ad import Frame, as_matrix
+from caisc_engine.io.formats.hdf5 import read_dense
+from caisc_engine.io.matrix import Matrix
+from caisc_engine.io.source import Source, examples
+from caisc_engine.io.text.dialect import heading
+from caisc_engine.io.text.header import CELL_TITLES, GENE_TITLES
+
+
+def read_loom(source: Source, file: h5py.File) -> Matrix:
+    source.report.format = "loom"
+    obs = _attributes(source, file["col_attrs"], [{"cellid", "obsnames"}, CELL_TITLES])
+    var = _attributes(source, file["row_attrs"], [{"accession", "varnames"}, GENE_TITLES])
+    stored = {"X": file["matrix"], **file.get("layers", {})}
+    names = count_layers(source, stored)
+    return as_matrix(source, obs, var, (read_dense(source, stored[x], False) for x in names))
+
+
+def _attributes(source: Source, group: h5py.Group, titles: list[set[str]]) -> Frame:
+    """The format does not say which attribute has the names, so each writer has its own title."""
+    columns = [name for name, item in group.items() if getattr(item, "ndim", 0) == 1]
+    for known in titles:
+        for name in columns:
+            if heading(name) in known:
+                return Frame(source, group, columns, name)
+    message = f"None of {examples(columns, 12)} holds names. Add `CellID` and `Gene`."
+    raise source.error("missing_name", message)

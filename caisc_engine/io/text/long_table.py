@@ -1,0 +1,174 @@
+"""Long tables, which have a row for each cell and feature: HMMcopy's, UMI-tools' and BD's.
+
+Their fields repeat, so pandas reads each column as categories and only those are converted.
+"""
+
+import io
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import numpy as np
+
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.errors import InputError
+from caisc_engine.io.source import Source, shown
+from caisc_engine.io.text import dialect
+from caisc_engine.io.text.header import after_lines
+from caisc_engine.io.text.table import in_order
+
+Titles = Mapping[str, Sequence[set[str]]]
+"""For each role that a column may have, the sets of its headings, the likeliest first."""
+
+_JOINED_BLOCKS = 8
+
+
+@dataclass(frozen=True)
+class Column:
+    texts: list[str]
+    """The different fields, as they first occur."""
+    codes: Ints
+    """(rows,) int32 index into `texts`."""
+
+
+@dataclass(frozen=True)
+class LongTable:
+    source: Source
+    columns: dict[str, Column]
+    """By role."""
+    lines: Ints
+
+    def fields(self, role: str, rows: Ints) -> list[str]:
+        column = self.columns[role]
+        return [column.texts[code] for code in column.codes[rows].tolist()]
+
+    def numbers(self, role: str) -> Floats:
+        """(rows,) float32, NaN where missing."""
+        column = self.columns[role]
+        for code, text in enumerate(column.texts):
+            if not dialect.is_value(text) or dialect.may_have_thousands(text):
+                message = f"{shown(text)} is not a plain number. Write NA for a missing value."
+                raise self._fault("not_a_number", message, int(np.argmax(column.codes == code)))
+        return np.array(list(map(dialect.as_number, column.texts)), np.float32)[column.codes]
+
+    def distinct(self, *roles: str) -> tuple[Ints, Ints]:
+        """The first row of each combination of these columns' fields, and that of each row."""
+        import pandas as pd
+
+        codes = np.zeros(len(self.lines), np.int64)
+        for role in roles:
+            codes = pd.factorize(codes * len(self.columns[role].texts) + self.columns[role].codes)[
+                0
+            ]
+        return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1)), codes
+
+    def check_once_each(self, *roles: str) -> None:
+        first, codes = self.distinct(*roles)
+        if len(first) < len(codes):
+            row = np.flatnonzero(first[codes] != np.arange(len(codes)))[:1]
+            fields = ", ".join(shown(self.fields(role, row)[0]) for role in roles)
+            raise self._fault("duplicate_row", f"{fields} has two rows. Keep one.", int(row[0]))
+
+    def _fault(self, code: str, message: str, row: int) -> InputError:
+        return self.source.error(code, message, int(self.lines[row]))
+
+
+def read_long_table(source: Source, needed: Titles, optional: Titles) -> LongTable | None:
+    """The table, if a line near the top of this text has a title for each needed role."""
+    for number, line in enumerate(source.head.decode(errors="replace").splitlines()[:-1]):
+        delimiter = dialect.text_delimiter([line])
+        titles = list(map(dialect.heading, dialect.split(line, delimiter)))
+        places = _places(titles, {**needed, **optional})
+        if needed.keys() <= places.keys():
+            source.report.format = "long table"
+            return _read(source, number + 1, delimiter, len(dialect.trimmed(titles)), places)
+    return None
+
+
+def _places(titles: list[str], roles: Titles) -> dict[str, int]:
+    found = {
+        role: [at for known in choices for at, title in enumerate(titles) if title in known]
+        for role, choices in roles.items()
+    }
+    return {role: places[0] for role, places in found.items() if places}
+
+
+def _read(
+    source: Source, skipped: int, delimiter: str, width: int, places: dict[str, int]
+) -> LongTable:
+    blocks = _joined(source.line_blocks())
+    start = after_lines(next(blocks), skipped)
+    # R leaves out the title of its row names.
+    widths = [_width(source, line, delimiter) for line in start[:100_000].splitlines()[:50]]
+    shift = int(2 * widths.count(width + 1) > len(widths))
+    parse = _parser(source, delimiter, width + shift, [at + shift for at in places.values()])
+
+    known: dict[str, dict[str, int]] = {role: {} for role in places}
+    codes: dict[str, list[Ints]] = {role: [] for role in places}
+    lines, lines_read, rows = [], skipped, 0
+    for line_count, kept, ragged, columns in in_order(parse, chain([start], blocks)):
+        if ragged is not None:
+            message = f"The row does not have {width + shift} fields. Mend or remove the line."
+            raise source.error("ragged_table", message, lines_read + ragged + 1)
+        for role, column in zip(places, columns, strict=False):
+            texts = known[role]
+            places_of_texts = [texts.setdefault(text, len(texts)) for text in column.texts]
+            codes[role].append(np.array(places_of_texts, np.int32)[column.codes])
+            source.check_limit("max_lines", len(texts), "different values in a column")
+        lines.append((kept + lines_read + 1).astype(np.int32))
+        lines_read, rows = lines_read + line_count, rows + len(kept)
+        source.check_limit("max_lines", lines_read - rows, "lines")
+        source.check_limit("max_values", rows * (len(places) + 1), "values")
+    if not rows:
+        raise source.error("empty_file", "The table has a header and no rows.")
+    found = {role: Column(list(known[role]), np.concatenate(codes.pop(role))) for role in places}
+    return LongTable(source, found, np.concatenate(lines))
+
+
+def _joined(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    while text := b"".join(islice(blocks, _JOINED_BLOCKS)):
+        yield text
+
+
+def _width(source: Source, line: bytes, delimiter: str) -> int:
+    return len(dialect.trimmed(dialect.split(source.decode(line), delimiter)))
+
+
+def _parser(
+    source: Source, delimiter: str, width: int, places: list[int]
+) -> Callable[[bytes], tuple[int, Ints, int | None, list[Column]]]:
+    """Gives a block's number of lines, those that are rows, the first ragged one, and columns."""
+    import pandas as pd
+
+    mark, separator = delimiter.encode(), r"\s+" if delimiter == dialect.SPACES else delimiter
+
+    def is_ragged(line: bytes) -> bool:
+        fields = dialect.split(source.decode(line), delimiter)
+        return len(fields) < width or any(fields[width:])
+
+    def parse(text: bytes) -> tuple[int, Ints, int | None, list[Column]]:
+        source.decode(text)
+        lines = text.splitlines()
+        kept = [n for n, line in enumerate(lines) if line.strip(b' \t,;"') and line[:1] != b"#"]
+        # pandas would fill a short row with blanks, and cut a long one.
+        odd = (n for n in kept if lines[n].count(mark) != width - 1)
+        ragged = next((n for n in odd if is_ragged(lines[n])), None)
+        if ragged is not None or not kept:
+            return len(lines), np.array(kept, np.intp), ragged, []
+        with source.parsing():
+            frame = pd.read_csv(
+                io.BytesIO(b"\n".join([lines[n] for n in kept])),
+                sep=separator,
+                header=None,
+                usecols=places,
+                dtype="category",
+                na_filter=False,
+                low_memory=False,
+            )
+        if len(frame) != len(kept):
+            raise source.damaged("a quote is not closed")
+        columns = (pd.factorize(frame[at]) for at in places)
+        found = [Column([text.strip() for text in texts], codes) for codes, texts in columns]
+        return len(lines), np.array(kept), None, found
+
+    return parse
