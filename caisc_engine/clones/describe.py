@@ -7,6 +7,7 @@ import numpy as np
 
 from caisc_engine.clones.differential import GeneTests, compare_clones
 from caisc_engine.clones.tree import build_tree
+from caisc_engine.clones.variants import VariantChanges, VariantHistory
 from caisc_engine.clustering.assignment import Assignment
 from caisc_engine.copy_number import calls
 from caisc_engine.copy_number.events import list_events
@@ -17,7 +18,7 @@ from caisc_engine.copy_number.profile import (
     CopyNumber,
     choose_sources,
 )
-from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.arrays import Ints
 from caisc_engine.layers.base import CloneGenotypes, Findings, Job, Layer
 from caisc_engine.results.clones import (
     Call,
@@ -25,10 +26,7 @@ from caisc_engine.results.clones import (
     Clone,
     CloneTree,
     DifferentialExpression,
-    Marker,
 )
-
-MOST_MARKERS = 10
 
 
 @dataclass
@@ -42,6 +40,7 @@ class Description:
     """Per clone, unless copy number is unmeasured or has no positions."""
     cell_profiles: CellProfiles | None = None
     tree: CloneTree | None = None
+    variants: VariantHistory | None = None
     differential_expression: DifferentialExpression | None = None
     gene_tables: list[GeneTests] = field(default_factory=list)
 
@@ -61,12 +60,12 @@ def describe_clones(layers: Sequence[Layer], assignment: Assignment, job: Job) -
     if sources:
         _add_calls(description, sources, assignment, job)
         _add_events(description, sources, chosen, job)
-    if genotypes := findings.genotypes:
-        for row, clone in enumerate(clones):
-            clone.marker_count = int(genotypes.marker[row].sum())
-            clone.markers = _top_markers(genotypes, row)
-    if sources or genotypes:
-        description.tree = _tree(clones, genotypes, sources, chosen)
+    if (genotypes := findings.genotypes) or sources:
+        description.tree, description.variants = _tree(clones, genotypes, sources, chosen)
+    if genotypes and (history := description.variants):
+        genotypes.posterior[:] = history.informed(genotypes.posterior)
+        for clone in clones:
+            history.add_markers(clone, genotypes, job.sample.genome)
     if findings.expression and job.params.compare != "none":
         description.differential_expression, description.gene_tables = compare_clones(
             *findings.expression,
@@ -141,28 +140,12 @@ def _add_events(
             clone.events = own
 
 
-def _top_markers(genotypes: CloneGenotypes, row: int) -> list[Marker]:
-    """A clone's markers: those that the fewest clones share first, then the best supported."""
-    sites = np.flatnonzero(genotypes.marker[row])
-    carriers = genotypes.posterior[:, sites] > 0.5
-    evidence = genotypes.log_likelihood_ratio[row, sites].round(6)
-    return [
-        Marker(
-            variant=genotypes.variants[sites[each]],
-            posterior=round(genotypes.posterior[row, sites[each]], 4),
-            alt=int(genotypes.alt[row, sites[each]]),
-            depth=int(genotypes.depth[row, sites[each]]),
-            clones=(np.flatnonzero(carriers[:, each]) + 1).tolist(),
-        )
-        for each in np.lexsort((-evidence, carriers.sum(axis=0)))[:MOST_MARKERS]
-    ]
-
-
 def _tree(
     clones: list[Clone], genotypes: CloneGenotypes | None, sources: list[CopyNumber], chosen: Ints
-) -> CloneTree:
-    variants, evidence = (
-        _somatic(genotypes, clones) if genotypes else ([], np.empty((len(clones), 0)))
+) -> tuple[CloneTree, VariantHistory]:
+    nothing = np.empty((len(clones), 0))
+    variants = (
+        VariantChanges.of(genotypes, clones) if genotypes else VariantChanges.gains([], nothing)
     )
     used = [(chosen == at, *sources[at].changes()) for at in np.unique(chosen[chosen >= 0])]
     offsets = np.cumsum([0, *(own.shape[1] for _, own, _ in used)])
@@ -174,16 +157,5 @@ def _tree(
             for change in name(some[(first <= some) & (some < stop)] - first)
         ]
 
-    evidence = np.hstack([evidence, *(own * speaks[:, None] for speaks, own, _ in used)])
+    evidence = np.hstack([nothing, *(own * speaks[:, None] for speaks, own, _ in used)])
     return build_tree(variants, evidence, name_events)
-
-
-def _somatic(genotypes: CloneGenotypes, clones: list[Clone]) -> tuple[list[str], Floats]:
-    """The variants that normal cells, named or found, do not carry; and their evidence."""
-    germline = genotypes.germline
-    found = [clone.call == "diploid" and clone.baseline != "reference" for clone in clones]
-    if any(found) and not all(found):
-        germline = germline | (genotypes.posterior[found].min(axis=0) > 0.5)
-    sites: Ints = np.flatnonzero(~germline)
-    variants = [genotypes.variants[site] for site in sites.tolist()]
-    return variants, genotypes.log_likelihood_ratio[:, sites]

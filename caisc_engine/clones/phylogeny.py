@@ -13,12 +13,13 @@ from scipy.special import expit, softmax
 
 from caisc_engine.core.arrays import Bools, Floats, Ints
 
-# No one observation is surer than this log likelihood ratio, and no change costs a tree more: it
-# may have arisen twice, been lost again, or be an artefact.
+# Conventional. No one observation is surer than this log likelihood ratio, and no change costs a
+# tree more: it may have arisen twice, been lost again, or be an artefact.
 _MOST_EVIDENCE = 7.0
-_LEAST_EVIDENCE = 4.0
-_SURE = 0.9
-_LEAST_SUPPORT = 0.6
+# Conventional. The nats at which a change is worth placing, and at which a clone has or lacks it.
+_LEAST_EVIDENCE, _LIKELY = 4.0, 3.0
+# Conventional. Posteriors: of a sure change's origin, and of a grouping that is kept.
+SURE, _LEAST_SUPPORT = 0.9, 0.6
 _MOST_INFORMATIVE = 3000
 
 
@@ -29,32 +30,93 @@ class Phylogeny:
     below: Bools
     """(nodes, k) the clones at or below each node."""
     support: Floats
-    """(nodes,) the posterior of each grouping against the two nearest others; 1 where none."""
+    """(nodes,) the posterior of each grouping against the two nearest others, times the share of
+    the changes that bear on it which agree with it."""
     origin: Ints
-    """(changes,) the node where each arose; -1 if the data do not say."""
+    """(changes,) the likeliest node for each to have arisen at; -1 if the data do not say."""
     certainty: Floats
-    """(changes,) the posterior of that node."""
+    """(changes,) the posterior of that node, or 1 where sure carriers leave no choice."""
+    arose: Bools
+    """(nodes, changes) an account of each change that no clone's sure genotype contradicts."""
+    lost: Bools
+    """(nodes, changes) where, in that account, it was lost again."""
 
-    def has_sure_change(self) -> Bools:
-        """(nodes,)"""
-        return np.isin(np.arange(len(self.below)), self.origin[self.certainty > _SURE])
 
+def infer(evidence: Floats, losable: Ints, individual: Ints) -> Phylogeny:
+    """`evidence` is (k, changes): the log likelihood ratio that a clone carries a change.
 
-def infer(evidence: Floats) -> Phylogeny:
-    """`evidence` is (k, changes): the log likelihood ratio that a clone carries a change."""
+    The changes that are not `losable` can only arise again. No ancestor joins clones whose
+    `individual`, (k,), differs.
+    """
     telling, weight = _informative(evidence)
     evidence = np.clip(evidence, -_MOST_EVIDENCE, _MOST_EVIDENCE)
     children, below = _first_tree(evidence[:, telling])
     support = _climb(children, below, evidence[:, telling], weight)
-    kept = support > _LEAST_SUPPORT
+    kept = (support > _LEAST_SUPPORT) & [not np.ptp(individual[clade]) for clade in below]
     while True:
-        tree = Phylogeny(below[kept], support[kept], *_place(below[kept], evidence))
-        idle = ~tree.has_sure_change() & (np.arange(kept.sum()) >= len(evidence))
+        origin, certainty = _place(below[kept], evidence)
+        nodes = np.arange(kept.sum())
+        idle = ~np.isin(nodes, origin[certainty > SURE]) & (nodes >= len(evidence))
         if not idle.any():
-            return tree
+            break
         # Two ancestors may be sharing changes that either could have; so only the idlest go.
-        changes = np.bincount(tree.origin + 1, minlength=len(idle) + 1)[1:]
+        changes = np.bincount(origin + 1, minlength=len(idle) + 1)[1:]
         kept[kept] = ~(idle & (changes == changes[idle].min()))
+    below = below[kept]
+    arose, lost, conflicting = _reconcile(below, origin, evidence, losable)
+    support = support[kept] * _agreement(below, arose, conflicting, evidence)
+    return Phylogeny(below, support, origin, np.where(conflicting, 1, certainty), arose, lost)
+
+
+def _reconcile(
+    below: Bools, origin: Ints, evidence: Floats, losable: Ints
+) -> tuple[Bools, Bools, Bools]:
+    """Where each change arose and was lost, and (changes,) those that take more than one step.
+
+    Such a change arose once above all its carriers and was lost where it is lacking, or else arose
+    on each highest branch whose clones all have it, whichever takes fewer steps.
+    """
+    has, lacks = evidence >= _MOST_EVIDENCE, evidence <= -_MOST_EVIDENCE
+    nodes, inside = np.arange(len(below))[:, None], below[origin].T & (origin >= 0)
+    within = ~(below @ ~below.T) & (nodes != nodes.T)
+    # A change that some clone lacks must be seen to be lacking; one that is doubted is left out.
+    seen = inside.all(axis=0) | ((np.minimum(evidence, 0) * ~inside).sum(axis=0) < -_LIKELY)
+    arose = (nodes == origin) & seen & ~(inside & (evidence < -_LIKELY)).any(axis=0)
+    # The smallest clade that holds every sure carrier; none does where the trunk was not kept.
+    size = np.where(_count(~below, has) > 0, np.inf, below.sum(axis=1)[:, None])
+    common, rooted = size.argmin(axis=0), size.min(axis=0) < np.inf
+    conflicting = has.any(axis=0) & (~rooted | (below[common].T & lacks).any(axis=0))
+    conflicting &= lacks.any(axis=0)
+
+    def highest(likely: Bools, sure: Bools) -> Bools:
+        whole = (_count(below, ~likely) == 0) & (_count(below, sure) > 0)
+        return whole & (_count(within, whole) == 0)
+
+    some, lost = np.flatnonzero(conflicting), np.zeros_like(arose)
+    gains = highest(evidence[:, some] > _LIKELY, has[:, some])
+    losses = highest(evidence[:, some] < -_LIKELY, lacks[:, some]) & within[:, common[some]]
+    once = rooted[some] & np.isin(some, losable) & (losses.sum(axis=0) < gains.sum(axis=0))
+    arose[:, some], lost[:, some] = np.where(once, nodes == common[some], gains), losses & once
+    return arose, lost, conflicting
+
+
+def _agreement(below: Bools, arose: Bools, conflicting: Bools, evidence: Floats) -> Floats:
+    """(nodes,) the changes that arose on each branch alone, over those and the ones that cut it.
+
+    A change cuts a clade if some of its clones have it and others lack it, though it did not arise
+    inside. What arose on the trunk may be germline, and its loss says nothing of a branch below.
+    """
+    has, lacks = (x[:, conflicting] >= _MOST_EVIDENCE for x in (evidence, -evidence))
+    cuts = (_count(below, has) > 0) & (_count(below, lacks) > 0)
+    cuts &= (_count(~below, has) > 0) | arose[:, conflicting]
+    against = (cuts & ~arose[below.all(axis=1)][:, conflicting].any(axis=0)).sum(axis=1)
+    agreeing = (arose & ~conflicting).sum(axis=1)
+    return np.where(against > 0, agreeing / np.maximum(agreeing + against, 1), 1)
+
+
+def _count(members: Bools, marked: Bools) -> Floats:
+    """How many members of each row are marked in each column."""
+    return members.astype(np.float32) @ marked.astype(np.float32)
 
 
 def _informative(evidence: Floats) -> tuple[Ints, Floats]:

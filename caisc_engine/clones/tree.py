@@ -1,15 +1,16 @@
 """The clone tree as it is reported: only branches that carry a change, each with its changes."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from caisc_engine.clones.phylogeny import Phylogeny, infer
+from caisc_engine.clones.phylogeny import SURE, Phylogeny, infer
+from caisc_engine.clones.variants import GAINED, VariantChanges, VariantHistory
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.results.clones import Change, CloneTree, TreeNode
 
 ROOT = "normal"
-MOST_VARIANTS = 10
 
 _CARRIED = 3.0
 
@@ -19,43 +20,43 @@ def clone_name(clone: int) -> str:
 
 
 def build_tree(
-    variants: list[str], evidence: Floats, name_events: Callable[[Ints], list[Change]]
-) -> CloneTree:
-    """`evidence` is (k, changes): first the `variants`, then stretches of copy number.
+    variants: VariantChanges, stretches: Floats, name_events: Callable[[Ints], list[Change]]
+) -> tuple[CloneTree, VariantHistory]:
+    """`stretches` is the (k, stretches) evidence for changes of copy number.
 
     `name_events` describes some of those stretches, given their numbers from 0.
     """
-    k = len(evidence)
-    phylogeny = infer(evidence)
-    below, sure = phylogeny.below, phylogeny.has_sure_change()
+    k, first = variants.evidence.shape
+    evidence = np.hstack([variants.evidence, stretches])
+    phylogeny = infer(evidence, np.flatnonzero(variants.kind == GAINED), variants.individual)
+    below, history = phylogeny.below, VariantHistory(variants)
     order = sorted(range(len(below)), key=lambda node: (-below[node].sum(), below[node].argmax()))
-    placed = _place_events(phylogeny, order, evidence, len(variants))
-    nodes = [TreeNode(id=ROOT, parent=None, clone=None, clones=list(range(1, k + 1)))]
-    for node, stretches in zip(order, placed, strict=True):
-        clones = (np.flatnonzero(phylogeny.below[node]) + 1).tolist()
-        parent = next(above for above in reversed(nodes) if clones[0] in above.clones)
-        if node < k and not sure[node] and not len(stretches) and _is_vacant(parent):
+    placed = _place_events(phylogeny, order, evidence, first)
+    nodes, branches = [TreeNode(id=ROOT, parent=None, clone=None, clones=list(range(1, k + 1)))], []
+    for node, own in zip(order, placed, strict=True):
+        branch, events = history.branch(phylogeny, node), name_events(own)
+        parent = next(above for above in reversed(nodes) if branch.clones[0] in above.clones)
+        if node < k and not events and not (branch.certainty > SURE).any() and _is_vacant(parent):
             # A clone with no change of its own is the ancestor itself.
             parent.clone = node + 1
             continue
-        sites = np.flatnonzero(phylogeny.origin[: len(variants)] == node)
-        sites = sites[np.argsort(-phylogeny.certainty[sites].round(6), kind="stable")]
-        events = name_events(stretches)
-        certainty = phylogeny.certainty[np.append(sites, stretches + len(variants))]
+        certainty = np.append(branch.certainty, phylogeny.certainty[own + first])
+        branches.append(branch)
         nodes.append(
             TreeNode(
                 id=str(node),
                 parent=parent.id,
                 clone=node + 1 if node < k else None,
-                clones=clones,
+                clones=branch.clones,
                 events=events,
-                variant_count=len(sites),
-                variants=[variants[site] for site in sites[:MOST_VARIANTS]],
-                length=len(sites) + len(events),
+                **history.node_fields(branch),
+                length=len(branch.site) + len(events),
                 support=round(phylogeny.support[node] * (1 - np.prod(1 - certainty)), 4),
             )
         )
-    return CloneTree(nodes=_named(nodes))
+    for named, branch in zip(_named(nodes)[1:], branches, strict=True):
+        history.branches[named.id] = replace(branch, clone=named.clone)
+    return CloneTree(nodes=nodes), history
 
 
 def nearest_relatives(tree: CloneTree, clones: list[int]) -> dict[int, int]:

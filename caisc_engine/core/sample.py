@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -40,15 +39,6 @@ class AlleleCounts(Assay):
     def alt_matrix(self) -> csr_array:
         """(cells, variants) `alt` on the pattern of `depth`, whose arrays it shares."""
         return csr_array((self.alt, self.depth.indices, self.depth.indptr), self.depth.shape)
-
-    @cached_property
-    def variant_only(self) -> bool:
-        """Whether reads were kept only where a variant was called, as in merged per-cell VCFs.
-
-        A pileup covers reference cells too. At great depth these have a few alt reads by error.
-        """
-        shows_variant = 20 * self.alt.astype(np.float32) >= self.depth.data
-        return int(np.count_nonzero(shows_variant)) > 0.9 * len(self.alt)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import numpy as np
 
 from caisc_engine.analysis import Analysis
 from caisc_engine.clones.tree import clone_name
+from caisc_engine.clones.variants import GAINED
 from caisc_engine.export.tables import Column, write_records, write_table
 from caisc_engine.results.clones import Event
 
@@ -34,14 +35,18 @@ def write_segments(analysis: Analysis, path: Path) -> None:
 
 
 def write_genotypes(analysis: Analysis, path: Path) -> None:
-    genotypes = analysis.description.findings.genotypes
-    assert genotypes is not None
-    marked: list[list[str]] = [[] for _ in genotypes.variants]
-    for row, site in np.argwhere(genotypes.marker).tolist():
-        marked[site].append(str(row + 1))
+    genotypes, history = analysis.description.findings.genotypes, analysis.description.variants
+    assert genotypes is not None and history is not None
+    lists: list[list[list[str]]] = [[[] for _ in genotypes.variants] for _ in range(3)]
+    marks, gained, lost = lists
+    for row, site in np.argwhere(history.marks).tolist():
+        marks[site].append(str(row + 1))
+    for node, branch in history.branches.items():
+        for site, kind in zip(branch.site.tolist(), branch.kind.tolist(), strict=True):
+            (gained if kind == GAINED else lost)[site].append(node)
     columns: dict[str, Column] = {
         "variant": genotypes.variants,
-        "marks": [",".join(clones) or None for clones in marked],
+        "marks": [",".join(clones) or None for clones in marks],
         "germline": genotypes.germline,
     }
     for row, posterior in enumerate(genotypes.posterior):
@@ -49,4 +54,6 @@ def write_genotypes(analysis: Analysis, path: Path) -> None:
         columns[f"{name}_alt"] = genotypes.alt[row].astype(np.int64)
         columns[f"{name}_depth"] = genotypes.depth[row].astype(np.int64)
         columns[f"{name}_posterior"] = posterior.round(4)
+    for name, nodes in (("gained_on", gained), ("lost_on", lost)):
+        columns[name] = [",".join(own) or None for own in nodes]
     write_table(path, columns)

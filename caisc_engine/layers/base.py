@@ -15,6 +15,7 @@ from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.cells import CellTable
 from caisc_engine.core.journal import Journal
 from caisc_engine.core.sample import AlleleCounts, Assay, Expression, Profiles, Sample
+from caisc_engine.genome.sites import Sites
 from caisc_engine.model import LayerName
 from caisc_engine.params import Params
 
@@ -36,6 +37,7 @@ class Job:
 @dataclass(frozen=True)
 class CloneGenotypes:
     alleles: AlleleCounts
+    sites: Sites
     alt: Floats
     """(k, variants) summed alternative reads."""
     depth: Floats
@@ -43,10 +45,14 @@ class CloneGenotypes:
     """(k, variants) the probability that the clone carries the variant."""
     log_likelihood_ratio: Floats
     """(k, variants) the evidence that it does; 0 where there is none."""
-    marker: Bools
-    """(k, variants) true where the clone carries a variant that another clone lacks."""
+    reference_lost: Floats
+    """(k, variants) the evidence that it has lost the reference allele of a heterozygous site."""
+    alternative_lost: Floats
+    """(k, variants) the same for the alternative allele, should the variant be germline."""
     germline: Bools
-    """(variants,) true where the reference cells carry it."""
+    """(variants,) true where the reference cells carry it, or only a lost haplotype lacks it."""
+    individual: Ints
+    """(k,) from 0. The clones of different people have different numbers."""
 
     @property
     def variants(self) -> list[str]:

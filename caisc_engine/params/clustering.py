@@ -23,6 +23,9 @@ class ClusteringParams(Model):
     """The most clones to consider when k is chosen."""
     min_mean_expression: Annotated[float, Field(ge=0)] | None = None
     """Leave out genes with a lower mean count; unset, 0.02, or by depth if `published`."""
+    variant_only: bool | None = None
+    """Whether cells have reads only at the variants that they show, as in merged per-cell VCFs;
+    inferred when unset."""
     denoise: bool = True
     """Published method: flatten profile values that lie within the references' noise."""
     scaling: Scaling = "minmax"

@@ -114,10 +114,16 @@ def _portrait(view: View, clone: Clone, assigned: int) -> Portrait:
     own = [e for e in clone.events if e.scope != "shared" or len(e.clones) == 1]
     events = longest_first(own)[:_MOST_EVENTS]
     variants = ""
-    if clone.marker_count:
-        names = listed(shortened(marker.variant) for marker in clone.markers[:_MOST_NAMES])
-        lead = ", such as" if clone.marker_count > _MOST_NAMES else ":"
-        variants = f"{counted(clone.marker_count, 'marker variant')}{lead} {names}"
+    if count := clone.own_marker_count:
+        shown = [marker for marker in clone.markers[:_MOST_NAMES] if marker.own]
+        names = listed(shortened(marker.variant) for marker in shown)
+        lead = ", such as" if count > _MOST_NAMES else ":"
+        variants = f"{counted(count, 'marker variant')} of its own{lead} {names}"
+    if inherited := clone.marker_count - count:
+        more = (
+            f"{inherited:,} inherited" if count else counted(inherited, "inherited marker variant")
+        )
+        variants = "; ".join(filter(None, [variants, more]))
     share = clone.size / assigned
     return Portrait(clone, share, events, len(own) - len(events), variants, *_trust(view, clone))
 

@@ -6,6 +6,7 @@ from caisc_engine.model import Model
 
 Call = Literal["aneuploid", "diploid", "uncertain"]
 Baseline = Literal["reference", "found", "absolute", "sample"]
+AlleleChange = Literal["gained", "reference_lost", "alternative_lost"]
 State = Literal["gain", "loss"]
 Amplitude = Literal["amplification", "deep_deletion"]
 
@@ -43,9 +44,14 @@ class Event(Change):
 
 
 class Marker(Model):
-    """A variant that a clone carries and at least one other clone lacks."""
+    """A change at a variant that a clone carries and at least one other clone lacks."""
 
     variant: str
+    gene: str | None = None
+    """The built-in gene that holds it; null if none does, or the genome or position is unknown."""
+    change: AlleleChange = "gained"
+    own: bool | None = None
+    """Whether it arose on the clone's own branch of the tree, or else is inherited."""
     posterior: float
     """The probability that the clone carries it."""
     alt: int
@@ -53,6 +59,13 @@ class Marker(Model):
     depth: int
     clones: list[int]
     """Every clone that carries it."""
+
+
+class AlleleLoss(Model):
+    """A heterozygous site that kept one allele."""
+
+    variant: str
+    change: AlleleChange
 
 
 class Clone(Model):
@@ -73,8 +86,10 @@ class Clone(Model):
     """That of its median cell, from DNA only."""
     events: list[Event] = []
     marker_count: int = 0
+    own_marker_count: int = 0
+    """Those of its markers that arose on its own branch: that node's variants and losses."""
     markers: list[Marker] = []
-    """The most telling marker variants; `genotypes.tsv` has them all."""
+    """The surest of its own markers, then of the inherited; `genotypes.tsv` has them all."""
 
 
 class TreeNode(Model):
@@ -90,11 +105,15 @@ class TreeNode(Model):
     variant_count: int = 0
     variants: list[str] = []
     """The surest of the variants that arose on the branch."""
+    loss_count: int = 0
+    losses: list[AlleleLoss] = []
+    """The surest of the alleles that were lost on the branch."""
     length: int = 0
     """The number of changes on the branch."""
     support: float | None = None
     """The probability that the branch carries a change, times that of its grouping of clones
-    against the two nearest other groupings. Null for the root."""
+    against the two nearest other groupings, times the share of changes that agree with it.
+    Null for the root."""
 
 
 class CloneTree(Model):

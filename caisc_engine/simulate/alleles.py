@@ -1,4 +1,4 @@
-"""Allele counts at heterozygous sites, from a model of bursts or from real tables."""
+"""Allele counts from a model of bursts, from one of a targeted panel, or from real tables."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -21,6 +21,8 @@ from caisc_engine.simulate.wells import Wells
 
 _SITE_SPREAD = 1.4  # standard deviation of log depth between sites
 _ERROR_SHAPE = 2  # of the gamma distribution of error rates between sites
+_AMPLICON_SPREAD = 0.5  # the same between the sites of a panel
+_EVENNESS = 20  # the size of the beta distribution of an allele's share between a panel's cells
 _MIN_CALLED_FRACTION = 0.05  # a caller takes fewer alternative reads than this for errors
 _MIN_TABLE_COVERAGE = 0.1  # no variant would be found at a locus that fewer cells cover
 
@@ -35,6 +37,8 @@ def draw_alleles(
     if design.allele1_table and design.allele2_table:
         tables = _read_tables(design.allele1_table, design.allele2_table)
         source = _resampled_reads(tables, wells, len(variants), rng)
+    elif design.site_depth:
+        source = _panel_reads(design, design.site_depth, wells, rng)
     else:
         source = _modelled_reads(design, wells, rng)
     carried = genotypes(truth, variants)
@@ -80,6 +84,29 @@ def _modelled_reads(design: Design, wells: Wells, rng: np.random.Generator) -> R
         first = stream.binomial(molecules, stream.beta(evenness, evenness, len(molecules)))
         reads = [amplify(copy, protocol.site_reads, stream) for copy in (first, molecules - first)]
         return block._replace(values=reads)
+
+    return draw
+
+
+def _panel_reads(design: Design, mean: float, wells: Wells, rng: np.random.Generator) -> ReadSource:
+    """Amplicons of uneven depth, each with a dropout rate of its own that favours one allele.
+
+    A cell has hundreds of mitochondrial genomes, so those never drop out, but their share drifts.
+    """
+    sites, share = design.variants, design.heteroplasmy or 0.5
+    means = mean * rng.lognormal(-(_AMPLICON_SPREAD**2) / 2, _AMPLICON_SPREAD, sites)
+    usual = 0 if design.heteroplasmy else design.amplicon_dropout
+    dropout, favoured = rng.gamma(4, usual / 4, sites), rng.beta(6, 6, sites)
+
+    def draw(cells: slice, stream: np.random.Generator) -> Entries:
+        expected = wells.depth[cells, None] * means
+        depth = stream.negative_binomial(SHAPE, SHAPE / (SHAPE + expected))
+        site, total = depth.nonzero()[1], depth[depth > 0]
+        own = stream.beta(_EVENNESS * share, _EVENNESS * (1 - share), len(site))
+        dropped = stream.random(len(site)) < dropout[site]
+        own[dropped] = stream.random(dropped.sum()) < favoured[site[dropped]]
+        first = stream.binomial(total, own)
+        return Entries(np.count_nonzero(depth, axis=1), site, [first, total - first])
 
     return draw
 

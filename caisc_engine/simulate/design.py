@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from caisc_engine.model import Model
 
 ProtocolName = Literal["full_length", "umi"]
+MITOCHONDRIAL_BASES = 16_569
 
 
 class Design(Model):
@@ -19,7 +20,7 @@ class Design(Model):
     """All wells: tumour cells, normal cells and empty wells."""
     genes: int = Field(10_000, ge=100)
     """Genes, drawn from hg38. A cell's reads are shared among them, however many they are."""
-    variants: int = Field(400, ge=0, le=200_000)
+    variants: int = Field(400, ge=0, le=1_000_000)
     """Sites with allele counts; 0 for none."""
     expression: bool = True
     """Whether the sample has an expression matrix."""
@@ -64,6 +65,12 @@ class Design(Model):
     """The mean chance that a read shows the wrong allele."""
     variant_only: bool = False
     """Keep a site's reads only in cells that show the variant, as merged per-cell VCFs do."""
+    site_depth: float | None = Field(None, gt=0, le=100_000)
+    """Mean reads at a site of a targeted panel, in place of the reads of expressed genes."""
+    amplicon_dropout: float = Field(0.1, ge=0, lt=1)
+    """In a panel, how often a cell's reads at a site come from one allele alone."""
+    heteroplasmy: float | None = Field(None, gt=0, lt=1)
+    """Makes the panel mitochondrial: a variant's mean share of its carriers' molecules."""
     allele1_table: Path | None = None
     """Loci x cells: real reads of one parental allele, from which to draw the allele counts."""
     allele2_table: Path | None = None
@@ -110,6 +117,8 @@ class Design(Model):
             raise ValueError("`min_event_length` is above `max_event_length`.")
         if round(self.germline_share + self.truncal_share + self.false_share, 9) > 1:
             raise ValueError("`germline_share`, `truncal_share` and `false_share` sum to over 1.")
+        if self.heteroplasmy and (not self.site_depth or self.variants > MITOCHONDRIAL_BASES):
+            raise ValueError("`heteroplasmy` needs a `site_depth`, and at most one variant a base.")
         if (self.allele1_table is None) != (self.allele2_table is None):
             raise ValueError("Give both `allele1_table` and `allele2_table`, or neither.")
         return self

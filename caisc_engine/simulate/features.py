@@ -5,9 +5,10 @@ from itertools import permutations
 
 import numpy as np
 
-from caisc_engine.core.loci import Loci
+from caisc_engine.core.loci import MITOCHONDRION, Loci
 from caisc_engine.errors import LimitError
 from caisc_engine.genome import gene_table
+from caisc_engine.simulate.design import MITOCHONDRIAL_BASES
 
 _SUBSTITUTIONS = [f"{ref}:{alt}" for ref, alt in permutations("ACGT", 2)]
 
@@ -43,3 +44,9 @@ def draw_variants(count: int, genes: Loci, rng: np.random.Generator) -> list[str
             sorted(sites), rng.choice(_SUBSTITUTIONS, count), strict=True
         )
     ]
+
+
+def draw_mitochondrial_variants(count: int, rng: np.random.Generator) -> list[str]:
+    positions = np.sort(rng.choice(MITOCHONDRIAL_BASES, count, replace=False)) + 1
+    changes = rng.choice(_SUBSTITUTIONS, count)
+    return [f"{MITOCHONDRION}:{x}:{change}" for x, change in zip(positions, changes, strict=True)]

@@ -11,7 +11,7 @@ from caisc_engine.inputs import Inputs
 from caisc_engine.simulate.alleles import draw_alleles
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.expression import draw_expression
-from caisc_engine.simulate.features import draw_genes, draw_variants
+from caisc_engine.simulate.features import draw_genes, draw_mitochondrial_variants, draw_variants
 from caisc_engine.simulate.files import write_sample
 from caisc_engine.simulate.truth import NORMAL, Truth
 from caisc_engine.simulate.tumour import grow_tumour
@@ -46,7 +46,10 @@ def simulate_rna(design: Design) -> Simulation:
     streams = np.random.default_rng(design.seed).spawn(5)
     for_features, for_tumour, for_wells, for_expression, for_alleles = streams
     genes, loci = draw_genes(design.genes, for_features)
-    variants = draw_variants(design.variants, loci, for_features)
+    if design.heteroplasmy:
+        variants = draw_mitochondrial_variants(design.variants, for_features)
+    else:
+        variants = draw_variants(design.variants, loci, for_features)
     truth = grow_tumour(design, loci, variants, for_tumour)
     wells = fill_wells(truth, for_wells)
     truth.empty_wells = list(compress(wells.names, wells.empty))

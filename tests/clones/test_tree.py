@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from caisc_engine.clones.tree import build_tree, nearest_relatives
+from caisc_engine.clones.variants import VariantChanges
 from caisc_engine.results.clones import Change
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.rna import simulate_rna
@@ -14,7 +15,9 @@ from tests.oracles.clusterings import describe
 def tree_of(*patterns):
     """Each pattern has a sign for each clone: it has the variant, lacks it, or has no reads."""
     evidence = np.array([[{"+": 9, "-": -9, "?": 0}[sign] for sign in each] for each in patterns])
-    return build_tree(list(patterns), evidence.T.astype(float), lambda _: [])
+    return build_tree(
+        VariantChanges.gains(list(patterns), evidence.T * 1.0), evidence.T[:, :0], lambda _: []
+    )[0]
 
 
 def parents(tree):
@@ -54,10 +57,34 @@ def test_evenly_conflicting_variants_make_no_ancestor():
     assert set(parents(tree).values()) == {"normal"}
 
 
+@given(st.lists(st.text("+-?", min_size=5, max_size=5), min_size=1, max_size=9, unique=True))
+def test_the_branches_above_a_clone_give_its_sure_genotypes(patterns):
+    tree = tree_of(*patterns)
+    for clone in range(1, 6):
+        path = [node for node in tree.nodes if clone in node.clones]
+        held = {x for node in path for x in node.variants}
+        held -= {loss.variant for node in path for loss in node.losses}
+        assert not {x for x in held if x[clone - 1] == "-"}
+
+
+def test_a_branch_that_a_variant_contradicts_has_little_support():
+    agreed = ["++--", "++--", "+---", "-+--", "--+-", "---+"]
+    (clean,) = (x.support for x in tree_of(*agreed).nodes if x.clones == [1, 2])
+    (cut,) = (x.support for x in tree_of(*agreed, "-++-").nodes if x.clones == [1, 2])
+    assert (clean, cut) == pytest.approx((1, 2 / 3), abs=0.02)
+
+
+def test_a_variant_that_one_clone_lost_is_shown_as_lost():
+    tree = tree_of(*["++++"] * 3, *["++--", "--++"] * 3, "+---", "-+--", "--+-", "+++-")
+    assert "+++-" in tree.nodes[1].variants
+    assert {node.id: node.loss_count for node in tree.nodes if node.losses} == {"clone4": 1}
+
+
 def test_an_event_that_arose_twice_is_on_both_branches():
     signs = np.array([[1, 1, -1, -1]] * 5 + [[-1, -1, 1, 1]] * 5 + [[1, -1, 1, -1]])
     loss = Change(chrom="chr4", start=1, end=2, arms=[], state="loss", label="chr4 loss")
-    tree = build_tree(list("abcdefghij"), 9.0 * signs.T, lambda chosen: [loss] * len(chosen))
+    variants = VariantChanges.gains(list("abcdefghij"), 9.0 * signs.T[:, :10])
+    tree, _ = build_tree(variants, 9.0 * signs.T[:, 10:], lambda chosen: [loss] * len(chosen))
     assert [node.id for node in tree.nodes if node.events] == ["clone1", "clone3"]
 
 

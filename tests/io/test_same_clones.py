@@ -17,7 +17,9 @@ def test_the_format_does_not_change_the_clones(read, method):
     sample = simulate_rna(Design(cells=80, genes=2000, variants=120)).sample
     expression, alleles = sample.expression, sample.alleles
     counts = pd.DataFrame(expression.counts.toarray().T, expression.genes, expression.cells)
-    depth = pd.DataFrame(alleles.depth.toarray().T, alleles.variants, alleles.cells)
+    # Positions say which variants are of one locus, so the tables give those of the VCF.
+    variants = [f"1:{position}:A:C" for position in range(1, 121)]
+    depth = pd.DataFrame(alleles.depth.toarray().T, variants, alleles.cells)
     alt = depth * 0
     alt.iloc[:] = type(alleles.depth)(
         (alleles.alt, alleles.depth.indices, alleles.depth.indptr), alleles.depth.shape

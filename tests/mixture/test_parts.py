@@ -7,16 +7,12 @@ from scipy.sparse import csr_array
 
 from caisc_engine.clustering.choice_of_k import within_curve
 from caisc_engine.clustering.mixture.dendrogram import grow_tree, within_curve_of_points
-from caisc_engine.clustering.mixture.em import one_hot
 from caisc_engine.core.aggregate import sum_by_group
 from caisc_engine.core.components import principal_axes
 from caisc_engine.core.loci import Loci
 from caisc_engine.core.pairwise import Pairwise
 from caisc_engine.genome.windows import Windows
 from caisc_engine.layers.gaussian.contiguity import Contiguity
-from caisc_engine.layers.snv.detection import detect_minor_alleles
-from caisc_engine.layers.snv.model import DetectionModel
-from tests.samples import allele_counts
 
 seeds = st.integers(0, 10**6)
 
@@ -77,53 +73,8 @@ def test_a_run_stands_out_only_in_genome_order():
 
 
 @given(seeds)
-def test_pools_are_sums_over_cells(seed):
-    rng = np.random.default_rng(seed)
-    shown = (rng.random((20, 9)) * (rng.random((20, 9)) < 0.5)).astype(np.float32)
-    unlisted, membership = rng.random(20, np.float32), rng.random((20, 3), np.float32)
-    layer = DetectionModel.of_sample(csr_array(shown), unlisted, np.arange(9), np.ones(9))
-    expected = [membership.T @ shown, membership.T @ ((shown > 0) + unlisted[:, None])]
-    np.testing.assert_allclose(layer.statistics(membership), np.stack(expected, axis=1), rtol=1e-5)
-
-
-def test_a_cell_has_no_part_in_the_profile_that_judges_it():
-    rng = np.random.default_rng(0)
-    depth = np.full((40, 600), 10)
-    alt = 5 * (rng.random(depth.shape) < 0.2)
-    layer, labels = (
-        detect_minor_alleles(allele_counts(alt, depth), np.arange(40)),
-        np.arange(40) // 20,
-    )
-    scores = layer.log_likelihoods(one_hot(labels), [(0, 1)], np.arange(40) % 10)
-    assert np.mean(scores.argmax(axis=1) == labels) < 0.75
-
-
-def test_variants_of_one_locus_are_one_witness():
-    depth = np.full((60, 8), 10)
-    alt = 5 * np.outer(np.arange(60) < 30, np.ones(8, int))
-    sides = np.arange(30), np.arange(30, 60)
-
-    def supported(variants):
-        counts = allele_counts(alt, depth)
-        counts.variants[:] = variants
-        return detect_minor_alleles(counts, np.arange(60)).test_split(*sides).supported
-
-    assert supported([f"chr{chrom}:5000:A:G" for chrom in range(1, 9)])
-    assert not supported([f"chr6:{29_900_000 + 40 * site}:A:G" for site in range(8)])
-    assert not supported([f"chrX:{9_000_000 * site}" for site in range(1, 9)])
-
-
-@given(seeds)
 def test_the_within_curve_needs_no_matrix(seed):
     points = np.random.default_rng(seed).normal(size=(30, 3))
     tree, leaf = grow_tree(points, np.arange(30) % 3, [(0, 2), (1, 3)])
     expected = within_curve(Pairwise.euclidean(points[np.argsort(leaf)]), tree, 8)
     np.testing.assert_allclose(within_curve_of_points(points, tree, leaf, 8), expected)
-
-
-def test_errors_in_a_deep_pileup_do_not_make_it_a_call_set():
-    rng = np.random.default_rng(0)
-    depth, carried = np.full((50, 40), 2_000), rng.random((50, 40)) < 0.4
-    alt = rng.binomial(depth, np.where(carried, 0.5, 0.005))
-    assert not allele_counts(alt, depth).variant_only
-    assert allele_counts(alt * carried, depth * carried).variant_only

@@ -48,6 +48,10 @@ class Model(Protocol):
     def embed(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Unit-variance scores (cells, r), and each one's variance over the most that noise has."""
 
+    def candidate_splits(self) -> list[Ints]:
+        """Rough halvings of the cells that an embedding might miss, the most promising first."""
+        return []
+
     def statistics(self, membership: Floats) -> Floats:
         """(clusters, ...) sufficient statistics, which add up when clusters merge."""
 

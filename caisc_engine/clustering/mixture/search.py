@@ -24,6 +24,7 @@ _MOST_ROUNDS = 6
 _CENTROIDS = 300
 _FAIR_CANDIDATE = 0.2  # of the nats that a split needs, which a rough cut must have to be refined
 _SAME_CELLS = 0.9  # a clone that has kept this share of its cells is not looked at again
+_ALL_CELLS = 0.995  # ... or this share, if it was divided and its parts were merged again
 
 
 def smallest_clone(cells: int) -> float:
@@ -34,7 +35,7 @@ def smallest_clone(cells: int) -> float:
 class Search:
     models: Sequence[Model]
     seed: int
-    _looked_at: list[Ints] = field(default_factory=list)
+    _looked_at: list[tuple[Ints, float]] = field(default_factory=list)
 
     @property
     def smallest(self) -> float:
@@ -66,17 +67,18 @@ class Search:
         clones = (np.flatnonzero(labels == clone) for clone in range(labels.max() + 1))
         fresh = [x for x in clones if len(x) >= 2 * self.smallest and not self._seen_before(x)]
         fresh.sort(key=len, reverse=True)  # so that no thread is left with a long one at the end
-        self._looked_at += fresh
         divided = labels.copy()
         for rows, parts in zip(fresh, for_each(self._divide, fresh), strict=True):
+            # What is left of a clone that had one part may have another.
+            self._looked_at.append((rows, _ALL_CELLS if parts.any() else _SAME_CELLS))
             divided[rows] = np.where(parts == 0, labels[rows], divided.max() + parts)
         return divided
 
     def _seen_before(self, rows: Ints) -> bool:
         return any(
-            min(len(rows), len(old)) >= (least := _SAME_CELLS * max(len(rows), len(old)))
+            min(len(rows), len(old)) >= (least := same * max(len(rows), len(old)))
             and len(np.intersect1d(rows, old, assume_unique=True)) >= least
-            for old in self._looked_at
+            for old, same in self._looked_at
         )
 
     def _divide(self, rows: Ints) -> Ints:
@@ -93,6 +95,11 @@ class Search:
         # Rough pieces can hide a split that the mixture would sharpen.
         for model in models:
             for candidate in _most_promising([model], candidates, 1, _FAIR_CANDIDATE):
+                halves = refine([model], candidate, keep_all=True, steps=6).labels
+                if _supported(models, halves, smallest).any():
+                    return self._extend(rows, halves)
+        for model in models:
+            for candidate in model.candidate_splits():
                 halves = refine([model], candidate, keep_all=True, steps=6).labels
                 if _supported(models, halves, smallest).any():
                     return self._extend(rows, halves)

@@ -80,6 +80,9 @@ class GaussianModel:
         scaled *= random_signs(scaled.shape, rng)
         return components(scores, sizes, principal_axes(scaled, 4, rng)[0])
 
+    def candidate_splits(self) -> list[Ints]:
+        return []
+
     def statistics(self, membership: Floats) -> Floats:
         return _pool(self.values, self.precision, membership)
 

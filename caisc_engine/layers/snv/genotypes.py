@@ -1,73 +1,156 @@
-"""Each clone's genotype from its cells' pooled reads: DENDRO's re-estimation, with posteriors."""
+"""Each clone's genotype, from the model that clusters the cells.
+
+With L(s) the likelihood of a clone's cells in state s, the evidence that it carries an allele is
+
+    log sum_s carrying(s) L(s) - log sum_s lacking(s) L(s).
+
+It is taken for both alleles, so a clone is reference, heterozygous or homozygous. Re-estimating
+genotypes from pooled cells is DENDRO's last step (Zhou et al. 2020).
+"""
+
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import betaln, expit, softmax
+from scipy.special import expit, softmax
 
+from caisc_engine.core.aggregate import renumber, sum_by_group
 from caisc_engine.core.arrays import Bools, Floats, Ints
-from caisc_engine.core.kernels import kernel
-from caisc_engine.core.sample import AlleleCounts
+from caisc_engine.genome.sites import Sites
 from caisc_engine.layers.base import CloneGenotypes
+from caisc_engine.layers.snv import thresholds
+from caisc_engine.layers.snv.emissions import Survey
+from caisc_engine.layers.snv.likelihood import CODES, HETEROZYGOUS, OTHER_ALLELE, SHARES, STATES
+from caisc_engine.layers.snv.states import relative
 
-# Beta distributions of a clone's alternative share. A non-carrier's allows for errors, stray
-# molecules and the odd misplaced cell.
-_CARRIER = (2.0, 2.0)
-_NON_CARRIER = (0.5, 30.0)
-# The reads of one cell come from few molecules: however deep, they count as at most two.
-_READ_CORRELATION = 0.5
-# In a variant-only call set: a non-carrier's rate of calls over a carrier's, and the shape of
-# the negative binomial that allows for a gene's expression to differ between clones.
-_STRAY_CALLS = 0.03
-_CALL_SHAPE = 3.0
-_SURE = 0.95
-_LACKING_EVIDENCE = -3.0
-_GERMLINE_EVIDENCE = 2.0
+_BELOW = np.arange(STATES)[:, None] < np.arange(STATES)
 
 
 def genotype_clones(
-    alleles: AlleleCounts, clone: Ints, is_reference: Bools, k: int
+    survey: Survey, sites: Sites, clone: Ints, is_reference: Bools, k: int
 ) -> CloneGenotypes:
-    """`clone` (0 for none) and `is_reference` follow `alleles.cells`."""
-    reads = alleles.depth
-    group = np.where(is_reference, k, clone - 1).astype(np.int64)
-    sums = np.zeros((k + 1, reads.shape[1], 4))
-    _pool_reads(group, reads.indptr, reads.indices, reads.data, alleles.alt, sums)
-    alt, depth, effective_alt, effective_depth = np.moveaxis(sums, 2, 0)
-    if alleles.variant_only:
-        evidence = _presence_evidence(effective_alt)
+    """`clone` (0 for none) and `is_reference` follow the cells of the allele counts."""
+    alleles, group = survey.alleles, np.where(is_reference, k, clone - 1)
+    alt, depth = (sum_by_group(x, group, k + 1) for x in (alleles.alt_matrix(), alleles.depth))
+    rows, variants = np.flatnonzero(group >= 0), len(alleles.variants)
+    reads = survey.coded(rows, np.arange(variants), np.zeros(variants, bool))
+    members = np.arange(len(rows)), np.eye(k + 1, dtype=np.float32)[group[rows]]
+
+    likelihoods = relative(reads.pool(*members))
+    if survey.call_set:
+        has_alt = _evidence_of_calls(likelihoods)
+        # Cells that show only the reference are missing, so it takes many calls to rule it out.
+        calls = sum_by_group(alleles.depth.sign(), group, k + 1)
+        pure = (calls >= thresholds.HOMOZYGOUS_CALLS) & (alt > (1 - SHARES[1]) * depth)
+        has_ref = -2 * thresholds.SURE_GENOTYPE * pure
     else:
-        evidence = _read_evidence(effective_alt, effective_depth)
-    germline, evidence = evidence[k] > _GERMLINE_EVIDENCE, evidence[:k]
-    posterior = _posterior(evidence)
-    lacking = np.minimum(evidence, 0).sum(axis=0) < _LACKING_EVIDENCE
-    marker = (posterior > _SURE) & (evidence > 0) & lacking & ~germline
-    marker &= posterior.min(axis=0) < 1 - _SURE
-    return CloneGenotypes(alleles, alt[:k], depth[:k], posterior, evidence, marker, germline)
+        has_alt = _evidence(likelihoods, depth > 0, survey)
+        table = reads.emissions.log_likelihood
+        mirrored = table.reshape(-1, CODES, STATES)[:, OTHER_ALLELE].reshape(table.shape)
+        reads = replace(reads, emissions=replace(reads.emissions, log_likelihood=mirrored))
+        has_ref = _evidence(relative(reads.pool(*members)), depth > 0, survey)
 
-
-def _read_evidence(alt: Floats, depth: Floats) -> Floats:
-    """The beta-binomial log likelihood ratio of carrying the variant."""
-    covered = depth > 0
-    x, other = alt[covered], depth[covered] - alt[covered]
-    carrier, non_carrier = (
-        betaln(x + a, other + b) - betaln(a, b) for a, b in (_CARRIER, _NON_CARRIER)
+    sure = thresholds.SURE_GENOTYPE
+    heterozygous = (has_alt > sure) & (has_ref > sure)
+    # In RNA, one allele of X may be silent in a whole clone.
+    may_lose = heterozygous.any(axis=0) & (survey.resolves_shares | ~sites.on("chrX"))
+    lost = np.where(has_ref < 0, np.maximum(-has_ref - thresholds.RARE_LOSS, 0), -has_ref)
+    germline = has_alt[k] > thresholds.GERMLINE
+    germline |= _lost_with_neighbours(sites, has_alt[:k], heterozygous[:k], (lost * may_lose)[:k])
+    individual = _individuals(sites, has_alt[:k], has_ref[:k])
+    if individual.any():
+        germline |= sum((has_alt[:k][individual == x] > 0).any(axis=0) for x in set(individual)) > 1
+    alt_lost = np.where(has_alt < 0, np.maximum(-has_alt - thresholds.RARE_LOSS, 0), -has_alt)
+    return CloneGenotypes(
+        alleles=alleles,
+        sites=sites,
+        alt=alt[:k],
+        depth=depth[:k],
+        posterior=_posterior(has_alt[:k]),
+        log_likelihood_ratio=has_alt[:k],
+        reference_lost=(lost * may_lose)[:k],
+        alternative_lost=(alt_lost * may_lose)[:k],
+        germline=germline,
+        individual=individual,
     )
-    evidence = np.zeros(alt.shape)
-    evidence[covered] = carrier - non_carrier
-    return evidence
 
 
-def _presence_evidence(calls: Floats) -> Floats:
-    """The same from how often a site is called, against the group that calls it most."""
-    effort = calls.sum(axis=1, keepdims=True)
-    # The added calls keep a tiny group's lucky hit from setting the rate.
-    rate = (calls / (effort + calls.sum() / calls.shape[1] + 1)).max(axis=0)
+def _evidence(likelihoods: Floats, covered: Bools, survey: Survey) -> Floats:
+    """(groups, variants) from (groups, states, variants) likelihoods.
 
-    def likelihood(share: float) -> Floats:
-        return calls * np.log(share) - (calls + _CALL_SHAPE) * np.log1p(
-            share * effort * rate / _CALL_SHAPE
-        )
+    A small share is a genotype of its own where single cells resolve it. Beside a far larger one
+    in a nuclear genome, it comes from doublets or ambient molecules.
+    """
+    best = likelihoods.argmax(axis=1)
+    highest = np.where(covered, best, 0).max(axis=0)
+    lowest = np.where(covered, best, STATES).min(axis=0)
+    nuclear = np.clip(highest - 1, 2, HETEROZYGOUS - 1)
+    heteroplasmic = np.where(highest >= lowest + 2, lowest + 2, 2)
+    first = np.where(survey.mitochondrial, heteroplasmic, nuclear)
+    return _ratio(likelihoods, np.where(survey.resolves_shares, first, 3)) * covered
 
-    return likelihood(1) - likelihood(_STRAY_CALLS)
+
+def _evidence_of_calls(likelihoods: Floats) -> Floats:
+    """A site's rate follows its gene's expression, so the group that calls it most sets it."""
+    highest = np.einsum("gsv,s->gv", likelihoods, np.arange(STATES, dtype=np.float32))
+    # A tiny group's lucky call must not set the rate.
+    spread = likelihoods.sum(axis=1)
+    highest = (highest / spread - spread / 2).max(axis=0)
+    return _ratio(likelihoods, np.clip(np.rint(highest).astype(int) - 1, 2, STATES - 3))
+
+
+def _ratio(likelihoods: Floats, first_carrying: Ints) -> Floats:
+    """`first_carrying` is (variants,): the states below it lack the allele."""
+    lacking = _BELOW * (thresholds.LACKING[:, None] + 0.01)
+    carrying = ~_BELOW * thresholds.CARRYING[:, None]
+    priors = ((x / x.sum(axis=0).clip(1e-9)).astype(np.float32) for x in (carrying, lacking))
+    has, lacks = (np.einsum("gsv,sv->gv", likelihoods, x[:, first_carrying]) for x in priors)
+    return np.log(has / lacks, dtype=np.float64)
+
+
+def _lost_with_neighbours(
+    sites: Sites, has_alt: Floats, heterozygous: Bools, lost_ref: Floats
+) -> Bools:
+    """(variants,) those that are lacking only where clones have lost reference alleles too.
+
+    Losing a haplotype takes one allele or the other at each germline site, and the clones that
+    keep the alternative allele have not gained it.
+    """
+    sure = thresholds.SURE_GENOTYPE
+    lacking = has_alt < -sure
+    explained = np.zeros_like(lacking)
+    place = sites.chrom * 2**40 + np.where(
+        sites.chrom < 0, np.arange(len(sites.chrom)), sites.position
+    )
+    for clone in np.flatnonzero((lost_ref > sure).any(axis=1)):
+        telling = np.flatnonzero(heterozygous[clone] | (lost_ref[clone] > sure))
+        telling = telling[np.argsort(place[telling])]
+        nearest = telling[np.searchsorted((place[telling[1:]] + place[telling[:-1]]) / 2, place)]
+        close = abs(place[nearest] - place) < thresholds.LOST_SPAN
+        explained[clone] = close & (lost_ref[clone, nearest] > sure) & ~sites.mitochondrial
+    varies = heterozygous.any(axis=0) & lacking.any(axis=0)
+    return np.asarray(varies & (explained | ~lacking).all(axis=0))
+
+
+def _individuals(sites: Sites, has_alt: Floats, has_ref: Floats) -> Ints:
+    """(k,) from 0. Each of two people is homozygous for many alleles that the other lacks.
+
+    A somatic variant is heterozygous unless its chromosome has lost a haplotype.
+    """
+    sure, k = thresholds.SURE_GENOTYPE, len(has_alt)
+    placed = np.flatnonzero((sites.chrom >= 0) & (has_ref < -sure).any(axis=0))
+    lacks, only = has_alt[:, placed] < -sure, has_ref[:, placed] < -sure
+    foreign = np.zeros((k, k), bool)
+    for one, other in np.ndindex(k, k):
+        opposite = np.bincount(sites.chrom[placed[only[one] & lacks[other]]])
+        foreign[one, other] = np.count_nonzero(opposite) >= thresholds.FOREIGN_CHROMOSOMES
+    # A clone with too few reads to tell goes with the one that it shares most with.
+    carried = np.tanh(has_alt / 2)
+    alike, individual = carried @ carried.T, np.arange(k)
+    for pair in np.argsort(-alike, axis=None, kind="stable"):
+        one, other = (individual == individual[x] for x in divmod(pair, k))
+        if not (foreign & foreign.T)[np.ix_(one, other)].any():
+            individual[other] = individual[one][0]
+    return renumber(individual)
 
 
 def _posterior(evidence: Floats) -> Floats:
@@ -80,19 +163,3 @@ def _posterior(evidence: Floats) -> Floats:
         kind /= kind.sum(axis=0)
         prior = kind.sum(axis=1) + 1
     return kind[1] + kind[2] * expit(evidence)
-
-
-@kernel
-def _pool_reads(
-    group: Ints, indptr: Ints, indices: Ints, depth: Ints, alt: Ints, sums: Floats
-) -> None:
-    """Add to (groups, variants, 4): alt and all reads, as they are and as independent reads."""
-    for cell in range(len(group)):
-        if group[cell] >= 0:
-            for entry in range(indptr[cell], indptr[cell + 1]):
-                weight = 1 / (1 + (depth[entry] - 1) * _READ_CORRELATION)
-                site = sums[group[cell], indices[entry]]
-                site[0] += alt[entry]
-                site[1] += depth[entry]
-                site[2] += alt[entry] * weight
-                site[3] += depth[entry] * weight

@@ -1,30 +1,43 @@
 """The `snv` layer."""
 
+from functools import cached_property
+
 import numpy as np
 
 from caisc_engine.clustering.assignment import Assignment
 from caisc_engine.clustering.published import LayerDistances
 from caisc_engine.core.arrays import Ints
 from caisc_engine.core.sample import AlleleCounts
+from caisc_engine.genome.sites import Sites
 from caisc_engine.layers.base import FEWEST_FEATURES, Findings, Layer, Reasons, far_below
+from caisc_engine.layers.snv import thresholds
 from caisc_engine.layers.snv.dendro import divergence
-from caisc_engine.layers.snv.detection import detect_minor_alleles
+from caisc_engine.layers.snv.emissions import Survey, looks_like_call_set
 from caisc_engine.layers.snv.genotypes import genotype_clones
-from caisc_engine.layers.snv.model import DetectionModel
+from caisc_engine.layers.snv.model import AlleleModel
 
 
 class SnvLayer(Layer[AlleleCounts]):
+    _survey: Survey | None = None
+
+    @cached_property
+    def sites(self) -> Sites:
+        return Sites.of(self.assay.variants)
+
     def screen(self) -> Reasons:
         sites = np.diff(self.assay.depth.indptr) * 1.0
         self.record("covered_sites", sites)
-        return far_below(sites, sites, FEWEST_FEATURES, "covered sites")
+        reads = self.assay.depth.sum(axis=1, dtype=np.float64)
+        shallow = far_below(reads, sites, thresholds.FEWEST_READS, "reads at variants")
+        return shallow | far_below(sites, sites, FEWEST_FEATURES, "covered sites")
 
-    def model(self, rows: Ints) -> DetectionModel:
-        model = detect_minor_alleles(self.assay, rows)
-        if model.detected.shape[1] < 2:
+    def model(self, rows: Ints) -> AlleleModel:
+        self._survey = self._surveyed(rows[rows >= 0])
+        model = AlleleModel.of(self._survey, self.sites, rows)
+        if not self._survey.informative.any():
             self.job.journal.warn(
                 "few_features",
-                "Fewer than two variants show each allele in two or more cells, so the snv layer "
+                "No variant shows each allele in two or more cells, so the snv layer "
                 "can tell no clones apart. This method works from the reads, not from `genotype`.",
             )
         return model
@@ -43,10 +56,25 @@ class SnvLayer(Layer[AlleleCounts]):
     def describe(self, assignment: Assignment) -> Findings:
         rows = self.assay.rows
         groups = assignment.clone[rows], self.job.cells.is_reference[rows]
-        return Findings(genotypes=genotype_clones(self.assay, *groups, assignment.k))
+        survey = self._survey or self._surveyed(np.argsort(self.assay.cells))
+        genotypes = genotype_clones(survey, self.sites, *groups, assignment.k)
+        if people := genotypes.individual.max():
+            self.job.journal.warn(
+                "unrelated_clones",
+                f"The clones' genotypes are those of {people + 1} different individuals, so the "
+                "tree gives these no common branch, and most of their markers are germline.",
+            )
+        return Findings(genotypes=genotypes)
 
     def memory(self) -> int:
         return 48 * self.assay.depth.nnz
 
     def input_phrase(self) -> str:
-        return f"read counts at {len(self.assay.variants):,} variants"
+        kind = "variant-only calls" if self.resolved.get("variant_only") else "read counts"
+        return f"{kind} at {len(self.assay.variants):,} variants"
+
+    def _surveyed(self, rows: Ints) -> Survey:
+        if (call_set := self.job.params.variant_only) is None:
+            call_set = looks_like_call_set(self.assay)
+        self.resolved["variant_only"] = call_set
+        return Survey.of(self.assay, rows, self.sites.mitochondrial, call_set)

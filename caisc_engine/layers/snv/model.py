@@ -1,24 +1,17 @@
-"""A layer of allele counts.
+"""Allele counts in the mixture.
 
-Transcription is bursty, so a hundred reads of one allele say little more than three. What counts
-is whether a covered cell shows a variant's rarer allele at all. A clone has one rate per variant,
-the share of its covered cells that do, and two clones differ where one of them lacks the allele.
-Depth and dropout move the rates too, but never to nothing.
+A cell's likelihood in clone c is the product over its sites of sum_s P(c has state s) L(reads | s),
+with L from `emissions`. The posterior of the states comes from the other folds' cells, by
+Felsenstein's (1981) pruning along the clusters' joins: a clone keeps its parent's state at a site
+unless the reads show otherwise, so sites that do not differ add no noise.
 """
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from caisc_engine.clustering.mixture.model import (
-    NO_EVIDENCE,
-    Joins,
-    SplitTest,
-    node_sums,
-    split_entropy,
-)
+from caisc_engine.clustering.mixture.model import NO_EVIDENCE, Joins, SplitTest, node_sums
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.components import (
     MOST_COMPONENTS,
@@ -26,85 +19,134 @@ from caisc_engine.core.components import (
     leading_eigenvectors,
     random_signs,
 )
-from caisc_engine.core.kernels import for_each, kernel, vector_kernel
+from caisc_engine.core.kernels import for_each, vector_kernel
+from caisc_engine.genome.sites import Sites
+from caisc_engine.layers.snv import splits, states, thresholds
+from caisc_engine.layers.snv.emissions import CodedReads, Survey, pool_entries
+from caisc_engine.layers.snv.likelihood import STATES
 
-# What variants must earn, in nats, beyond the cost of saying which cell is on which side.
-MARGIN = 5.0
-
-_PRIOR_DETECTIONS = 1.0  # how far a clone's rate leans on its parent's
-_LOWEST_RATE = 0.003  # stray molecules and errors show any allele now and then
-_SHARES_THAT_DIFFER = np.geomspace(1e-4, 0.7, 12, dtype=np.float32)
-# The rate among cells that lack an allele over that among its carriers, and the chance of each.
-_LEAKS = ((0.01, 0.8), (0.1, 0.2))
+_CANDIDATE_SITES = 12
+_CANDIDATES = 3
 
 
 @dataclass(frozen=True)
-class DetectionModel:
-    detected: csr_array
-    """(cells, variants) float32 probability that the allele is there, stored where covered."""
-    unlisted: Floats
-    """(cells,) float32 misses to assume at every variant, in a call set that kept none."""
+class AlleleModel:
+    reads: CodedReads
     locus: Ints
-    """(variants,) variants of one locus may sit on the same reads, and count as one."""
-    prior: Floats
-    """(variants,) float32 from 0 to 1: how likely it is, beforehand, to differ between clones."""
+    """(sites,) numbered from 0, with none unused."""
+    on_x: Bools
+    weight: Floats
+    """(sites,) float32 weight in the embedding."""
     base_rate: Floats
-    """(variants,) float32 rate in the whole sample."""
+    """(sites,) float32 mean signal in the whole sample."""
 
     @classmethod
-    def of_sample(
-        cls, detected: csr_array, unlisted: Floats, locus: Ints, prior: Floats
-    ) -> "DetectionModel":
-        layer = cls(detected, unlisted, locus, prior, np.empty(0))
-        return replace(layer, base_rate=_rate(layer._pool_all(np.arange(len(unlisted)))))
+    def of(cls, survey: Survey, sites: Sites, rows: Ints) -> "AlleleModel":
+        """For these rows of the allele counts; -1 stands for a cell that they lack."""
+        used = survey.informative
+        if survey.call_set:
+            used &= _could_be_somatic(survey, sites)
+        used[np.argmax(survey.showing[0])] = True  # with nothing to tell, it still needs a column
+        reads, sites = (
+            survey.coded(rows, np.flatnonzero(used), survey.minor_is_ref),
+            sites.take(used),
+        )
+        # Where all cells are heterozygous, dropout hides either allele as often.
+        rarer, commoner = np.sort(survey.showing[:, used], axis=0)
+        weight = np.minimum(1.1 - rarer / np.maximum(commoner, 1) * (not survey.call_set), 1)
+        model = cls(reads, _loci(sites), sites.on("chrX"), weight.astype(np.float32), np.empty(0))
+        return replace(model, base_rate=model._moments()[0])
 
     @property
     def present(self) -> Bools:
-        return np.diff(self.detected.indptr) > 0
+        return np.diff(self.reads.codes.indptr) > 0
 
-    def take(self, rows: Ints) -> "DetectionModel":
-        return replace(self, detected=self.detected[rows], unlisted=self.unlisted[rows])
+    def take(self, rows: Ints) -> "AlleleModel":
+        return replace(self, reads=self.reads.take(rows))
 
-    def projections(self) -> list["DetectionModel"]:
+    def projections(self) -> list["AlleleModel"]:
         return [self]
 
     def embed(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        cells, variant = self.detected.shape[0], self.detected.indices
-        pool = self._pool_all(np.arange(cells))
-        rate = _rate(pool)
-        scale = np.sqrt(
-            self._enrichment(pool) / (rate * (1 - rate) + 2 / (pool[1] + 1) + 0.005),
-            dtype=np.float32,
-        )
-        listed = (self.detected.data - rate[variant]) * scale[variant]
-        row = np.repeat(np.arange(cells), np.diff(self.detected.indptr))
+        indptr, site, codes = self.reads.entries
+        cells, (mean, variance, covered) = len(indptr) - 1, self._moments()
+        # A variant that these cells alone show is likelier to divide them than one that all do.
+        weight = self.weight * np.clip(mean * covered / (covered * self.base_rate + 0.5), 1, 20)
+        scale = np.sqrt(weight / (variance + 2 / (covered + 1) + 0.005), dtype=np.float32)
+        listed = (self.reads.emissions.signal[codes] - mean[site]) * scale[site]
+        row = np.repeat(np.arange(cells), np.diff(indptr))
         length = np.sqrt(np.bincount(row, listed**2, cells))
         # Equal lengths keep deep cells from leading; the floor keeps shallow ones small.
-        weight = (1 / np.maximum(length, max(np.median(length) / 2, 1e-6))).astype(np.float32)
-        listed *= weight[row]
-        residuals, absent = self._with_values(listed), (self.unlisted * weight, rate * scale)
-        # A well-covered variant's own variance would pass for a component, so leave that out.
-        own = np.bincount(variant, listed**2, len(rate)).astype(np.float32)[:, None]
+        by_cell = (1 / np.maximum(length, max(np.median(length) / 2, 1e-6))).astype(np.float32)
+        listed *= by_cell[row]
+        residuals = csr_array((listed, site, indptr), shape=self.reads.codes.shape)
+        absent = self.reads.effort * by_cell, mean * scale
+        # A well-covered site's own noise would pass for a component, so leave that out.
+        own = np.bincount(site, listed**2, len(mean)).astype(np.float32)[:, None]
 
         def project(loadings: Floats) -> Floats:
             return np.asarray(residuals @ loadings - np.outer(absent[0], absent[1] @ loadings))
 
         def covariance(loadings: Floats) -> Floats:
             scores = project(loadings)
-            return np.asarray(
-                residuals.T @ scores - np.outer(absent[1], absent[0] @ scores) - own * loadings
-            )
+            whole = residuals.T @ scores - np.outer(absent[1], absent[0] @ scores)
+            return np.asarray(whole - own * loadings)
 
-        sizes, loadings = leading_eigenvectors(covariance, len(rate), MOST_COMPONENTS, rng)
+        sizes, loadings = leading_eigenvectors(covariance, len(mean), MOST_COMPONENTS, rng)
         scores = project(loadings)
         residuals.data *= random_signs(len(listed), rng)
         noise = leading_eigenvectors(
-            lambda x: residuals.T @ (residuals @ x) - own * x, len(rate), 4, rng
-        )
-        return components(scores, sizes, noise[0])
+            lambda x: residuals.T @ (residuals @ x) - own * x, len(mean), 4, rng
+        )[0]
+        return components(scores, sizes, noise)
+
+    def candidate_splits(self) -> list[Ints]:
+        """Cut at each site whose cells vary more than noise would make them, were it one state.
+
+        An embedding sees only what sites share, and in a deep panel a clone may have one site.
+        """
+        reads, emissions = self.reads, self.reads.emissions
+        if not any(noise.resolves_shares for noise in emissions.noises):
+            return []
+        rows = np.arange(len(reads.effort))
+        everyone = np.ones((len(rows), 1), np.float32)
+        pooled = reads.pool(rows, everyone)[0]
+        found = []
+        for site, pair in splits.mixed_sites(reads, pooled, _CANDIDATE_SITES):
+            column = reads.codes[:, [site]].tocsc()
+            low, high = emissions.log_likelihood[column.data][:, pair].T
+            side = np.full(len(rows), np.mean(high > low) > 0.5)
+            side[column.indices] = high > low
+            if side.any() and not side.all():
+                side = self._sharpen(side)
+                test = self.test_split(np.flatnonzero(side), np.flatnonzero(~side))
+                found += [(test.evidence, side)] if test.supported else []
+        found.sort(key=lambda each: -each[0])
+        return [side.astype(np.int64) for _, side in found[:_CANDIDATES]]
+
+    def _sharpen(self, side: Bools) -> Bools:
+        """A few steps of classification EM, with each side in its likeliest state at each site."""
+        reads, rows = self.reads, np.arange(len(side))
+        for _ in range(3):
+            membership = np.column_stack([~side, side]).astype(np.float32)
+            best = reads.pool(rows, membership).argmax(axis=2)
+            # Sides in neighbouring states do not differ.
+            best[1] = np.where(abs(best[1] - best[0]) > 1, best[1], best[0])
+            sure = np.eye(STATES, dtype=np.float32)[best.T.copy()]
+            scores = states.score_cells(rows, *reads.entries, reads.emissions.likelihood, sure)
+            moved = (scores + np.log(membership.sum(axis=0))).argmax(axis=1) == 1
+            if (moved == side).all() or moved.all() or not moved.any():
+                break
+            side = moved
+        return side
 
     def statistics(self, membership: Floats) -> Floats:
-        return self._pool_rows(np.arange(len(membership)), membership)
+        """(clusters, 3, sites) the covered cells, and the sums of their signals and squares."""
+        powers = self.reads.emissions.signal[:, None] ** np.arange(3, dtype=np.float32)
+        rows, sites = np.arange(len(membership)), len(self.locus)
+        sums = pool_entries(rows, *self.reads.entries, powers, membership, sites)
+        sums[..., 0] += (self.reads.effort @ membership)[:, None]
+        return sums.swapaxes(1, 2).copy()
 
     def merge_costs(self, one: Floats, others: Floats) -> Floats:
         return _excess_chi_square(one, others)
@@ -116,24 +158,23 @@ class DetectionModel:
     def doublet_log_likelihoods(
         self, membership: Floats, joins: Joins, fold: Ints, pairs: Ints
     ) -> Floats:
-        folds = [np.flatnonzero(fold == number) for number in range(fold.max() + 1)]
-        own = for_each(lambda rows: self._pool_rows(rows, membership), folds)
-        pools = np.sum(own, axis=0)
-        left, right = np.array(joins).T
-        whole = node_sums(pools, joins)
-        priors = np.array([self._compare(whole[a], whole[b])[1] for a, b in joins])
+        reads, emissions = self.reads, self.reads.emissions
+        pools = reads.pool(np.arange(len(membership)), membership)
+        tree = np.array(joins).reshape(-1, 2), *_priors(pools, joins, emissions.contrasts)
         scores = np.empty((len(membership), len(pairs)), np.float32)
 
         def score_fold(number: int) -> None:
-            sums = node_sums(np.maximum(pools - own[number], 0), joins)
-            odds = priors * np.exp(np.minimum(_log_bayes_factors(sums[left], sums[right]), 30))
-            rates = _clone_rates(sums, np.array(joins), odds / (1 - priors + odds))
-            rates = rates[pairs].mean(axis=1).T.copy()
-            for_miss, rows = np.log(1 - rates), folds[number]
-            scores[rows] = _sum_entries(rows, *self._entries(), np.log(rates) - for_miss, for_miss)
-            scores[rows] += np.outer(self.unlisted[rows], for_miss.sum(axis=0, dtype=np.float64))
+            rows = np.flatnonzero(fold == number)
+            others = reads.pool(rows, membership)
+            others = states.relative(np.subtract(pools, others, out=others))
+            found = states.posteriors(others, *tree, pairs.copy(), emissions.midpoint)
+            scores[rows] = states.score_cells(rows, *reads.entries, emissions.likelihood, found)
+            if not emissions.noises:
+                unlisted = (found.reshape(-1, STATES) @ emissions.unlisted).reshape(len(found), -1)
+                unlisted = unlisted.sum(axis=0, dtype=np.float64)
+                scores[rows] += np.outer(reads.effort[rows], unlisted - unlisted.mean())
 
-        for_each(score_fold, range(len(folds)))
+        for_each(score_fold, range(fold.max() + 1))
         return scores
 
     def test_split(self, left: Ints, right: Ints) -> SplitTest:
@@ -141,139 +182,65 @@ class DetectionModel:
         left, right = left[present[left]], right[present[right]]
         if min(len(left), len(right)) < 2:
             return NO_EVIDENCE
-        evidence = self._compare(self._pool_all(left), self._pool_all(right))[0]
-        cost = split_entropy(len(left), len(right))
-        by_locus = np.zeros(self.locus.max() + 1, np.float32)
-        np.maximum.at(by_locus, self.locus, evidence)
-        against = float(np.minimum(evidence, 0).sum())
-        # No locus earns more than the labels cost, so it takes two to make a clone.
-        earned = np.minimum(by_locus, cost).sum() + against - cost
-        return SplitTest(max(0.0, float(by_locus.sum()) + against), bool(earned > MARGIN))
+        return splits.test_split(self.reads, self.locus, self.on_x, left, right)
 
-    def _compare(self, left: Floats, right: Floats) -> tuple[Floats, Floats]:
-        """Per variant, the nats for two clones against one, and its prior of marking them."""
-        factors = _log_bayes_factors(left, right)
-        capped = np.minimum(factors, 30)
-        # How many variants differ is not known, so take the share that explains them best.
-        priors = np.minimum(_SHARES_THAT_DIFFER[:, None] * self._enrichment(left + right), 0.7)
-        nats = np.log(1 + priors * np.expm1(capped))
-        best = nats.sum(axis=1).argmax()
-        return nats[best] + factors - capped, priors[best]
-
-    def _enrichment(self, pool: Floats) -> Floats:
-        """A variant that these cells alone show is likelier to divide them than one that all do."""
-        return self.prior * np.clip(pool[0] / (pool[1] * self.base_rate + 0.5), 1, 20)
-
-    def _pool_all(self, rows: Ints) -> Floats:
-        return self._pool_rows(rows, np.ones((len(self.unlisted), 1), np.float32))[0]
-
-    def _entries(self) -> tuple[Ints, Ints, Floats]:
-        return self.detected.indptr, self.detected.indices, self.detected.data
-
-    def _with_values(self, data: Floats) -> csr_array:
-        return csr_array(
-            (data, self.detected.indices, self.detected.indptr), shape=self.detected.shape
-        )
-
-    def _pool_rows(self, rows: Ints, membership: Floats) -> Floats:
-        """(clusters, 2, variants) the cells that show the allele, and those that could."""
-        pools = _pool_entries(rows, *self._entries(), membership, self.detected.shape[1])
-        pools[:, 1] += (self.unlisted[rows] @ membership[rows])[:, None]
-        return pools
+    def _moments(self) -> tuple[Floats, Floats, Floats]:
+        """(sites,) the mean and variance of the signal, and the cells that they are of."""
+        covered, *sums = self.statistics(np.ones((len(self.reads.effort), 1), np.float32))[0]
+        mean, square = sums / np.maximum(covered, 1e-6)
+        return mean, np.maximum(square - mean**2, 0), covered
 
 
-def _rate(pool: Floats) -> Floats:
-    return pool[0] / np.maximum(pool[1], 1e-6)
+def _could_be_somatic(survey: Survey, sites: Sites) -> Bools:
+    """(variants,) of a call set, where a site is also missing if its gene or artefact was not read.
+
+    A somatic variant stands alone, where misaligned reads make clusters. It is also heterozygous,
+    which shows in several calls of several reads.
+    """
+    calls, with_ref = survey.showing
+    deep = survey.alleles.depth.sum(axis=0) >= thresholds.HOMOZYGOUS_DEPTH * calls
+    one_allele = deep & (calls >= thresholds.FEWEST_HOMOZYGOUS) & (10 * with_ref < calls)
+    placed = np.flatnonzero((sites.chrom >= 0) & ~sites.mitochondrial & (calls >= 2))
+    placed = placed[np.lexsort((sites.position[placed], sites.chrom[placed]))]
+    near = np.diff(sites.position[placed]) <= thresholds.CLUSTER_SPAN
+    near &= np.diff(sites.chrom[placed]) == 0
+    pairs = np.array([placed[1:][near], placed[:-1][near]])
+    one, other = (survey.alleles.depth[:, x].sign() for x in pairs)
+    together = (one * other).sum(axis=0) > thresholds.CLUSTER_CELLS * calls[pairs].max(axis=0)
+    clustered = np.isin(np.arange(len(calls)), pairs[:, together])
+    return np.asarray(~one_allele & ~clustered)
 
 
-def _log_bayes_factors(left: Floats, right: Floats) -> Floats:
-    """(..., variants) for one side lacking the allele, against one rate for both."""
-    hits, cells, other_hits, other_cells = *np.moveaxis(left, -2, 0), *np.moveaxis(right, -2, 0)
-    leads = hits * other_cells >= other_hits * cells
-    both, all_cells = hits + other_hits, cells + other_cells
-    many, carriers = np.where(leads, hits, other_hits), np.where(leads, cells, other_cells)
-    few, others = both - many, all_cells - carriers
-    # Even the side that lacks an allele shows it in a few stray or misplaced cells.
-    clean, leaky = (
-        few * np.log(leak * (many + 1) / (carriers + 2))
-        + (others - few) * np.log(1 - leak * (many + 1) / (carriers + 2))
-        + math.log(chance / 2)
-        for leak, chance in _LEAKS
-    )
-    lacking = np.maximum(clean, leaky) + np.log(1 + np.exp(-np.minimum(np.abs(clean - leaky), 30)))
-    factors = _log_marginal(many, carriers) + lacking - _log_marginal(both, all_cells)
-    return np.where((np.minimum(cells, other_cells) > 0.01) & (both > 0.5), factors, 0)
+def _loci(sites: Sites) -> Ints:
+    """X is one locus: its silencing divides cells with no mutation."""
+    span = np.where(sites.mitochondrial, thresholds.MITOCHONDRIAL_SPAN, thresholds.LOCUS_SPAN)
+    place = np.where(sites.chrom < 0, np.arange(len(span)), sites.position // span)
+    return np.unique((sites.chrom << 40) + place * ~sites.on("chrX"), return_inverse=True)[1]
 
 
-def _log_marginal(hits: Floats, cells: Floats) -> Floats:
-    """Of these detections at any rate: log Beta(hits + 1, misses + 1), by Burnside's formula."""
-    detected, missed, total = hits + 0.5, np.maximum(cells - hits, 0) + 0.5, cells + 1.5
-    entropy = detected * np.log(detected / total) + missed * np.log(missed / total)
-    return np.asarray(entropy - np.log(total / (2 * math.pi * math.e)) / 2)
+def _priors(pools: Floats, joins: Joins, contrasts: Floats) -> tuple[Floats, Floats]:
+    """The root's (states,) prior, and each join's (states, states) from a node to its children."""
+    sums = node_sums(pools, joins)
+    changes = contrasts / np.maximum(contrasts.sum(axis=1, keepdims=True), 1e-9)
+    transitions = np.empty((len(joins), STATES, STATES), np.float32)
+    for join, (left, right) in enumerate(joins):
+        factors = splits.log_bayes_factors(sums[[left, right]], contrasts)
+        share = splits.share_that_differs(factors)[0] / 2
+        transitions[join] = (1 - share) * np.eye(STATES) + share * changes
+    return splits.state_prior(np.hstack(list(states.relative(pools)))), transitions
 
 
 @vector_kernel
 def _excess_chi_square(one: Floats, others: Floats) -> Floats:
-    """(others,) half the chi-square of each variant above 2, which noise seldom passes."""
+    """(others,) half the chi-square of each site above 2, which noise seldom passes."""
     costs = np.zeros(len(others))
     for other in range(len(others)):
         total = np.float32(0)
-        for variant in range(one.shape[1]):
-            a, n = one[0, variant], one[1, variant]
-            b, m = others[other, 0, variant], others[other, 1, variant]
-            spread = n * m * (a + b + np.float32(0.5)) * (n + m - a - b + np.float32(0.5))
+        for site in range(one.shape[1]):
+            n, a, m, b = one[0, site], one[1, site], others[other, 0, site], others[other, 1, site]
+            squares = one[2, site] + others[other, 2, site] + np.float32(0.5)
+            spread = n * m * ((n + m) * squares - (a + b) ** 2)
             chi_square = (a * m - b * n) ** 2 * (n + m) / (spread + np.float32(1e-6))
             total += max(chi_square - np.float32(2), np.float32(0))
         costs[other] = total / 2
     return costs
-
-
-@vector_kernel
-def _clone_rates(sums: Floats, joins: Ints, differs: Floats) -> Floats:
-    """(clusters, variants). A clone keeps its parent's rate unless the variant differs there."""
-    rates = np.empty((len(sums), sums.shape[2]), np.float32)
-    for variant in range(sums.shape[2]):
-        rates[-1, variant] = (sums[-1, 0, variant] + 0.25) / (sums[-1, 1, variant] + 0.5)
-    prior, lowest = np.float32(_PRIOR_DETECTIONS), np.float32(_LOWEST_RATE)
-    for join in range(len(joins) - 1, -1, -1):
-        parent = rates[len(joins) + 1 + join]
-        for child in joins[join]:
-            for variant in range(len(parent)):
-                own = (sums[child, 0, variant] + prior * parent[variant]) / (
-                    sums[child, 1, variant] + prior
-                )
-                rate = parent[variant] + differs[join, variant] * (own - parent[variant])
-                rates[child, variant] = min(max(rate, lowest), np.float32(1) - lowest)
-    return rates[: len(joins) + 1]
-
-
-@kernel
-def _pool_entries(
-    rows: Ints, indptr: Ints, indices: Ints, detected: Floats, membership: Floats, variants: int
-) -> Floats:
-    pools = np.zeros((membership.shape[1], 2, variants), np.float32)
-    for row in rows:
-        for cluster in range(membership.shape[1]):
-            weight = membership[row, cluster]
-            if weight == 0:
-                continue
-            for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-                variant = np.uint32(indices[entry])
-                pools[cluster, 0, variant] += weight * detected[entry]
-                pools[cluster, 1, variant] += weight
-    return pools
-
-
-@vector_kernel
-def _sum_entries(
-    rows: Ints, indptr: Ints, indices: Ints, detected: Floats, log_odds: Floats, for_miss: Floats
-) -> Floats:
-    scores = np.zeros((len(rows), log_odds.shape[1]), np.float32)
-    for cell in range(len(rows)):
-        for entry in range(np.uint64(indptr[rows[cell]]), np.uint64(indptr[rows[cell] + 1])):
-            variant = np.uint32(indices[entry])
-            for cluster in range(scores.shape[1]):
-                scores[cell, cluster] += (
-                    detected[entry] * log_odds[variant, cluster] + for_miss[variant, cluster]
-                )
-    return scores

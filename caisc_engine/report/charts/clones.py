@@ -92,8 +92,9 @@ def _changes(node: TreeNode, most: int) -> str:
     if not node.parent:
         return "the root"
     variants = counted(node.variant_count, "variant") if node.variant_count else ""
+    losses = counted(node.loss_count, "lost allele") if node.loss_count else ""
     events = listed((event.label for event in longest_first(node.events)), most)
-    return "; ".join(filter(None, [events, variants])) or "no change found"
+    return "; ".join(filter(None, [events, variants, losses])) or "no change found"
 
 
 def profiles(view: View) -> Chart | None:

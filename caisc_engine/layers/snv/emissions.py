@@ -1,0 +1,274 @@
+"""Allele counts as codes into a table of likelihoods, for a pileup or a variant-only call set.
+
+A pileup has reads wherever a cell is covered, and `likelihood` describes them. A call set, such as
+merged per-cell VCFs, has them only where the variant was called, so a missing site may be reference
+or uncovered. Its states are rates of calls, r. A cell counts as e trials at every site, where its
+effort e is its calls over a typical cell's: its likelihood is r^x (1 - r)^(e - x), with x 0 or 1.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.kernels import for_each, kernel, vector_kernel
+from caisc_engine.core.sample import AlleleCounts
+from caisc_engine.layers.snv import thresholds
+from caisc_engine.layers.snv.likelihood import (
+    CODES,
+    DEPTH,
+    HOMOZYGOUS,
+    READS,
+    SHARES,
+    STATES,
+    Noise,
+    code_of,
+    fit_noise,
+)
+
+_SHOWN, _CALLED = thresholds.SHOWN_SHARE, thresholds.CALLED_SHARE
+
+
+@dataclass(frozen=True)
+class Emissions:
+    """What the reads say in each state, and how the states of two clones may differ."""
+
+    noises: tuple[Noise, ...]
+    """Of the nuclear sites, and of the mitochondrial, whose codes follow. A call set has none."""
+    likelihood: Floats
+    """(codes, states) float32."""
+    log_likelihood: Floats
+    unlisted: Floats
+    """(states,) float32 log likelihood of a site, listed or not, for each unit of effort."""
+    signal: Floats
+    """(codes,) float32, from 0 to 1, to embed: the root of the share, if that is no error."""
+    contrasts: Floats
+    """(states, states) float32 prior of the states of two clones that differ at a site."""
+    midpoint: Ints
+    """(states, states) the state of an even mixture."""
+
+    @classmethod
+    def of_pileup(cls, noises: tuple[Noise, ...]) -> Self:
+        table = np.vstack([noise.table for noise in noises])
+        table /= table.max(axis=1, keepdims=True)
+        any_share = np.tile(1 / (DEPTH + 1), len(noises))
+        absent = np.concatenate([noise.table[:, 0] for noise in noises])
+        share = np.tile(READS / np.maximum(DEPTH, 1), len(noises))
+        signal = np.sqrt(share) * any_share / (any_share + 2 * absent)
+        lower, higher = thresholds.LACKING.copy(), thresholds.CARRYING
+        pairs = np.outer(lower, higher)
+        pairs[3:, HOMOZYGOUS] = thresholds.RARER_CHANGE * higher[3:]
+        if any(noise.resolves_shares for noise in noises):
+            pairs[2:, :HOMOZYGOUS] += thresholds.RARER_CHANGE * np.outer(higher, higher)[2:, :-1]
+        return cls._of(noises, table, np.zeros(STATES), signal, pairs, SHARES)
+
+    @classmethod
+    def of_call_set(cls) -> Self:
+        rates = thresholds.CALL_RATES
+        pairs = thresholds.LACKING_CALLS[:, None] * (
+            rates > thresholds.CARRIER_CALLS * rates[:, None]
+        )
+        odds = rates / (1 - rates)
+        return cls._of((), odds[None], np.log1p(-rates), np.ones(1), pairs, rates)
+
+    @classmethod
+    def _of(
+        cls,
+        noises: tuple[Noise, ...],
+        table: Floats,
+        unlisted: Floats,
+        signal: Floats,
+        pairs: Floats,
+        levels: Floats,
+    ) -> Self:
+        # Neighbouring states are no contrast: one share may lie between them.
+        pairs = np.triu(pairs, 2)
+        halfway = np.sqrt((levels + levels[:, None]) / 2)
+        arrays = table, np.log(table), unlisted, signal, (pairs + pairs.T) / (2 * pairs.sum())
+        a, b, c, d, e = (x.astype(np.float32) for x in arrays)
+        return cls(noises, a, b, c, d, e, abs(halfway[..., None] - np.sqrt(levels)).argmin(axis=2))
+
+
+@dataclass(frozen=True)
+class CodedReads:
+    codes: csr_array
+    """(cells, sites) int16 rows of the emissions' tables."""
+    effort: Floats
+    """(cells,) float32; 0 in a pileup."""
+    emissions: Emissions
+
+    @property
+    def entries(self) -> tuple[Ints, Ints, Ints]:
+        return self.codes.indptr, self.codes.indices, self.codes.data
+
+    def take(self, rows: Ints) -> Self:
+        return replace(self, codes=self.codes[rows], effort=self.effort[rows])
+
+    def pool(self, rows: Ints, membership: Floats) -> Floats:
+        """(clusters, sites, states) float32 log likelihoods of these cells together."""
+        table = self.emissions.log_likelihood
+        pools = pool_entries(rows, *self.entries, table, membership, self.codes.shape[1])
+        if not self.emissions.noises:
+            effort = self.effort[rows] @ membership[rows]
+            pools += np.outer(effort, self.emissions.unlisted)[:, None]
+        return pools
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the cells of a sample show, before anything is known of its clones."""
+
+    alleles: AlleleCounts
+    mitochondrial: Bools
+    minor_is_ref: Bools
+    """(variants,)"""
+    showing: Ints
+    """(2, variants) the cells that show the alternative allele, and the reference."""
+    emissions: Emissions
+
+    @classmethod
+    def of(cls, alleles: AlleleCounts, rows: Ints, mitochondrial: Bools, call_set: bool) -> Self:
+        """The noise is fitted to the first of these rows, which should be a fair sample."""
+        reads = alleles.depth.indptr, alleles.depth.indices, alleles.alt, alleles.depth.data
+        showing, excess = _count_cells(rows, *reads, len(mitochondrial))
+        if call_set:
+            return cls(alleles, mitochondrial, excess < -np.inf, showing, Emissions.of_call_set())
+        survey = cls(alleles, mitochondrial, excess > 0, showing, Emissions.of_pileup((Noise(),)))
+
+        def noise_of(kind: bool) -> Noise:
+            sites = np.flatnonzero((mitochondrial == kind) & survey.informative)
+            sites = sites[:: len(sites) // thresholds.FITTED_SITES + 1]
+            some = survey.coded(rows[: thresholds.FITTED_CELLS], sites, survey.minor_is_ref).codes
+            return fit_noise(some.indices, some.data % CODES, kind)
+
+        kinds = [False, True] if mitochondrial.any() else [False]
+        return replace(survey, emissions=Emissions.of_pileup(tuple(for_each(noise_of, kinds))))
+
+    @property
+    def call_set(self) -> bool:
+        return not self.emissions.noises
+
+    @property
+    def resolves_shares(self) -> Bools:
+        """(variants,) true where single cells show an allele's share."""
+        kinds = np.array([noise.resolves_shares for noise in self.emissions.noises] or [False])
+        return np.where(self.mitochondrial, kinds[-1], kinds[0])
+
+    @property
+    def informative(self) -> Bools:
+        """(variants,) true where two cells show each allele that the input can show."""
+        return np.asarray(self.showing[: 1 if self.call_set else 2].min(axis=0) >= 2)
+
+    def coded(self, rows: Ints, sites: Ints, of_ref: Bools) -> CodedReads:
+        """These rows, of which -1 is a cell with no reads, at these sites in rising order.
+
+        `of_ref` is (variants,), and true where the states are to be shares of the reference allele.
+        """
+        depth, slot = self.alleles.depth, np.full(len(of_ref), -1, np.int32)
+        slot[sites] = np.arange(len(sites))
+        reads = depth.indptr, depth.indices, self.alleles.alt, depth.data
+        starts, *entries = _encode(rows, *reads, slot, of_ref, self.mitochondrial, self.call_set)
+        codes = csr_array((*entries, starts.astype(depth.indptr.dtype)), (len(rows), len(sites)))
+        calls = np.diff(starts) * self.call_set
+        effort = calls / (np.median(calls[calls > 0]) if calls.any() else 1)
+        return CodedReads(codes, effort.astype(np.float32), self.emissions)
+
+
+def looks_like_call_set(alleles: AlleleCounts) -> bool:
+    """Whether cells seem to have reads only where they show the variant."""
+    depth = alleles.depth
+    lacking, both, only = _count_kinds(depth.indices, alleles.alt, depth.data, depth.shape[1])
+    covered = lacking + both + only
+    if lacking.sum() >= 0.1 * depth.nnz:
+        return False
+    # A pileup of germline sites has few reference cells too. But its heterozygous cells lose either
+    # allele as often,
+    heterozygous = 2 * both > covered
+    if lacking[heterozygous].sum() > 0.25 * only[heterozygous].sum() + 0.002 * depth.nnz:
+        return False
+    # ... or else it is so deep that no site is missing from many more cells than the others are.
+    usual = np.median(covered[covered > 0])
+    return bool(2 * usual < depth.shape[0] or np.quantile(covered[covered > 0], 0.02) < 0.8 * usual)
+
+
+@kernel
+def _count_kinds(indices: Ints, alt: Ints, depth: Ints, variants: int) -> Ints:
+    """(3, variants) the cells that show the reference alone, both, and the alternative alone."""
+    cells = np.zeros((3, variants), np.int64)
+    for entry in range(len(indices)):
+        least = _CALLED * depth[entry]
+        cells[
+            int(alt[entry] >= least) + int(depth[entry] - alt[entry] < least), indices[entry]
+        ] += 1
+    return cells
+
+
+@kernel
+def _count_cells(
+    rows: Ints, indptr: Ints, indices: Ints, alt: Ints, depth: Ints, variants: int
+) -> tuple[Ints, Floats]:
+    """`Survey.showing`, and the sum of the cells' alternative shares, less 1/2 each."""
+    cells, excess = np.zeros((2, variants), np.int64), np.zeros(variants, np.int64)
+    for row in rows:
+        for entry in range(indptr[row], indptr[row + 1]):
+            share = alt[entry] / depth[entry]
+            cells[0, indices[entry]] += share >= _SHOWN
+            cells[1, indices[entry]] += share <= 1 - _SHOWN
+            # In whole numbers, so that the order of the cells cannot tip a tie.
+            excess[indices[entry]] += int(1024 * share) - 512
+    return cells, excess / 1024
+
+
+@kernel
+def _encode(
+    rows: Ints,
+    indptr: Ints,
+    indices: Ints,
+    alt: Ints,
+    depth: Ints,
+    slot: Ints,
+    of_ref: Bools,
+    mitochondrial: Bools,
+    call_set: bool,
+) -> tuple[Ints, Ints, Ints]:
+    starts = np.zeros(len(rows) + 1, np.int64)
+    codes, sites = np.empty(len(indices), np.int16), np.empty(len(indices), np.int32)
+    kept = 0
+    for cell, row in enumerate(rows):
+        for entry in range(indptr[row], indptr[row + 1] if row >= 0 else 0):
+            variant, total = indices[entry], depth[entry]
+            if slot[variant] < 0 or (call_set and alt[entry] < _CALLED * total):
+                continue
+            code = code_of(total - alt[entry] if of_ref[variant] else alt[entry], total)
+            codes[kept] = 0 if call_set else code + CODES * mitochondrial[variant]
+            sites[kept] = slot[variant]
+            kept += 1
+        starts[cell + 1] = kept
+    return starts, codes[:kept], sites[:kept]
+
+
+@vector_kernel
+def pool_entries(
+    rows: Ints,
+    indptr: Ints,
+    indices: Ints,
+    codes: Ints,
+    table: Floats,
+    membership: Floats,
+    sites: int,
+) -> Floats:
+    """(clusters, sites, columns) weighted sums of the entries' rows of a (codes, columns) table."""
+    width = table.shape[1]
+    pools = np.zeros((membership.shape[1], sites, width), np.float32)
+    for cluster in range(membership.shape[1]):
+        for row in rows:
+            weight = membership[row, cluster]
+            if weight == 0:
+                continue
+            for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                site, code = np.uint32(indices[entry]), np.uint16(codes[entry])
+                for column in range(width):
+                    pools[cluster, site, column] += weight * table[code, column]
+    return pools

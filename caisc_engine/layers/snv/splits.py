@@ -1,0 +1,150 @@
+"""Whether two groups of cells differ at their variants as clones do.
+
+With A(s) and B(s) the groups' likelihoods in state s, a site's Bayes factor is
+
+    BF = sum_st contrast(s, t) A(s) B(t) / sum_s prior(s) A(s) B(s).
+
+The sites of one locus may share their reads, so a locus has the mean of its sites' factors, which
+is a Bayes factor however they depend on each other. The evidence is sum log(1 - pi + pi BF) over
+loci, at the likeliest share pi that differ. The groups were chosen to differ, so it must exceed
+the entropy of the split.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from caisc_engine.clustering.mixture.model import SplitTest, split_entropy
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.layers.snv import thresholds
+from caisc_engine.layers.snv.emissions import CodedReads, pool_entries
+from caisc_engine.layers.snv.likelihood import CODES, DEPTH, HOMOZYGOUS, READS, STATES
+from caisc_engine.layers.snv.states import FLOOR, relative
+
+_SHARES_THAT_DIFFER = np.geomspace(1e-5, 0.7, 14, dtype=np.float32)
+_LARGE = 20.0
+_CHECKED_LOCI = 20
+_STEPS = 4
+_MIXED_SHARES = np.array([0.03, 0.5, 0.9], np.float32)
+
+
+def state_prior(likelihoods: Floats) -> Floats:
+    """(states,) how often each occurs, by expectation-maximisation from (states, sites)."""
+    prior: Floats = np.full(STATES, 1 / STATES, np.float32)
+    for _ in range(_STEPS):
+        prior = prior * (likelihoods @ (1 / (prior @ likelihoods))) + 1
+        prior /= prior.sum()
+    return prior
+
+
+def log_bayes_factors(pools: Floats, contrasts: Floats) -> Floats:
+    """(sites,) from two groups' (2, sites, states) log likelihoods."""
+    one, other = relative(pools)
+    same = one * other
+    factors = np.log(np.einsum("sv,sv->v", one, contrasts @ other) / (state_prior(same) @ same))
+    # The floor under the likelihoods has capped the largest factors.
+    huge = pools[:, factors > _LARGE]
+    gain = huge.max(axis=2).sum(axis=0) - huge.sum(axis=0).max(axis=1)
+    factors[factors > _LARGE] += np.maximum(gain + FLOOR, 0)
+    return np.asarray(factors)
+
+
+def share_that_differs(factors: Floats) -> tuple[float, Floats]:
+    """The likeliest pi, and each one's log(1 - pi + pi BF), from log Bayes factors."""
+    capped = np.minimum(factors, _LARGE)
+    nats = np.log(1 + _SHARES_THAT_DIFFER[:, None] * np.expm1(capped))
+    best = nats.sum(axis=1).argmax()
+    return float(_SHARES_THAT_DIFFER[best]), nats[best] + factors - capped
+
+
+def test_split(reads: CodedReads, locus: Ints, on_x: Bools, left: Ints, right: Ints) -> SplitTest:
+    sides = np.zeros((len(reads.effort), 2), np.float32)
+    sides[left, 0] = sides[right, 1] = 1
+    pools = reads.pool(np.append(left, right), sides)
+    factors = log_bayes_factors(pools, reads.emissions.contrasts)
+    largest = np.full(locus.max() + 1, -np.inf, np.float32)
+    np.maximum.at(largest, locus, factors)
+    mean = np.bincount(locus, np.exp(factors - largest[locus])) / np.bincount(locus)
+    nats = share_that_differs(largest + np.log(mean, dtype=np.float32))[1]
+    evidence, cost = max(0.0, float(nats.sum())), split_entropy(len(left), len(right))
+    if evidence < cost + thresholds.MARGIN:
+        return SplitTest(evidence, False)
+
+    # A site may be noisier than the sample's. So it earns only what it gains over a mixture of
+    # its two states in both groups, which is at most the cost of the split.
+    earned = np.minimum(nats, cost)
+    leading = np.argsort(-nats, kind="stable")[:_CHECKED_LOCI]
+    if (
+        not reads.emissions.noises
+        or earned.sum() - earned[leading].sum() > cost + thresholds.MARGIN
+    ):
+        return SplitTest(evidence, bool(earned.sum() > cost + thresholds.MARGIN))
+    leading = leading[nats[leading] > 0]
+    sites = np.array([np.argmax((locus == x) & (factors == largest[x])) for x in leading])
+    columns = [reads.codes[rows][:, sites].tocsc() for rows in (left, right)]
+    for column, (each, site) in enumerate(zip(leading, sites, strict=True)):
+        codes = [x.data[x.indptr[column] : x.indptr[column + 1]] for x in columns]
+        states = pools[:, site].argmax(axis=1)
+        if _one_site_suffices(reads, codes, states, on_x[site], np.log(len(locus))):
+            return SplitTest(evidence, True)
+        mixed = _mixture(reads.emissions.likelihood[np.concatenate(codes)][:, states])
+        earned[each] = min(cost, nats[each], max(0, pools[:, site].max(axis=1).sum() - mixed))
+    return SplitTest(evidence, bool(earned.sum() > cost + thresholds.MARGIN))
+
+
+def mixed_sites(reads: CodedReads, pooled: Floats, most: int) -> list[tuple[int, Ints]]:
+    """The sites that a mixture of two states explains far better than one, and those states.
+
+    `pooled` is all cells' (sites, states) log likelihoods.
+    """
+    table, rows = reads.emissions.likelihood, np.arange(len(reads.effort))
+    everyone, sites = np.ones((len(rows), 1), np.float32), len(pooled)
+    pairs = np.argwhere(np.triu(reads.emissions.contrasts) > 0)
+    ends = table[:, pairs]
+    mixtures = np.log(ends @ np.array([_MIXED_SHARES, 1 - _MIXED_SHARES])).reshape(len(table), -1)
+    gains = pool_entries(rows, *reads.entries, mixtures, everyone, sites)[0]
+    best = gains.max(axis=1) - pooled.max(axis=1)
+    chosen = np.argsort(-best, kind="stable")[:most]
+    return [
+        (site, pairs[gains[site].argmax() // len(_MIXED_SHARES)])
+        for site in chosen[best[chosen] > thresholds.ODD_SITE].tolist()
+    ]
+
+
+def _mixture(likelihoods: Floats) -> float:
+    """The log likelihood of the best mixture of two states, from (cells, 2)."""
+    weights = np.full(2, 0.5)
+    for _ in range(2 * _STEPS):
+        weights *= (1 / (likelihoods @ weights)) @ likelihoods / len(likelihoods)
+    return float(np.log(likelihoods @ weights).sum())
+
+
+def _one_site_suffices(
+    reads: CodedReads, codes: list[Ints], states: Ints, on_x: bool, search: float
+) -> bool:
+    """Whether the groups differ at a site as neither dropout nor a wider spread could make them.
+
+    `codes` and `states` are those of the two groups, and `search` the cost of naming the site.
+    """
+    if not all(map(len, codes)):
+        return False
+    noise = reads.emissions.noises[codes[0][0] // CODES]
+    codes = [own % CODES for own in codes]
+    together = np.concatenate(codes)
+    dropout = noise.dropouts[together].mean()
+    homozygous = (thresholds.LACKING[states] > thresholds.CARRYING[states]) | (states == HOMOZYGOUS)
+    # Each cell silences one X, for good.
+    if not noise.resolves_shares or (on_x and homozygous.all()):
+        return False
+    for side in np.flatnonzero(homozygous):
+        # The site's own dropout shows in the other side's cells that lose the other allele.
+        other = codes[1 - side]
+        kept = READS[other] if states[side] == HOMOZYGOUS else DEPTH[other] - READS[other]
+        own = 0 if homozygous.all() else np.mean(kept <= thresholds.CALLED_SHARE * DEPTH[other])
+        if len(codes[side]) < thresholds.BEYOND_DROPOUT * max(dropout / 2, own) * len(other):
+            return False
+    seen, counts = np.unique(together, return_counts=True)
+    wider = [noise, *(replace(noise, dispersion=x) for x in (0.05, 0.1, 2 * noise.dispersion))]
+    one_clone = max((counts @ np.log(each.likelihoods(seen))).max() for each in wider)
+    two = sum(np.log(noise.table[own, s]).sum() for own, s in zip(codes, states, strict=True))
+    return bool(two - one_clone > split_entropy(*map(len, codes)) + search + thresholds.MARGIN)

@@ -1,0 +1,74 @@
+"""Every threshold of the allele model. Those of the published method are DENDRO's own."""
+
+import numpy as np
+
+# The likelihood of reads
+
+# Conventional. Deeper reads are scaled down to this depth, which still resolves a share of 5%.
+MOST_DEPTH = 100
+# Conventional. The share of entries that follow no state: misplaced cells, ambient molecules.
+STRAY = 0.004
+# Conventional. The first shape of the beta distribution of error rates: they vary widely.
+ERROR_SHAPE = 0.5
+# Conventional. A noise parameter moves from its cautious default only for this many nats.
+NOISE_STEP = 0.5
+# Conventional. The sites and cells that the noise is fitted to.
+FITTED_SITES, FITTED_CELLS = 400, 500
+# Conventional. A cell shows an allele from this share of its reads, and a site is used if two do.
+SHOWN_SHARE = 0.02
+
+# Variant-only call sets
+
+# Conventional. Callers take fewer alternative reads than this share for errors.
+CALLED_SHARE = 0.05
+# Conventional. A call set's states: how often a typical cell of the clone calls the site.
+CALL_RATES = np.array([0.002, 0.008, 0.025, 0.06, 0.13, 0.25, 0.45, 0.8])
+# Tuned. The state of a clone that lacks the variant, and how much more often a carrier calls it.
+LACKING_CALLS, CARRIER_CALLS = np.array([1, 0.7, 0.4, 0.2, 0, 0, 0, 0]), 8
+# Tuned. The calls, and their mean depth, from which a site should have shown its other allele.
+FEWEST_HOMOZYGOUS, HOMOZYGOUS_DEPTH = 5, 2
+# Conventional, as in GATK's filter for RNA. Variants this many bases apart or fewer are a cluster,
+# if they are called together in this share of their cells.
+CLUSTER_SPAN, CLUSTER_CELLS = 35, 0.5
+
+# Priors, by state
+
+# Tuned. The state of a clone that lacks an allele: errors and misplaced cells may leave a trace.
+LACKING = np.array([0.8, 0.15, 0.05, 0, 0, 0, 0, 0])
+# Conventional. The state of a clone that carries it.
+CARRYING = np.array([0, 0, 0.05, 0.1, 0.17, 0.55, 0.03, 0.1])
+# Conventional. How much rarer it is to lose the major allele, or to change a heteroplasmy.
+RARER_CHANGE = 0.1
+
+# Splits
+
+# Conventional. What variants must earn, in nats, beyond the cost of naming each cell's side.
+MARGIN = 5.0
+# Conventional. Sites this close may share reads, bursts or dropout, and count as one locus.
+LOCUS_SPAN, MITOCHONDRIAL_SPAN = 1_000_000, 1
+# Tuned. The nats by which a site must depart from every one state, to be taken for a noisy site.
+ODD_SITE = 5.0
+# Tuned. One site makes a clone only where heterozygous cells show one allele alone this seldom,
+RARE_DROPOUT = 0.25
+# ... and where the cells that lack an allele are this many times as many as dropout would give.
+BEYOND_DROPOUT = 6.0
+
+# Genotypes
+
+# Conventional. The nats at which a clone surely has an allele, or surely lacks it.
+SURE_GENOTYPE = 4.0
+# Conventional. The nats at which the reference cells carry a variant.
+GERMLINE = 2.0
+# Conventional. The log odds against a clone's having lost an allele, beforehand.
+RARE_LOSS = 4.0
+# Conventional. How far, in bases, a lost allele speaks for the loss of a whole haplotype.
+LOST_SPAN = 20_000_000
+
+# Conventional. In a call set, the calls with no reference reads that make a clone homozygous.
+HOMOZYGOUS_CALLS = 20
+# Conventional. Clones are of different people if each has homozygous variants that the other
+# lacks on this many chromosomes.
+FOREIGN_CHROMOSOMES = 10
+
+# Tuned. A well has failed if it has under this share of a typical cell's reads at variants.
+FEWEST_READS = 1 / 200
