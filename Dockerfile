@@ -16,7 +16,7 @@ FROM python:3.12-slim
 # A new volume takes its owner and mode from this folder.
 RUN useradd --uid 10001 caisc && install -d -o caisc -g caisc -m 700 /data
 COPY --from=build /opt/caisc /opt/caisc
-ENV PATH=/opt/caisc/bin:$PATH CAISC_DATA_DIR=/data CAISC_HOST=0.0.0.0 \
+ENV PATH=/opt/caisc/bin:$PATH CAISC_DATA_DIR=/data CAISC_HOST=0.0.0.0 SQLITE_TMPDIR=/data \
     NUMBA_CACHE_DIR=/data/cache/numba MPLCONFIGDIR=/data/cache/matplotlib
 USER 10001
 VOLUME /data

@@ -165,7 +165,7 @@ def uploads(deployment: Deployment, folder: Path, mebibytes: int) -> Iterator[Li
 
 
 def _send(port: int, source: Path, on_upload: Callable[[int, int], object]) -> float:
-    upload = Upload({}, {"expression": source}, on_upload)
+    upload = Upload([], {"expression": source}, on_upload)
     with closing(HTTPConnection("127.0.0.1", port)) as connection:
         started = time.perf_counter()
         headers = upload.headers | {"Authorization": f"Bearer {TOKEN}"}

@@ -1,67 +1,87 @@
 """Agreement between clones and known labels. Plain Python, so that the API can use it."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import islice
 
 from caisc_engine.errors import InputError
 from caisc_engine.io.cell_names import match_labels
+from caisc_engine.model import LayerName
 from caisc_engine.results import Cell
 from caisc_engine.results.clustering import AriReport, Contingency
 
 Table = Counter[tuple[Hashable, Hashable]]
 
+# Groups times clones, counting at least 10 clones. Such a table takes some 10 MB.
+_LARGEST_TABLE = 100_000
+
 
 def score(cells: Sequence[Cell], labels: dict[str, str]) -> AriReport:
     """Score a result's cells against `labels`, which maps cell names to known groups."""
     known = match_labels(labels, [cell.id for cell in cells])
-    labelled = [cell for cell in cells if cell.id in known and cell.status != "reference"]
-    scored = [cell for cell in labelled if cell.clone is not None]
-    if not scored:
+    return score_labelled(((cell, known.get(cell.id)) for cell in cells), labels)
+
+
+def score_labelled(cells: Iterable[tuple[Cell, str | None]], names: Iterable[str]) -> AriReport:
+    """Score each cell with its label in one pass. An error quotes the labels' `names`."""
+    table, unassigned = Table(), Counter[Hashable]()
+    layers: dict[LayerName, Table] = defaultdict(Table)
+    groups: dict[str, str] = {}
+    clones, examples, widest = set[int](), list[str](), 10
+    for cell, label in cells:
+        if cell.clone and len(examples) < 3:
+            examples.append(cell.id)
+        if label is None or cell.status == "reference":
+            continue
+        group = groups.setdefault(label, label)  # one copy of each text
+        widest = max(widest, cell.clone or 0, *cell.layer_clones.values())
+        if len(groups) * widest > _LARGEST_TABLE:
+            message = (
+                f"There are over {len(groups) - 1:,} groups. Give each cell's group, not its id."
+            )
+            raise InputError("invalid_labels", message, input="labels")
+        if cell.clone is None:
+            unassigned[group] += 1
+            continue
+        clones.add(cell.clone)
+        table[group, cell.clone] += 1
+        for layer, cluster in cell.layer_clones.items():
+            layers[layer][group, cluster] += 1
+    if not table:
         raise InputError(
             "no_common_cells",
-            f"No labelled cell has a clone. The labels name {_examples(labels)}; the cells with a "
-            f"clone include {_examples(cell.id for cell in cells if cell.clone)}.",
+            f"No labelled cell has a clone. The labels name {_examples(names)}; the cells with a "
+            f"clone include {_examples(examples)}.",
             input="labels",
         )
-    table: Table = Counter((known[cell.id], cell.clone) for cell in scored)
-    groups = sorted({known[cell.id] for cell in scored})
-    clones = sorted({cell.clone for cell in scored if cell.clone})
-    layers = dict.fromkeys(layer for cell in scored for layer in cell.layer_clones)
+    rows, columns = sorted({str(group) for group, _ in table}), sorted(clones)
     return AriReport(
         fused=adjusted_rand_index(table),
-        layers={
-            layer: adjusted_rand_index(
-                Counter(
-                    (known[cell.id], cell.layer_clones[layer])
-                    for cell in scored
-                    if layer in cell.layer_clones
-                )
-            )
-            for layer in layers
-        },
+        layers={layer: adjusted_rand_index(counts) for layer, counts in layers.items()},
         nmi=normalised_mutual_information(table),
-        cells_scored=len(scored),
-        cells_unassigned=len(labelled) - len(scored),
-        fused_with_unassigned=adjusted_rand_index(
-            Counter((known[cell.id], cell.clone or cell.id) for cell in labelled)
-        ),
+        cells_scored=table.total(),
+        cells_unassigned=unassigned.total(),
+        fused_with_unassigned=adjusted_rand_index(table, unassigned),
         contingency=Contingency(
-            labels=groups,
-            clones=clones,
-            counts=[[table[group, clone] for clone in clones] for group in groups],
+            labels=rows,
+            clones=columns,
+            counts=[[table[group, clone] for clone in columns] for group in rows],
         ),
     )
 
 
-def adjusted_rand_index(table: Table) -> float:
-    """Hubert and Arabie's index, from the count of cells in each pair of groups."""
+def adjusted_rand_index(table: Table, singletons: Counter[Hashable] | None = None) -> float:
+    """Hubert and Arabie's index, from the count of cells in each pair of groups.
+
+    `singletons` counts, by row, further cells that each make a column of their own.
+    """
+    rows, columns = _margins(table)
+    rows.update(singletons)
     together, by_row, by_column = (
-        sum(math.comb(count, 2) for count in counts)
-        for counts in (table.values(), *_margins(table))
+        sum(math.comb(count, 2) for count in counts.values()) for counts in (table, rows, columns)
     )
-    pairs = math.comb(table.total(), 2)
+    pairs = math.comb(rows.total(), 2)
     room = (by_row + by_column) * pairs - 2 * by_row * by_column
     return 2 * (together * pairs - by_row * by_column) / room if room else 1.0
 
@@ -70,19 +90,19 @@ def normalised_mutual_information(table: Table) -> float:
     """Mutual information over the mean of the two entropies."""
     total = table.total()
     joint, rows, columns = (
-        -sum(count / total * math.log(count / total) for count in counts)
-        for counts in (table.values(), *_margins(table))
+        -sum(count / total * math.log(count / total) for count in counts.values())
+        for counts in (table, *_margins(table))
     )
     return max(0.0, 2 * (rows + columns - joint) / (rows + columns)) if rows + columns else 1.0
 
 
-def _margins(table: Table) -> tuple[Iterable[int], Iterable[int]]:
+def _margins(table: Table) -> tuple[Counter[Hashable], Counter[Hashable]]:
     rows: Counter[Hashable] = Counter()
     columns: Counter[Hashable] = Counter()
     for (row, column), count in table.items():
         rows[row] += count
         columns[column] += count
-    return rows.values(), columns.values()
+    return rows, columns
 
 
 def _examples(names: Iterable[str]) -> str:

@@ -58,7 +58,7 @@ Key = Callable[[str], str]
 
 # Each repair: the key under which names are equal, and the key that must be unique on both sides.
 # `AAAC` is not taken for `AAAC-1` while there is an `AAAC-2` too.
-_REPAIRS: dict[str, tuple[Key, Key]] = {
+REPAIRS: dict[str, tuple[Key, Key]] = {
     "stray spaces": (_unspaced, _unspaced),
     "R's dots": (_dotted, _dotted),
     "R's leading X": (r_name, r_name),
@@ -84,7 +84,7 @@ def match(names: Iterable[str], known: Iterable[str]) -> Matching:
     left = [name for name in ours if name not in pairs]
     free = [name for name in theirs if name not in pairs]
     repairs = {}
-    for kind, (key, unique_key) in _REPAIRS.items():
+    for kind, (key, unique_key) in REPAIRS.items():
         if not left or not free:
             break
         by_key = {key(name): name for name in free}

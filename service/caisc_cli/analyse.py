@@ -17,18 +17,16 @@ from caisc_engine.errors import InputError
 from caisc_engine.inputs import Inputs, check_input_set
 from caisc_engine.params import Params
 from caisc_engine.results import Result
-from caisc_jobs.validation import parse_params
+from caisc_jobs.validation import checked_text, parse_params
 from caisc_worker.caches import cache_variables
 
 _FILES = [name for name, x in ARTIFACTS.items() if not x.default and Path(name).stem not in FIGURES]
 _EXTRAS = f"{', '.join(_FILES)}; or, as .png or .svg, {', '.join(FIGURES)}"
 
-Out = Annotated[
-    Path,
-    typer.Option(
-        metavar="DIR", help="Where to write. An earlier run's files move to `earlier-N` inside it."
-    ),
-]
+_OUT = typer.Option(
+    metavar="DIR", help="Where to write. An earlier run's files move to `earlier-N` inside it."
+)
+Out = Annotated[Path, _OUT]
 ParamsJson = Annotated[
     str,
     typer.Option(
@@ -39,6 +37,13 @@ Save = Annotated[
     list[str] | None,
     typer.Option(metavar="ARTIFACT", help=f"Also write this; repeat the flag for each: {_EXTRAS}."),
 ]
+Name = Annotated[str | None, typer.Option(help="The job's name, for the report's title.")]
+Url = Annotated[
+    str | None, typer.Option(help="The service. Default: `CAISC_URL`, or the local one.")
+]
+Token = Annotated[
+    str | None, typer.Option(help="Default: `CAISC_TOKEN`, or the local service's own.")
+]
 
 job_flags = with_flags(
     files=Flags("Inputs", {"job": Inputs}), flags=Flags("Parameters", {"job": Params})
@@ -46,10 +51,18 @@ job_flags = with_flags(
 
 
 @job_flags
-def run(files: Given, flags: Given, out: Out, params: ParamsJson = "{}", save: Save = None) -> None:
+def run(
+    files: Given,
+    flags: Given,
+    out: Out,
+    params: ParamsJson = "{}",
+    save: Save = None,
+    name: Name = None,
+) -> None:
     """Analyse files here, with no service."""
     inputs, chosen = _inputs(files), _params(params, flags, save)
     inputs.check_output(out, chosen)
+    name = checked_text(name or "", "name") or None
     read_settings()  # a wrong variable should be named before any work is done
     with (
         staged(out, files.values()) as folder,
@@ -61,7 +74,7 @@ def run(files: Given, flags: Given, out: Out, params: ParamsJson = "{}", save: S
         from caisc_engine import pipeline
 
         result = pipeline.run(
-            inputs, chosen, folder, lambda stage, share: bars.show("job", stage, share)
+            inputs, chosen, folder, lambda stage, share: bars.show("job", stage, share), name=name
         )
         bars.show("job", "done", 1)
     report(result, out)
@@ -71,30 +84,41 @@ def run(files: Given, flags: Given, out: Out, params: ParamsJson = "{}", save: S
 def submit(
     files: Given,
     flags: Given,
-    out: Out,
+    out: Annotated[Path | None, _OUT] = None,
+    detach: Annotated[
+        bool,
+        typer.Option("--detach", help="Instead of `--out`: print the job's id and do not wait."),
+    ] = False,
     params: ParamsJson = "{}",
     save: Save = None,
-    url: Annotated[
-        str | None, typer.Option(help="The service. Default: `CAISC_URL`, or the local one.")
+    name: Name = None,
+    tag: Annotated[
+        list[str] | None, typer.Option(help="A text to find the job by. Repeat the flag for each.")
     ] = None,
-    token: Annotated[
-        str | None, typer.Option(help="Default: `CAISC_TOKEN`, or the local service's own.")
-    ] = None,
+    url: Url = None,
+    token: Token = None,
     data_dir: DataDir = None,
     inputs_from: Annotated[
         str | None, typer.Option(metavar="JOB", help="Use the files of this earlier job.")
     ] = None,
 ) -> None:
     """Analyse files through a running service. Ctrl-C cancels the job."""
-    from caisc_cli.remote import connected, run_remotely
+    from caisc_cli.remote import connected, run_remotely, submitted
 
+    if detach == (out is not None):
+        raise InputError("bad_output", "Give either --out DIR or --detach.")
     inputs, chosen = _inputs(files), _params(params, flags, save)
     if inputs_from is None:
         check_input_set(inputs.given(), chosen)
-    inputs.check_output(out, chosen)
     read_settings()
+    options = {"name": name, "tags": tag or (), "inputs_from": inputs_from}
+    if out is None:
+        with connected(url, token, data_dir) as client:
+            say(submitted(client, inputs, chosen, **options).id)
+        return
+    inputs.check_output(out, chosen)
     with staged(out, files.values()) as folder, connected(url, token, data_dir) as client:
-        result = run_remotely(client, inputs, chosen, folder, inputs_from)
+        result = run_remotely(client, inputs, chosen, folder, **options)
     report(result, out)
 
 

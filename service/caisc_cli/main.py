@@ -6,7 +6,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from caisc_cli import analyse, demo, serve, simulate, token
+from caisc_cli import analyse, backup, cohort, demo, serve, simulate, token
 from caisc_cli.terminal import BAD_INPUT, FAILURE, warn
 from caisc_engine.errors import CaiscError
 
@@ -19,7 +19,9 @@ app = typer.Typer(
 )
 for command in (demo.demo, analyse.run, analyse.submit, simulate.simulate):
     app.command(rich_help_panel="Analyse")(command)
-for command in (serve.serve, serve.api, serve.worker):
+for command in (cohort.jobs, cohort.events, cohort.fetch):
+    app.command(rich_help_panel="Follow jobs at a service")(command)
+for command in (serve.serve, serve.api, serve.worker, backup.backup, backup.restore):
     app.command(rich_help_panel="Run the service")(command)
 app.add_typer(token.app, name="token", rich_help_panel="Run the service")
 

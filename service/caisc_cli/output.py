@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from caisc_cli.terminal import warn
-from caisc_engine.artifacts import RESULT_FILE
+from caisc_engine.artifacts import ARTIFACTS, RESULT_FILE
 from caisc_engine.errors import InputError
 
 
@@ -55,5 +55,6 @@ def _move_in(staging: Path, out: Path, inputs: set[Path]) -> None:
 
 def _earlier_artifacts(out: Path) -> list[str]:
     with suppress(OSError, ValueError, KeyError, TypeError):  # none, or not one of ours
-        return [str(name) for name in json.loads((out / RESULT_FILE).read_bytes())["artifacts"]]
+        listed = [str(name) for name in json.loads((out / RESULT_FILE).read_bytes())["artifacts"]]
+        return [*listed, *ARTIFACTS]  # the result does not list those that were added later
     return []

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import typer
 
 from caisc_cli.output import RESULT_FILE
 from caisc_cli.terminal import BAD_INPUT, FAILURE, ProgressBars, warn
 from caisc_client import Client, ClientError, Job, ServiceError, UnreachableError
+from caisc_client.tolerant import read_answer
 from caisc_engine.inputs import Inputs
 from caisc_engine.params import Params
 from caisc_engine.results import Result
@@ -39,19 +41,26 @@ def connected(url: str | None, token: str | None, data_dir: Path | None) -> Iter
         raise typer.Exit(BAD_INPUT) from None
 
 
-def run_remotely(
-    client: Client, inputs: Inputs, params: Params, folder: Path, inputs_from: str | None = None
-) -> Result:
+def submitted(client: Client, inputs: Inputs, params: Params, **options: Any) -> Job:
+    """`options` are those of `Client.submit`."""
     with ProgressBars() as bars:
 
         def on_upload(sent: int, total: int) -> None:
             bars.show("upload", f"upload {total / 1e6:,.1f} MB", sent / total)
 
+        return client.submit(inputs, params, on_upload=on_upload, **options)
+
+
+def run_remotely(
+    client: Client, inputs: Inputs, params: Params, folder: Path, **options: Any
+) -> Result:
+    job = submitted(client, inputs, params, **options)
+    with ProgressBars() as bars:
+
         def on_progress(job: Job) -> None:
             step = job.stage if job.status == "running" else None
             bars.show("job", step or job.status, job.progress)
 
-        job = client.submit(inputs, params, inputs_from=inputs_from, on_upload=on_upload)
         warn(f"Job {job.id}")
         try:
             client.wait(job.id, on_progress=on_progress)
@@ -61,5 +70,9 @@ def run_remotely(
                 client.cancel(job.id)
                 warn("The job is canceled.")
             raise
-    client.download(job.id, folder)
-    return Result.model_validate_json((folder / RESULT_FILE).read_bytes(), extra="ignore")
+    return downloaded(client, job.id, folder)
+
+
+def downloaded(client: Client, job_id: str, folder: Path) -> Result:
+    client.download(job_id, folder)
+    return read_answer(Result, (folder / RESULT_FILE).read_bytes())

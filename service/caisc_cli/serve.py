@@ -57,7 +57,7 @@ def worker(
     if check:
         from caisc_jobs.store import Store
 
-        raise typer.Exit(0 if Store(settings).workers.alive_on_this_host() else FAILURE)
+        raise typer.Exit(0 if Store(settings, guest=True).workers.alive_on_this_host() else FAILURE)
     from caisc_worker.worker import Worker
 
     Worker(settings).run()

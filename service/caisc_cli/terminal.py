@@ -15,18 +15,19 @@ BAD_INPUT = 2
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
-def say(text: str = "") -> None:
-    print(_plain(text), flush=True)
+def say(*columns: str) -> None:
+    print(*map(_plain, columns), sep="\t", flush=True)
 
 
 def warn(text: str) -> None:
     print(_plain(text), file=sys.stderr, flush=True)
 
 
-def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]], whole: int = 0) -> None:
+    """The first `whole` columns are never broken over lines."""
     table = Table(box=None, pad_edge=False)
-    for column in columns:
-        table.add_column(Text(_plain(column)), overflow="fold")
+    for place, column in enumerate(columns):
+        table.add_column(Text(_plain(column)), overflow="fold", no_wrap=place < whole)
     for row in rows:
         table.add_row(*(Text(_plain(str(value))) for value in row))
     Console().print(table)

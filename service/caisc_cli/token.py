@@ -39,4 +39,4 @@ def revoke(name: Name, data_dir: DataDir = None) -> None:
 def _tokens(data_dir: Path | None) -> "Tokens":
     from caisc_jobs.store import Store
 
-    return Store(read_settings(data_dir=data_dir)).tokens
+    return Store(read_settings(data_dir=data_dir), guest=True).tokens

@@ -2,13 +2,14 @@
 
 from caisc_client.client import Client
 from caisc_client.errors import ClientError, JobError, ServiceError, UnreachableError, WaitTimeout
-from caisc_jobs.models import Job, Problem
+from caisc_jobs.models import Job, JobEvent, Problem
 
 __all__ = [
     "Client",
     "ClientError",
     "Job",
     "JobError",
+    "JobEvent",
     "Problem",
     "ServiceError",
     "UnreachableError",

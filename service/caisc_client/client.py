@@ -5,28 +5,36 @@ import random
 import tempfile
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from urllib.parse import quote
 
 import httpx
-from pydantic import BaseModel
 
 from caisc_client.discovery import find_token, find_url, is_loopback
 from caisc_client.errors import ClientError, JobError, ServiceError, UnreachableError, WaitTimeout
+from caisc_client.tolerant import Answer, read_answer
 from caisc_client.upload import Upload, UploadCallback, as_file
 from caisc_engine.artifacts import RESULT_FILE
 from caisc_engine.inputs import Inputs
 from caisc_engine.params import Params
 from caisc_engine.results import Result
 from caisc_engine.results.clustering import AriReport
-from caisc_jobs.models import ArtifactInfo, ArtifactList, Job, JobPage, ServiceInfo, Status
+from caisc_jobs.models import (
+    ArtifactInfo,
+    ArtifactList,
+    EventPage,
+    Job,
+    JobEvent,
+    JobPage,
+    ServiceInfo,
+    Status,
+)
 from caisc_jobs.settings import Settings
 
-Answer = TypeVar("Answer", bound=BaseModel)
 StrPath = str | PathLike[str]
 
 _TRANSIENT = (408, 429, 502, 503, 504)
@@ -74,6 +82,8 @@ class Client:
         inputs: Inputs | Mapping[str, StrPath] | None = None,
         params: Params | Mapping[str, Any] | None = None,
         *,
+        name: str | None = None,
+        tags: Iterable[str] = (),
         inputs_from: str | None = None,
         idempotency_key: str | None = None,
         on_upload: UploadCallback | None = None,
@@ -82,9 +92,9 @@ class Client:
         paths = inputs.given() if isinstance(inputs, Inputs) else inputs or {}
         if isinstance(params, Params):
             params = params.model_dump(mode="json", exclude_unset=True)
-        fields = {"params": json.dumps(dict(params or {}))}
-        if inputs_from:
-            fields["inputs_from"] = inputs_from
+        texts = {"params": json.dumps(dict(params or {})), "name": name, "inputs_from": inputs_from}
+        fields = [(field, text) for field, text in texts.items() if text]
+        fields += [("tags", tag) for tag in _listed(tags)]
         with tempfile.TemporaryDirectory(prefix="caisc-") as scratch:
             files = {
                 quote(name): as_file(Path(path), Path(scratch, str(number)))
@@ -99,15 +109,35 @@ class Client:
     def job(self, job_id: str, wait: float = 0) -> Job:
         return self._call(Job, "GET", _path(job_id), params={"wait": wait})
 
-    def jobs(self, status: Status | None = None) -> Iterator[Job]:
-        """Every job of this caller, newest first."""
-        query: dict[str, str] = {"status": status} if status else {}
+    def jobs(self, status: Status | None = None, *, tags: Iterable[str] = ()) -> Iterator[Job]:
+        """This caller's jobs that have all of `tags`, newest first."""
+        query: dict[str, Any] = {"tag": _listed(tags)} | ({"status": status} if status else {})
         while True:
             page = self._call(JobPage, "GET", "/v1/jobs", params=query)
             yield from page.jobs
             if page.next_cursor is None:
                 return
             query["cursor"] = page.next_cursor
+
+    def events(
+        self, cursor: str = "", *, wait: float | None = 0, tags: Iterable[str] = ()
+    ) -> Iterator[JobEvent]:
+        """This caller's jobs in the order in which they finish, after the event with `cursor`.
+
+        It ends once none has finished for `wait` seconds; with None, never.
+        """
+        patience = float("inf") if wait is None else wait
+        query: dict[str, Any] = {"cursor": cursor, "tag": _listed(tags)}
+        deadline = time.monotonic() + patience
+        while True:
+            query["wait"] = max(0, min(_POLL_SECONDS, deadline - time.monotonic()))
+            page = self._call(EventPage, "GET", "/v1/events", params=query)
+            yield from page.events
+            query["cursor"] = page.next_cursor
+            if page.events:
+                deadline = time.monotonic() + patience
+            elif time.monotonic() >= deadline:
+                return
 
     def wait(
         self,
@@ -140,6 +170,17 @@ class Client:
 
     def artifacts(self, job_id: str) -> list[ArtifactInfo]:
         return self._call(ArtifactList, "GET", _path(job_id, "artifacts")).artifacts
+
+    def add_artifacts(
+        self, job_id: str, names: Iterable[str], timeout: float | None = None
+    ) -> list[ArtifactInfo]:
+        """Have the service make any of these that a finished job lacks. Return all that it has."""
+        present = {artifact.name for artifact in self.artifacts(job_id)}
+        if lacking := [name for name in _listed(names) if name not in present]:
+            path, key = _path(job_id, "artifacts"), {"Idempotency-Key": str(uuid.uuid4())}
+            job = self._call(Job, "POST", path, params={"name": lacking}, headers=key)
+            self.delete(self.wait(job.id, timeout).id)
+        return self.artifacts(job_id)
 
     def download(self, job_id: str, folder: StrPath, names: list[str] | None = None) -> list[Path]:
         """Save the named artifacts, or else all of them and `result.json`."""
@@ -177,8 +218,7 @@ class Client:
             partial_file.unlink(missing_ok=True)
 
     def _call(self, model: type[Answer], method: str, path: str, **request: Any) -> Answer:
-        body = self._send(method, path, httpx.Response.read, **request)
-        return model.model_validate_json(body, extra="ignore")  # a newer service may say more
+        return read_answer(model, self._send(method, path, httpx.Response.read, **request))
 
     def _send(
         self, method: str, path: str, read: Callable[[httpx.Response], bytes], **request: Any
@@ -210,6 +250,11 @@ def _checked(text: str) -> httpx.URL:
         if (url := httpx.URL(text)).scheme in ("http", "https") and url.host:
             return url
     raise ClientError(f"{text!r} is not a service's address, such as http://127.0.0.1:8000.")
+
+
+def _listed(texts: Iterable[str]) -> list[str]:
+    """One text is one item, not its letters."""
+    return [texts] if isinstance(texts, str) else list(texts)
 
 
 def _path(*parts: str) -> str:

@@ -41,5 +41,6 @@ class JobError(ServiceError):
     """The job failed or was canceled."""
 
     def __init__(self, job: Job) -> None:
-        super().__init__(job.error or Problem.of(409, "job_canceled", "The job was canceled."))
+        ended = Problem.of(409, f"job_{job.status}", f"The job was {job.status}.")
+        super().__init__(job.error or ended)
         self.job = job

@@ -2,7 +2,7 @@
 
 import secrets
 import tarfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from shutil import copyfileobj
@@ -18,13 +18,16 @@ _CHUNK_BYTES = 2**20
 
 class Upload:
     def __init__(
-        self, fields: Mapping[str, str], files: Mapping[str, Path], on_upload: UploadCallback | None
+        self,
+        fields: Iterable[tuple[str, str]],
+        files: Mapping[str, Path],
+        on_upload: UploadCallback | None,
     ) -> None:
         self._boundary = secrets.token_hex(16)
         self._on_upload = on_upload
         self._pieces: list[bytes | Path] = []
-        for name, text in fields.items():
-            self._add(f'name="{name}"', text.encode())
+        for name, text in fields:
+            self._add(f'name="{name}"', text.encode(errors="surrogateescape"))
         for name, path in files.items():
             # The service has no use for the file's own name, which often names a patient.
             self._add(f'name="{name}"; filename="{name}"', path)

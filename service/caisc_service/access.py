@@ -11,8 +11,8 @@ from caisc_jobs.models import StoredJob
 from caisc_service.problems import Refusal
 from caisc_service.service import Service
 
-_bearer = HTTPBearer(auto_error=False, description="From `caisc token create`, or `CAISC_TOKEN`.")
-Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+bearer = HTTPBearer(auto_error=False, description="From `caisc token create`, or `CAISC_TOKEN`.")
+Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(bearer)]
 JobId = Annotated[str, Path(description="A job's id.")]
 
 
@@ -35,22 +35,24 @@ def find_job(service: Service, caller: str, job_id: str) -> StoredJob:
         if job.finished:  # no later poll may say otherwise
             service.polls.forget()
         return job
-    raise no_such_job()
+    raise Refusal(404, "job_not_found", "You have no job with this id.")
 
 
-def no_such_job() -> Refusal:
-    return Refusal(404, "job_not_found", "You have no job with this id.")
+def read_job(service: Service, credentials: Credentials, job_id: str) -> StoredJob:
+    return find_job(service, authenticate(service, credentials), job_id)
 
 
-async def reread(service: Service, job: StoredJob) -> StoredJob:
-    return await to_thread(find_job, service, job.owner, job.id)
+def check_folder(service: Service) -> None:
+    """Without its folder, the service must not take files, nor call any gone or erased."""
+    if not service.store.has_folder():
+        detail = "The service cannot reach its data folder."
+        raise Refusal(503, "data_folder_unavailable", detail, retry=True)
 
 
 async def _own_job(request: Request, credentials: Credentials, id: JobId) -> StoredJob:
     # One dependency, not three: each costs about as much as a query does.
     # asyncio's threads are not the ones that uploads keep busy.
-    service = request.app.state.service
-    return await to_thread(lambda: find_job(service, authenticate(service, credentials), id))
+    return await to_thread(read_job, request.app.state.service, credentials, id)
 
 
 async def _polled_job(request: Request, credentials: Credentials, id: JobId) -> StoredJob:

@@ -9,7 +9,7 @@ from caisc_service.metrics import Metrics, StoreCollector
 from caisc_service.middleware import Envelope
 from caisc_service.openapi import add_body_schemas
 from caisc_service.problems import handle_validation_errors
-from caisc_service.routes import jobs, operations, results
+from caisc_service.routes import docs, events, jobs, operations, results
 from caisc_service.service import Service
 
 _DESCRIPTION = """Finds tumour subclones in single-cell data. Submit files as a job, wait for it to
@@ -23,18 +23,19 @@ def create_app(service: Service | None) -> FastAPI:
         title="CAISC",
         version=version("caisc"),
         description=_DESCRIPTION,
+        docs_url=None,
         redoc_url=None,
+        static_url=docs.STATIC_URL,
         redirect_slashes=False,
         separate_input_output_schemas=False,
         generate_unique_id_function=lambda route: route.name,
-        swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.service, app.state.metrics = service, Metrics()
     if service:
         app.state.metrics.registry.register(StoreCollector(service.store))
     app.add_middleware(Envelope, metrics=app.state.metrics)
     handle_validation_errors(app)
-    for module in (jobs, results, operations):
+    for module in (jobs, events, results, operations, docs):
         app.include_router(module.router)
     add_body_schemas(app.openapi())
     return app

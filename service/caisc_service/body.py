@@ -1,14 +1,29 @@
 """Reading a request's body within the limits. FastAPI would read all of it before auth."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
 
 from fastapi import Request
 from pydantic import ByteSize
 
 from caisc_service.problems import Refusal
+from caisc_service.service import Service
 
 _BATCH_BYTES = 2 * 2**20
+
+
+@contextmanager
+def upload_slot(service: Service, caller: str, upload_id: str) -> Iterator[None]:
+    uploads, limit = service.uploads, service.settings.max_concurrent_uploads
+    if list(uploads.values()).count(caller) >= limit:
+        detail = f"You already have {limit} uploads open. Let one finish first."
+        raise Refusal(429, "too_many_uploads", detail, retry=True)
+    uploads[upload_id] = caller
+    try:
+        yield
+    finally:
+        del uploads[upload_id]
 
 
 def declared_size(request: Request, limit: ByteSize) -> int:

@@ -13,10 +13,10 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 from caisc_engine.inputs import INPUT_NAMES
 from caisc_engine.params import Params
 from caisc_jobs.settings import Limits
-from caisc_jobs.validation import parse_params
+from caisc_jobs.validation import MOST_TAGS, checked_text, parse_params
 from caisc_service.problems import Refusal
 
-TEXT_FIELDS = ("params", "inputs_from")
+TEXT_FIELDS = ("params", "inputs_from", "name", "tags")
 _LONGEST_PATH = 1024
 
 
@@ -37,6 +37,8 @@ class Form:
     def __init__(self, content_type: str, folder: Path | None, limits: Limits) -> None:
         self.params = Params()
         self.inputs_from: str | None = None
+        self.name: str | None = None
+        self.tags: list[str] = []
         self.files: dict[str, tuple[int, int]] = {}  # size and checksum
         self._folder = folder
         self._limits = limits
@@ -70,7 +72,9 @@ class Form:
 
     def fingerprint(self) -> str:
         """Equal for two submissions of the same job, whatever their order and boundary."""
-        content = [self.sent_params(), self.inputs_from, self.files]
+        content: list[object] = [self.sent_params(), self.inputs_from, self.files]
+        if self.name or self.tags:  # so that keys stored before jobs had names still match
+            content.append([self.name, sorted(self.tags)])
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
     def sent_params(self) -> dict[str, object]:
@@ -119,7 +123,7 @@ class Form:
             self._part.file = (self._folder / name).open("xb")
 
     def _check_name(self, name: str) -> Refusal | None:
-        if name in self._seen:
+        if name in self._seen and name != "tags":
             return Refusal(422, "duplicate_field", f"`{name}` is sent twice. Send it once.")
         if name in Params.model_fields and name not in INPUT_NAMES:
             detail = f"`{name}` is a parameter. Put it in the JSON object of the `params` field."
@@ -151,8 +155,18 @@ class Form:
             self.params = parse_params(text)
         elif part.name == "inputs_from":
             self.inputs_from = text or None
+        elif part.name == "name":
+            self.name = _line(part) or None
+        elif part.name == "tags":
+            self._add_tag(_line(part))
         elif part.name in INPUT_NAMES:
             self._end_input(part)
+
+    def _add_tag(self, tag: str) -> None:
+        if tag and tag not in self.tags:
+            self.tags.append(tag)
+        if len(self.tags) > MOST_TAGS:
+            raise Refusal(422, "invalid_request", f"A job may have at most {MOST_TAGS} tags.")
 
     def _end_input(self, part: _Part) -> None:
         if part.has_file_name or part.size > _LONGEST_PATH or b"\n" in part.text:
@@ -165,6 +179,10 @@ class Form:
 
     def _end(self) -> None:
         self._complete = True
+
+
+def _line(part: _Part) -> str:
+    return checked_text(part.text.decode("utf-8-sig", errors="surrogateescape").strip(), part.name)
 
 
 def _malformed(detail: str) -> Refusal:

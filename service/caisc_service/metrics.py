@@ -1,6 +1,7 @@
 """Prometheus metrics. Those of jobs are read from the table, so every API process agrees."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
@@ -42,9 +43,9 @@ class StoreCollector(Collector):
         yield GaugeMetricFamily(
             "caisc_database_up", "Whether the job table answers", int(bool(from_database))
         )
-        yield GaugeMetricFamily(
-            "caisc_free_disk_bytes", "Free space in the data folder", self._store.files.free_bytes()
-        )
+        with suppress(OSError):  # the folder is not mounted
+            free = self._store.files.free_bytes()
+            yield GaugeMetricFamily("caisc_free_disk_bytes", "Free space in the data folder", free)
 
     def _from_database(self) -> Iterator[GaugeMetricFamily]:
         jobs = GaugeMetricFamily("caisc_jobs", "Stored jobs", labels=["status"])

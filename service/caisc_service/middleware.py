@@ -6,7 +6,7 @@ import secrets
 import time
 from http import HTTPStatus
 
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from caisc_jobs import logs
@@ -17,7 +17,7 @@ from caisc_service.problems import PROBLEM_JSON, problem_response, response_to
 
 _REQUEST_ID = re.compile(r"[A-Za-z0-9._-]{1,64}")
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
-_POLLED = {"/healthz", "/readyz", "/metrics", "/v1/jobs/{id}"}
+_POLLED = {"/healthz", "/readyz", "/metrics", "/v1/jobs/{id}", "/v1/events"}
 # Errors that the framework raises itself. The phrases of some statuses vary with Python's version.
 _CODES = {404: "not_found", 405: "method_not_allowed", 416: "range_not_satisfiable"}
 
@@ -32,7 +32,11 @@ class Envelope:
             await self._app(scope, receive, send)
             return
         started = time.perf_counter()
-        given = Headers(scope=scope).get("x-request-id", "")
+        headers = MutableHeaders(scope=scope)
+        # RFC 9110 has a server ignore a range in a unit that it does not know.
+        if not headers.get("range", "bytes=").lower().startswith("bytes="):
+            del headers["range"]
+        given = headers.get("x-request-id", "")
         request_id = given if _REQUEST_ID.fullmatch(given) else secrets.token_hex(8)
         logs.request_id.set(request_id)
         reply = _Reply(scope, receive, send, request_id)
@@ -93,5 +97,9 @@ class _Reply:
         detail = f"{HTTPStatus(self.status).description}. The API is described at /docs."
         problem = Problem.of(self.status, _CODES.get(self.status, "bad_request"), detail)
         kept = {name: headers[name] for name in ("allow", "content-range") if name in headers}
+        # The framework names the methods of only the first route with this path.
+        path = getattr(self._scope.get("route"), "path", "")
+        if self.status == 405 and (methods := self._scope["app"].openapi()["paths"].get(path)):
+            kept["allow"] = ", ".join(sorted(methods)).upper()
         await problem_response(problem, headers=kept)(self._scope, self._receive, self.send)
         self._replaced = True

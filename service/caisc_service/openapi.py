@@ -10,14 +10,21 @@ from pydantic.json_schema import models_json_schema
 from caisc_engine.inputs import Inputs
 from caisc_engine.params import Params
 from caisc_jobs.models import Labels
+from caisc_jobs.validation import LONGEST_TEXT, MOST_TAGS
 
 _REFERENCE = "#/components/schemas/{model}"
+_LOCATION = {"description": "The job's path.", "schema": {"type": "string"}}
+
+ACCEPTED: dict[int | str, dict[str, Any]] = {202: {"headers": {"Location": _LOCATION}}}
 
 
 def request_body(media_type: str, model: str) -> dict[str, Any]:
     content: dict[str, Any] = {"schema": {"$ref": _REFERENCE.format(model=model)}}
     if media_type == "multipart/form-data":
-        content["encoding"] = {"params": {"contentType": "application/json"}}
+        content["encoding"] = {
+            "params": {"contentType": "application/json"},
+            "tags": {"style": "form", "explode": True},
+        }
     return {"requestBody": {"required": True, "content": {media_type: content}}}
 
 
@@ -30,10 +37,17 @@ def add_body_schemas(document: dict[str, Any]) -> None:
 
 
 def _submission() -> dict[str, Any]:
+    """The examples keep the docs page, and its Reset, from filling the form with placeholders."""
     files = {
-        name: {"type": "string", "format": "binary", "description": field.description}
+        name: {
+            "type": "string",
+            "format": "binary",
+            "description": field.description,
+            "example": "",
+        }
         for name, field in Inputs.model_fields.items()
     }
+    line = {"type": "string", "maxLength": LONGEST_TEXT}
     reuse = "The id of an earlier job whose files to use. Files sent now add to or replace them."
     return {
         "title": "Submission",
@@ -42,8 +56,19 @@ def _submission() -> dict[str, Any]:
         "additionalProperties": False,
         "properties": {
             **files,
-            # The example keeps the docs page from filling the form with placeholder values.
             "params": {"$ref": _REFERENCE.format(model="Params"), "example": {"k": "auto"}},
             "inputs_from": {"type": "string", "description": reuse, "example": ""},
+            "name": {
+                **line,
+                "description": "The job's name, which is also its report's title.",
+                "example": "",
+            },
+            "tags": {
+                "type": "array",
+                "items": {**line, "example": ""},
+                "maxItems": MOST_TAGS,
+                "description": "Texts by which to find the job. Repeat the field for each.",
+                "example": [],
+            },
         },
     }

@@ -8,8 +8,8 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.requests import ClientDisconnect
 
-from caisc_engine.errors import CaiscError, is_disk_full
-from caisc_jobs.database import OUTAGES
+from caisc_engine.errors import CaiscError
+from caisc_jobs.database import OUTAGES, is_full
 from caisc_jobs.logs import describe, log, log_outage
 from caisc_jobs.models import DISK_FULL, Problem
 from caisc_jobs.validation import explain
@@ -74,7 +74,7 @@ def response_to(error: Exception) -> Response:
             return problem_response(Problem.of(422, "invalid_request", detail))
         case ClientDisconnect():
             return problem_response(Problem.of(400, "upload_dropped", "The connection closed."))
-        case _ if _is_disk_full(error):
+        case _ if is_full(error):
             log_outage("disk_full", error)
             return problem_response(DISK_FULL, retry=True)
         case _ if isinstance(error, OUTAGES):
@@ -92,8 +92,3 @@ def handle_validation_errors(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def answer(_request: Request, error: RequestValidationError) -> Response:
         return response_to(error)
-
-
-def _is_disk_full(error: Exception) -> bool:
-    in_sqlite = getattr(getattr(error, "orig", None), "sqlite_errorname", None) == "SQLITE_FULL"
-    return in_sqlite or is_disk_full(error)

@@ -1,15 +1,19 @@
 """Running the API under uvicorn."""
 
+import asyncio
 import signal
 import socket
 import sys
+from functools import partial
 from types import FrameType
+from typing import cast
 
 import uvicorn
 
-from caisc_jobs.logs import log
+from caisc_jobs.logs import log, log_outage
 from caisc_jobs.settings import Settings, SetupError
 from caisc_service.app import create_app
+from caisc_service.protocol import LimitedProtocol
 from caisc_service.service import Service
 
 _STOP_SECONDS = 5
@@ -24,6 +28,7 @@ class Server(uvicorn.Server):
         self.service.store.tokens.ensure_local()
         config = uvicorn.Config(
             create_app(self.service),
+            http=cast(type[asyncio.Protocol], partial(LimitedProtocol, settings)),
             log_config=None,
             access_log=False,
             server_header=False,
@@ -43,7 +48,10 @@ class Server(uvicorn.Server):
         # uvicorn raises the signal again when it has stopped, which would skip our clean-up.
         for signal_number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(signal_number, lambda *_: sys.exit(0))
-        settings.url_file.write_text(f"{self.url}\n")
+        try:
+            settings.url_file.write_text(f"{self.url}\n")
+        except OSError as error:  # on a full disk, the API is needed to make room
+            log_outage("url_not_written", error)
         log("api_started", url=self.url, token_file=str(settings.token_file))
         try:
             with self.service.doing_chores():

@@ -1,5 +1,6 @@
 """The state of one API process, and the chores that every such process does."""
 
+import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,9 @@ class Service:
         self.uploads: dict[str, str] = {}
         self.polls = RecentPolls()
         self.stopping = False
+        # Two scorings at once, so that many cannot add up to much memory.
+        self.scorings = asyncio.Semaphore(2)
+        self._abandoned: set[str] = set()
         self.dispatcher = Chore(self.dispatch, settings.reaper_seconds)
 
     @contextmanager
@@ -59,10 +63,17 @@ class Service:
             self.store.files.keep_pending(job_id)
 
     def sweep(self) -> None:
-        for job_id in self.store.files.abandoned(self.settings.lease_seconds):
-            if job_id not in self.uploads:
+        files, seen, self._abandoned = self.store.files, self._abandoned, set()
+        if not self.store.has_folder():
+            return
+        files.keep_reserve()
+        abandoned = set(files.abandoned(self.settings.lease_seconds)).difference(self.uploads)
+        for job_id in abandoned:
+            # Only at the second sight: a database that was frozen may be about to add its row.
+            if self.store.jobs.find(job_id) or job_id in seen:
                 self.store.settle(job_id)
                 log("upload_swept", job_id=job_id)
+        self._abandoned = abandoned
         if days := self.settings.expire_days:
             for job_id in self.store.jobs.finished_before(days * _DAY_SECONDS):
                 self.store.erase(job_id)

@@ -1,9 +1,10 @@
 """Accepting a job: check the limits, stream to disk, sync, commit the row, ring for a worker."""
 
 import errno
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+import json
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
@@ -12,54 +13,57 @@ from caisc_engine.inputs import check_input_set
 from caisc_jobs.database import OUTAGES
 from caisc_jobs.files import new_job_id
 from caisc_jobs.logs import log
-from caisc_jobs.models import StoredJob
+from caisc_jobs.models import StoredJob, input_lost
 from caisc_jobs.table import NewJob
-from caisc_service.access import find_job, no_such_job
-from caisc_service.body import batches, declared_size
+from caisc_jobs.validation import parse_params
+from caisc_service.access import Credentials, authenticate, check_folder, find_job
+from caisc_service.body import batches, declared_size, upload_slot
 from caisc_service.form import Form
 from caisc_service.problems import Refusal
 from caisc_service.service import Service
 
 
 class Submission:
-    def __init__(self, service: Service, caller: str, idempotency_key: str | None) -> None:
+    def __init__(self, service: Service, caller: str, idempotency_key: str) -> None:
         self._service = service
         self._settings = service.settings
         self._store = service.store
         self._caller = caller
-        self._key = idempotency_key
+        self._key = idempotency_key or None
         self._id = new_job_id()
 
-    async def accept(self, request: Request) -> StoredJob:
+    async def accept(self, request: Request, credentials: Credentials) -> StoredJob:
         size = declared_size(request, self._settings.max_upload_bytes)
-        with self._upload_slot():
+        with upload_slot(self._service, self._caller, self._id):
             # A retry of an accepted job needs no room in the queue or on the disk.
             if earlier := await run_in_threadpool(self._earlier_job):
-                return _same_job(earlier, await self._receive(request, None))
+                return _same_job(earlier, (await self._receive(request, None)).fingerprint())
             try:
                 folder = await run_in_threadpool(self._begin, size)
                 form = await self._receive(request, folder)
-                return await run_in_threadpool(self._commit, form)
+                return await run_in_threadpool(self._commit, form, credentials)
             finally:
-                with suppress(*OUTAGES):  # the sweeper will settle it
+                # After a timeout the row may yet appear. The database then refuses this call too,
+                # and leaves the files to the sweeper.
+                with suppress(*OUTAGES):
                     await run_in_threadpool(self._store.settle, self._id)
 
-    @contextmanager
-    def _upload_slot(self) -> Iterator[None]:
-        uploads, limit = self._service.uploads, self._settings.max_concurrent_uploads
-        if list(uploads.values()).count(self._caller) >= limit:
-            detail = f"You already have {limit} uploads open. Let one finish first."
-            raise Refusal(429, "too_many_uploads", detail, retry=True)
-        uploads[self._id] = self._caller
-        try:
-            yield
-        finally:
-            del uploads[self._id]
+    def add_artifacts(self, source: StoredJob, names: list[str]) -> StoredJob:
+        """Queue a job that runs `source` again, from that job's own files, for these artifacts."""
+        params = source.params | {"artifacts": sorted(set(names))}
+        parse_params(json.dumps(params))
+        fingerprint = json.dumps([source.id, params["artifacts"]])
+        if earlier := self._earlier_job():
+            return _same_job(earlier, fingerprint)
+        self._check_queue()
+        self._check_disk(0)
+        return self._add(fingerprint, [], params, name=source.name, artifacts_for=source.id)
 
     def _earlier_job(self) -> StoredJob | None:
         return self._store.jobs.with_key(self._caller, self._key) if self._key else None
 
     def _begin(self, size: int) -> Path:
+        check_folder(self._service)
         self._check_queue()
         self._check_disk(size)
         return self._store.files.begin(self._id)
@@ -79,7 +83,8 @@ class Submission:
             form.finish()
         return form
 
-    def _commit(self, form: Form) -> StoredJob:
+    def _commit(self, form: Form, credentials: Credentials) -> StoredJob:
+        authenticate(self._service, credentials)  # an upload can outlast its token
         files = self._store.files
         names = self._gather_inputs(form)
         files.sync(files.inputs(self._id))
@@ -87,10 +92,16 @@ class Submission:
         if not files.keep_pending(self._id):
             detail = "The service stalled and lost this upload. Send it again."
             raise Refusal(503, "upload_lost", detail, retry=True)
-        params = form.sent_params()
-        job = NewJob(self._id, self._caller, self._key, form.fingerprint(), names, params)
+        return self._add(
+            form.fingerprint(), names, form.sent_params(), name=form.name, tags=form.tags
+        )
+
+    def _add(
+        self, fingerprint: str, inputs: list[str], params: dict[str, Any], **rest: Any
+    ) -> StoredJob:
+        job = NewJob(self._id, self._caller, self._key, fingerprint, inputs, params, **rest)
         if not self._store.jobs.add(job):  # a twin with the same key got there first
-            return _same_job(self._earlier_job(), form)
+            return _same_job(self._earlier_job(), fingerprint)
         self._service.dispatcher.wake()
         log("job_accepted", job_id=self._id, caller=self._caller)
         return find_job(self._service, self._caller, self._id)
@@ -103,11 +114,12 @@ class Submission:
         source = find_job(self._service, self._caller, form.inputs_from)
         reused = [name for name in source.inputs if name not in form.files]
         check_input_set([*reused, *form.files], form.params)
-        try:
-            for name in reused:
+        for name in reused:
+            try:
                 self._store.files.share_input(name, source.id, self._id)
-        except FileNotFoundError:  # deleted this moment
-            raise no_such_job() from None
+            except FileNotFoundError:
+                find_job(self._service, self._caller, source.id)  # if deleted this moment
+                raise Refusal(404, "input_lost", input_lost(name).detail) from None
         return [*reused, *form.files]
 
     def _check_queue(self) -> None:
@@ -120,8 +132,8 @@ class Submission:
             raise OSError(errno.ENOSPC, "An upload would pass CAISC_MIN_FREE_DISK_BYTES")
 
 
-def _same_job(earlier: StoredJob | None, form: Form) -> StoredJob:
-    if earlier is None or earlier.fingerprint != form.fingerprint():
+def _same_job(earlier: StoredJob | None, fingerprint: str) -> StoredJob:
+    if earlier is None or earlier.fingerprint != fingerprint:
         detail = "This Idempotency-Key was used with other files or parameters. Use a new key."
         raise Refusal(422, "idempotency_key_reused", detail)
     return earlier

@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import signal
 import sqlite3
 import subprocess
 import sys
 from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
 
 import httpx
 import psutil
@@ -14,6 +16,7 @@ import psycopg
 
 from caisc_client import Client
 from caisc_jobs.settings import Settings
+from caisc_jobs.store import Store
 from tests.service.servers import Redis, accepts, free_port, until
 
 CAISC = [sys.executable, "-m", "caisc_cli"]
@@ -82,6 +85,18 @@ class Deployment:
         return subprocess.run(
             command, env=plain_environment(**variables), capture_output=True, text=True
         )
+
+    def new_token(self, name):
+        """As `caisc token create` does, without the time that a command takes to start."""
+        store = Store(Settings(**self.settings), guest=True)
+        try:
+            return store.tokens.create(name)
+        finally:
+            store.database.engine.dispose()
+
+    def result_file(self, job_id):
+        (path,) = self.data_dir.glob(f"jobs/{job_id}/attempts/*/result.json")
+        return path
 
     def sql(self, statement):
         """Change the job table behind the service's back."""
@@ -159,3 +174,9 @@ def kill_tree(process):
             with suppress(psutil.NoSuchProcess):
                 member.kill()
         process.wait()
+
+
+def peak_memory(process):
+    """The most bytes that a process has held at any moment, by the kernel's own record."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024

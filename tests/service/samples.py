@@ -1,5 +1,6 @@
 """Small real jobs whose right answer is known."""
 
+import json
 import random
 
 QUICK = {"method": "published", "k": 2, "artifacts": []}
@@ -32,3 +33,13 @@ def gbm(reference_data):
     folder = reference_data / "gbm-mgh28-29"
     tables = ("alt", "depth", "genotype", "cnv_profiles")
     return {name: folder / f"{name}.tsv.gz" for name in tables} | {"labels": folder / "labels.tsv"}
+
+
+def with_many_cells(path, count):
+    """Give a `result.json` the cells `cell0-1`, `cell1-1` and so on, in clones 1 and 2 by turns."""
+    result = json.loads(path.read_text())
+    first = result["cells"][0]
+    result["cells"] = [
+        first | {"id": f"cell{cell}-1", "clone": 1 + cell % 2} for cell in range(count)
+    ]
+    path.write_text(json.dumps(result, separators=(",", ":")))

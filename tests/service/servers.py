@@ -8,9 +8,10 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import psycopg
 
 
@@ -45,16 +46,30 @@ def program(name):
     raise MissingProgram(f"{name} is not installed")
 
 
+def certificate(folder):
+    """A self-signed certificate for 127.0.0.1, with its key in the same file."""
+    path = Path(folder, "server.pem")
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    files = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", path, "-out", path]
+    subprocess.run([program("openssl"), *request.split(), *files], check=True, capture_output=True)
+    path.chmod(0o600)
+    return path
+
+
 class Redis:
     """Keeps nothing on disk, so a restart forgets the queue."""
 
-    def __init__(self):
+    def __init__(self, certificate=None):
         self.port = free_port()
+        self._listen = ["--port", str(self.port)]
+        if certificate:
+            self._listen = ["--port", "0", "--tls-port", str(self.port), "--tls-auth-clients", "no"]
+            self._listen += ["--tls-cert-file", certificate, "--tls-key-file", certificate]
         self.url = f"redis://127.0.0.1:{self.port}/0"
         self.start()
 
     def start(self):
-        options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        options = ["--bind", "127.0.0.1", *self._listen, "--save", ""]
         self.process = subprocess.Popen(
             [program("redis-server"), *options], stdout=subprocess.DEVNULL
         )
@@ -76,10 +91,14 @@ class Postgres:
         if self._user:
             shutil.chown(self._folder, **self._user)
         assert self._spawn(initdb, "--no-sync", "-A", "trust", "-U", "caisc").wait() == 0
+        self.certificate = certificate(self._folder)
+        if self._user:
+            shutil.chown(self.certificate, **self._user)
         self.start()
 
     def start(self):
-        options = ["-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        options = ["-h", "127.0.0.1", "-p", str(self.port), "-k", "", "--ssl=on"]
+        options += [f"--ssl_{kind}_file={self.certificate}" for kind in ("cert", "key")]
         self.process = self._spawn(program("postgres"), *options)
         until(self._answers, pause=0.1)
 
@@ -87,6 +106,22 @@ class Postgres:
         """Stop with no checkpoint, so that the next start must recover."""
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait()
+
+    @contextmanager
+    def frozen(self):
+        """Its connections stay open, and nothing answers on them."""
+        server = psutil.Process(self.process.pid)
+        server.suspend()
+        processes = [server, *server.children()]
+        try:
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    process.suspend()
+            yield
+        finally:
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
 
     def remove(self):
         self.crash()

@@ -6,8 +6,11 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from pydantic import ValidationError
 
-from caisc_client import Client, JobError, ServiceError
+from caisc_client import Client, Job, JobError, ServiceError
+from caisc_client.tolerant import read_answer
+from caisc_engine import Result
 from tests.service.deployment import TOKEN
 from tests.service.exchanges import MULTIPART, PART, answer, begin_upload, post_job, problem
 from tests.service.samples import QUICK, is_right, two_clones
@@ -18,6 +21,7 @@ JOB_ROUTES = [
     ("GET", "/ari"),
     ("POST", "/ari"),
     ("GET", "/artifacts"),
+    ("POST", "/artifacts"),
     ("GET", "/artifacts/cells.tsv"),
     ("POST", "/cancel"),
     ("DELETE", ""),
@@ -104,6 +108,45 @@ def test_every_error_is_a_problem(served, finished_job):
     assert problem(http.get(f"{job}/artifacts/%2e%2e")) == (404, "artifact_not_found")
     beyond = http.get(f"{job}/result", headers={"Range": "bytes=99999999-"})
     assert problem(beyond) == (416, "range_not_satisfiable")
+
+
+@pytest.mark.parametrize(
+    ("suffix", "allowed"),
+    [("", "GET, POST"), ("/id", "DELETE, GET"), ("/id/ari", "GET, POST"), ("/id/cancel", "POST")],
+)
+def test_a_405_names_every_method_of_the_path(served, suffix, allowed):
+    assert served.http.put(f"/v1/jobs{suffix}").headers["Allow"] == allowed
+
+
+def test_a_range_in_an_unknown_unit_is_ignored(served, finished_job):
+    for name in ("result", "artifacts/cells.tsv", "artifacts/result.json"):
+        path = f"/v1/jobs/{finished_job}/{name}"
+        response = served.http.get(path, headers={"Range": "lines=0-1"})
+        assert (response.status_code, response.content) == (200, served.http.get(path).content)
+
+
+def test_the_client_reads_values_and_fields_that_it_does_not_know(served, sample, tmp_path):
+    job_id = served.client.wait(served.client.submit(sample, QUICK).id).id
+    newer = json.loads(served.result_file(job_id).read_text())
+    newer["cells"][0] |= {"status": "unheard_of", "layer_clones": {"new_layer": 1}, "new": 1}
+    newer["weights"]["new_layer"] = 0.5
+    newer["k_selection"] = {"rule": "new_rule", "within": [1.0], "elbow_k": 1}
+    newer["provenance"]["params"] |= {"artifacts": ["new.tsv"], "k": 1000}
+    served.result_file(job_id).write_text(json.dumps(newer))
+    result = served.client.result(job_id)
+    assert (result.cells[0].status, result.cells[0].layer_clones) == (
+        "unheard_of",
+        {"new_layer": 1},
+    )
+    assert (result.weights["new_layer"], result.k_selection.rule) == (0.5, "new_rule")
+    assert result.provenance.params.artifacts == ["new.tsv"]
+    assert type(result) is Result and is_right(result)
+    assert served.caisc("fetch", job_id, "--out", tmp_path).returncode == 0
+
+    job = served.http.get(f"/v1/jobs/{job_id}").json() | {"status": "paused", "finished_at": None}
+    assert not read_answer(Job, json.dumps(job)).finished
+    with pytest.raises(ValidationError):
+        read_answer(Job, json.dumps(job | {"attempts": "many"}))
 
 
 def test_a_fault_in_a_file_fails_the_job_and_stays_out_of_the_logs(served, tmp_path):

@@ -173,12 +173,13 @@ def test_the_manuals_examples_run(served, simulated, tmp_path, language, command
     if language == "r" and subprocess.run(["Rscript", "-e", "library(httr)"]).returncode:
         pytest.skip("R's httr is not installed")
     page = (DOCS / "http-api.md").read_text()
-    (example,) = re.findall(f"```{language}\n(.*?)```", page, re.DOTALL)
+    example = "\n".join(re.findall(f"```{language}\n(.*?)```", page, re.DOTALL))
     (tmp_path / "sample").symlink_to(simulated[0] / "sample")
     environment = plain_environment(url=served.url, token=TOKEN) | {"no_proxy": "127.0.0.1"}
     subprocess.run(command, input=example, text=True, cwd=tmp_path, env=environment, check=True)
     assert result_in(tmp_path).ari.cells_scored > 50
     assert len((tmp_path / "cells.tsv").read_text().splitlines()) == 1 + 90
+    assert language != "python" or (tmp_path / "results" / "sample" / "markers.png").exists()
 
 
 def test_the_manual_lists_every_setting():

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from caisc_client import JobError
+from caisc_client import Client, JobError
 from caisc_jobs.broker import Broker
 from caisc_jobs.settings import Settings
 from tests.service.deployment import Deployment, engine_of, held, is_gone, job_process_of, kill_tree
@@ -131,6 +131,27 @@ def test_duplicate_messages_run_a_job_once(deployment, worker, sample):
         assert len(deployment.events("job_started", job_id=job_id)) == 1
 
 
+def test_a_second_caller_waits_only_for_the_running_job(deployment, worker, sample):
+    with held(worker), Client(deployment.url, deployment.new_token("second")) as other:
+        ours = [start_job(deployment, sample), *(submit(deployment, sample) for _ in range(3))]
+        theirs = [other.submit(sample, QUICK).id for _ in range(2)]
+    deployment.client.wait(ours[-1])
+    started = [event["job_id"] for event in deployment.events("job_started")]
+    assert started[-6:] == [ours[0], theirs[0], ours[1], theirs[1], *ours[2:]]
+
+
+def test_a_stored_file_that_is_gone_is_not_the_callers_fault(deployment, worker, sample):
+    with held(worker):
+        jobs = [start_job(deployment, sample), submit(deployment, sample, {"dry_run": True})]
+        for job_id in jobs:
+            (deployment.data_dir / "jobs" / job_id / "inputs" / "cnv_profiles").unlink()
+    for job_id in jobs:
+        error = deployment.client.job(job_id, wait=60).error
+        assert (error.status, error.code, error.input) == (500, "input_lost", "cnv_profiles")
+        assert "/" not in error.detail
+    assert problem(post_job(deployment.http, {}, inputs_from=jobs[0])) == (404, "input_lost")
+
+
 def test_a_job_outlives_its_lease_while_the_worker_is_alive(deployment, worker, sample):
     with held(worker):
         job_id = start_job(deployment, sample)
@@ -247,3 +268,21 @@ def test_postgresql_restarted_loses_no_job(deployment, worker, sample):
         deployment.postgres.start()
     for job_id in jobs:
         ends_right(deployment, job_id)
+
+
+@with_servers
+def test_a_frozen_postgresql_gives_503_and_loses_no_job(deployment, worker, sample):
+    with held(worker):
+        job_id = start_job(deployment, sample)
+    key = {"Idempotency-Key": "sent to a frozen database"}
+    with deployment.postgres.frozen(), ThreadPoolExecutor(60) as pool:
+        polls = pool.map(deployment.http.get, [f"/v1/jobs/{job_id}?wait=1", "/v1/events"] * 25)
+        sent = pool.submit(post_job, deployment.http, sample, headers=key)
+        assert "database" in deployment.http.get("/readyz").json()["detail"]
+        assert {problem(each) for each in [*polls, sent.result()]} == {
+            (503, "database_unavailable")
+        }
+        assert deployment.http.get("/healthz").status_code == 200
+    again = deployment.client.submit(sample, QUICK, idempotency_key=key["Idempotency-Key"])
+    ends_right(deployment, job_id)
+    ends_right(deployment, again.id)

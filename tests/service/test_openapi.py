@@ -32,7 +32,7 @@ def test_the_committed_document_has_not_drifted():
 def test_the_document_describes_the_form_and_every_error():
     document = create_app(None).openapi()
     fields = document["components"]["schemas"]["Submission"]["properties"]
-    assert list(fields) == [*INPUT_NAMES, "params", "inputs_from"]
+    assert list(fields) == [*INPUT_NAMES, "params", "inputs_from", "name", "tags"]
     for methods in document["paths"].values():
         for operation in methods.values():
             for status, response in operation["responses"].items():

@@ -86,6 +86,12 @@ def test_it_is_scored_against_its_own_labels_and_new_ones(old):
     assert (report.fused, report.cells_scored) == (1, len(own_clones))
 
 
+def test_its_finished_jobs_begin_the_feed_of_events(old):
+    ended = [job for job in old.jobs.values() if job["finished_at"]]
+    expected = [job["id"] for job in sorted(ended, key=lambda job: job["finished_at"])]
+    assert [event.id for event in old.client.events()][: len(expected)] == expected
+
+
 def test_unfinished_jobs_run(old):
     for role, attempts in {"running": 2, "queued": 1}.items():
         job = old.client.wait(old.jobs[role]["id"], timeout=300)

@@ -105,7 +105,7 @@ def small_disk(tmp_path):
 def test_a_full_disk_leaves_no_half_job(small_disk, deploy, back_end, sample, tmp_path):
     # With no reserve, it is the disk itself that refuses.
     deployment = deploy(back_end, data_dir=small_disk, min_free_disk_bytes=0)
-    deployment.start("serve")
+    serve = deployment.start("serve")
     first = run(deployment, sample)
 
     parts = {"cnv_profiles": ("x", bytes(8 * MIB))}
@@ -122,7 +122,15 @@ def test_a_full_disk_leaves_no_half_job(small_disk, deploy, back_end, sample, tm
     assert (job.error.code, job.attempts) == ("disk_full", 1)
     assert not deployment.stored(job.id)
 
+    # Even a job too small to free the space that its deletion takes, and even after a restart.
+    tiny = failure(deployment, {"bins": sample["labels"]}, {})
+    serve.terminate()
+    serve.wait()
     (small_disk / "filler").write_bytes(bytes(shutil.disk_usage(small_disk).free))
+    deployment.start("serve")
+    deployment.client.delete(tiny.id)
+    with (small_disk / "filler").open("ab") as filler:
+        filler.write(bytes(shutil.disk_usage(small_disk).free))
     assert problem(post_job(deployment.http, sample)) == (507, "disk_full")
     deployment.client.delete(job.id)
     (small_disk / "filler").unlink()

@@ -1,5 +1,6 @@
 """The job table's transitions and migrations, on SQLite and PostgreSQL."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -27,8 +28,8 @@ def store(settings):
     store.database.engine.dispose()
 
 
-def add(store):
-    job = NewJob(new_job_id(), "caller", None, "", [], {})
+def add(store, owner="caller"):
+    job = NewJob(new_job_id(), owner, None, "", [], {})
     assert store.jobs.add(job)
     return job.id
 
@@ -62,6 +63,36 @@ def test_rival_workers_claim_each_job_once_and_in_order(store):
         shares = list(pool.map(drain, "abcd"))
     assert sorted(place for share in shares for place in share) == list(range(40))
     assert all(share == sorted(share) for share in shares)
+
+
+def test_callers_take_turns_and_deleting_jobs_wins_none(store):
+    queues = {owner: [add(store, owner) for _ in range(n)] for owner, n in {"a": 5, "b": 3}.items()}
+    taken = []
+    while lease := store.jobs.claim_next("worker"):
+        taken.append(lease.job.owner)
+        assert lease.job.id == queues[lease.job.owner].pop(0)
+        store.jobs.succeed(lease)
+        if lease.job.owner == "b":
+            store.erase(lease.job.id)
+        if len(taken) == 3:
+            queues["c"] = [add(store, "c")]
+        time.sleep(0.002)  # SQLite's clock counts milliseconds
+    assert "".join(taken) == "abacbabaa"
+
+
+def test_a_reader_of_events_misses_none_while_jobs_end_at_once_and_are_deleted(store):
+    ids, seen, cursor = [add(store) for _ in range(60)], [], 0
+    with ThreadPoolExecutor(4) as pool:
+        endings = [pool.submit(store.jobs.cancel, job_id) for job_id in ids]
+        while True:
+            all_ended = all(ending.done() for ending in endings)
+            for job in store.jobs.events("caller", 100, [], cursor):
+                seen.append(job.id)
+                cursor = job.event
+                store.erase(job.id)
+            if all_ended:
+                break
+    assert sorted(seen) == sorted(ids)
 
 
 def test_a_void_lease_changes_nothing(store):

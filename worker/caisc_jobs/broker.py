@@ -4,11 +4,14 @@ So a duplicate message is harmless, a lost one is replaced by counting, and jobs
 whatever the broker has forgotten.
 """
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from celery import Celery
 from kombu import Connection
@@ -41,18 +44,30 @@ def _embedded(path: Path) -> tuple[str, dict[str, Any]]:
         path.unlink(missing_ok=True)
     # As a transport option this would be passed on to SQLAlchemy, which refuses it.
     sql_transport.Transport.polling_interval = _SQL_POLL_SECONDS
-    return f"sqla+sqlite:///{path}", {"connect_args": {"factory": _UnsyncedConnection}}
+    # kombu would read ? ; and % in a path as a URL's, so the URL only tells queues apart.
+    connect = partial(sqlite3.connect, path, check_same_thread=False, factory=_UnsyncedConnection)
+    return f"sqla+sqlite:///{bytes(path).hex()}", {"creator": connect}
 
 
 def _redis(url: str) -> tuple[str, dict[str, Any]]:
     if not url.startswith(("redis://", "rediss://")):
         raise SetupError("bad_setting", "CAISC_BROKER_URL must start with redis:// or rediss://.")
+    if url.startswith("rediss://"):  # left to itself, kombu accepts any certificate
+        parts = urlsplit(url)
+        query = {"ssl_cert_reqs": "required"} | dict(parse_qsl(parts.query))
+        query.setdefault(
+            "ssl_check_hostname", str(query["ssl_cert_reqs"].lower().endswith("required"))
+        )
+        url = parts._replace(query=urlencode(query)).geturl()
     # Without these a frozen Redis blocks its clients for ever.
     timeouts = dict.fromkeys(("socket_timeout", "socket_connect_timeout"), _TIMEOUT_SECONDS)
     return url, {**timeouts, "socket_keepalive": True}
 
 
 def celery_app(settings: Settings) -> Celery:
+    # Celery prefers these to its own configuration, and they are another application's.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
     url, options = (
         _redis(settings.broker_url.get_secret_value())
         if settings.broker_url

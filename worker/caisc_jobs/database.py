@@ -4,6 +4,7 @@ Every statement commits by itself, so a process that freezes between two holds n
 """
 
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -11,13 +12,16 @@ from typing import Any
 import sqlalchemy as sql
 from sqlalchemy import exc
 
+from caisc_engine.errors import is_disk_full
 from caisc_jobs.settings import Settings, SetupError
 
 # The database is down, locked or full: worth another try later.
 OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
 
 _PATIENCE_SECONDS = 10
-_POOL = {"pool_size": 10, "max_overflow": 10, "pool_timeout": _PATIENCE_SECONDS}
+# After a call has timed out, the next ones fail at once for this long.
+_PAUSE_SECONDS = 2
+_POOL = {"pool_size": 10, "max_overflow": 10, "pool_timeout": 5}
 _SETUP_LOCK = int.from_bytes(b"caisc")
 
 
@@ -25,16 +29,26 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         url = _url(settings)
         self._is_sqlite = url.get_backend_name() == "sqlite"
+        self._paused_until = 0.0
         if self._is_sqlite:
             self.engine = _create_engine(url, connect_args={"timeout": _PATIENCE_SECONDS})
             sql.event.listen(self.engine, "connect", _make_durable)
             clock = "((julianday('now') - 2440587.5) * 86400.0)"
         else:
-            options = {"connect_timeout": 3, "tcp_user_timeout": _PATIENCE_SECONDS * 1000}
-            self.engine = _create_engine(url, connect_args=options)
+            from caisc_jobs import postgresql
+
+            url = postgresql.verifying(url)
+            self.engine = _create_engine(url, connect_args=postgresql.CONNECT_ARGS)
+            sql.event.listen(self.engine, "do_connect", postgresql.connect)
             clock = "date_part('epoch', clock_timestamp())"
         # One clock for every host, so that a lease cannot look expired through skew.
         self.now = sql.literal_column(clock, sql.Double)
+
+    def has_member(self, array: sql.ColumnElement[Any], text: str) -> sql.ColumnElement[bool]:
+        """Whether a JSON array holds this text."""
+        unpack = sql.func.json_each if self._is_sqlite else sql.func.json_array_elements_text
+        members = unpack(array).table_valued("value")
+        return sql.exists().where(members.c.value == text).correlate_except(members)
 
     def rows(self, query: sql.Executable, **values: Any) -> Sequence[Any]:
         try:
@@ -46,7 +60,7 @@ class Database:
             return self._read(query, values)
 
     def _read(self, query: sql.Executable, values: dict[str, Any]) -> Sequence[Any]:
-        with self.engine.connect() as connection:
+        with self._connect() as connection:
             return connection.execute(query, values).all()
 
     def value(self, query: sql.Executable, **values: Any) -> Any:
@@ -56,24 +70,41 @@ class Database:
 
     def change(self, statement: sql.Executable) -> int:
         """Run a statement and return the number of rows that it changed."""
-        with self.engine.connect() as connection:
+        with self._connect() as connection:
             return connection.execute(statement).rowcount
 
     @contextmanager
-    def setting_up(self) -> Iterator[sql.Connection]:
-        """A transaction that processes which start together enter one at a time."""
-        with self.engine.connect() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self._is_sqlite else "BEGIN")
-            try:
-                if not self._is_sqlite:
-                    connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_SETUP_LOCK})")
+    def _connect(self) -> Iterator[sql.Connection]:
+        """Without the pause, calls to a frozen database would queue up for a timeout each."""
+        if (started := time.monotonic()) < self._paused_until:
+            raise exc.TimeoutError("The database did not answer a moment ago.")
+        try:
+            with self.engine.connect() as connection:
                 yield connection
-                connection.exec_driver_sql("COMMIT")
-            except BaseException:
-                connection.invalidate()  # closing the connection rolls back
-                raise
+        except OUTAGES:
+            if (now := time.monotonic()) - started > _PAUSE_SECONDS:
+                self._paused_until = now + _PAUSE_SECONDS
+            raise
 
-    def migrate(self) -> None:
+    @contextmanager
+    def setting_up(self) -> Iterator[sql.Connection]:
+        """A transaction of any length, which processes that start together enter one at a time."""
+        try:
+            with self.engine.connect() as connection:
+                try:
+                    connection.exec_driver_sql("BEGIN IMMEDIATE" if self._is_sqlite else "BEGIN")
+                    if not self._is_sqlite:
+                        connection.connection.driver_connection.answer_seconds = None  # type: ignore[union-attr]
+                        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_SETUP_LOCK})")
+                    yield connection
+                    connection.exec_driver_sql("COMMIT")
+                finally:
+                    connection.invalidate()  # closing it rolls back whatever is not committed
+        except exc.DBAPIError as error:
+            message = f"Cannot use the database {self.engine.url.set(query={})}: {error.orig}"
+            raise SetupError("database_unavailable", message) from error
+
+    def migrate(self, revision: str = "head") -> None:
         """Bring the tables up to this version."""
         from alembic import command, config, util
 
@@ -81,18 +112,21 @@ class Database:
         alembic.set_main_option("script_location", "caisc_jobs:migrations")
         try:
             with self.setting_up() as alembic.attributes["connection"]:
-                command.upgrade(alembic, "head")
+                command.upgrade(alembic, revision)
         except util.CommandError as error:
             message = f"A newer version of CAISC has upgraded this database ({error})."
             raise SetupError("database_too_new", message) from error
-        except exc.DBAPIError as error:
-            message = f"Cannot use the database {self.engine.url}: {error.orig}"
-            raise SetupError("database_unavailable", message) from error
+
+
+def is_full(error: BaseException) -> bool:
+    """Whether a file, or SQLite, has run out of disk."""
+    in_sqlite = getattr(getattr(error, "orig", error), "sqlite_errorname", None) == "SQLITE_FULL"
+    return in_sqlite or is_disk_full(error)
 
 
 def _url(settings: Settings) -> sql.URL:
     if settings.database_url is None:
-        path = settings.data_dir / "jobs.sqlite"
+        path = settings.table_file
         # Opening an existing file would drop the locks that this process holds on it.
         if not path.exists():
             path.touch(mode=0o600)

@@ -3,6 +3,8 @@
 jobs/ID/inputs/NAME        named after the input, not the caller's file
 jobs/ID/attempts/LEASE/    what one try wrote; the job's row says which one counts
 pending/ID                 marks a job folder that may have no row yet
+folder-ID                  marks the data folder as that of one job table
+reserve                    space to give up, so that a full disk can still change the table
 """
 
 import os
@@ -13,7 +15,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from caisc_engine.artifacts import RESULT_FILE
+from caisc_jobs.models import StoredJob
+
 _JOB_ID = re.compile("[0-9a-f]{32}")
+_RESERVE_BYTES = 2**19
 
 
 def new_job_id() -> str:
@@ -24,18 +30,60 @@ def is_job_id(text: str) -> bool:
     return _JOB_ID.fullmatch(text) is not None
 
 
+def link_or_copy(source: Path, target: Path) -> None:
+    try:
+        target.hardlink_to(source)
+    except OSError:  # some shared file systems have no hard links
+        shutil.copyfile(source, target)
+
+
+def sync(*paths: Path) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 class JobFiles:
     def __init__(self, data_dir: Path) -> None:
+        self._root = data_dir
         self._jobs = data_dir / "jobs"
         self._pending = data_dir / "pending"
-        for folder in (data_dir, self._jobs, self._pending):
+        self._reserve = data_dir / "reserve"
+
+    def create(self) -> None:
+        for folder in (self._root, self._jobs, self._pending):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def mark(self, folder_id: str) -> Path:
+        return self._root / f"folder-{folder_id}"
+
+    def stored_ids(self) -> list[str]:
+        return [folder.name for folder in self._jobs.glob("*") if is_job_id(folder.name)]
+
+    def folder(self, job_id: str) -> Path:
+        return self._jobs / job_id
 
     def inputs(self, job_id: str) -> Path:
         return self._jobs / job_id / "inputs"
 
     def attempt(self, job_id: str, lease: str) -> Path:
         return self._jobs / job_id / "attempts" / lease
+
+    def results(self, job: StoredJob) -> Path:
+        """The folder of a job that has succeeded."""
+        return self.attempt(job.id, str(job.lease))
+
+    def has_result(self, job: StoredJob) -> bool:
+        return os.access(self.results(job) / RESULT_FILE, os.F_OK)
+
+    def begin_attempt(self, job_id: str, lease: str) -> None:
+        """Never makes the data folder itself, which would hide that it is not mounted."""
+        folder = self.attempt(job_id, lease)
+        for each in (folder.parents[1], folder.parent, folder):
+            each.mkdir(exist_ok=True)
 
     def begin(self, job_id: str) -> Path:
         """Make the folder for a new job's inputs, marked so that a crash leaves nothing."""
@@ -65,21 +113,12 @@ class JobFiles:
 
     def share_input(self, name: str, source_id: str, job_id: str) -> None:
         """Give a job another's input, in a way that outlives the other's deletion."""
-        source, target = self.inputs(source_id) / name, self.inputs(job_id) / name
-        try:
-            target.hardlink_to(source)
-        except OSError:  # some shared file systems have no hard links
-            shutil.copyfile(source, target)
+        link_or_copy(self.inputs(source_id) / name, self.inputs(job_id) / name)
 
     def sync(self, folder: Path) -> None:
         """Put a job's folder on disk for good, before a row points to it."""
         parents = [parent for parent in folder.parents if parent.is_relative_to(self._jobs)]
-        for path in (*folder.iterdir(), folder, *parents):
-            descriptor = os.open(path, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+        sync(*folder.iterdir(), folder, *parents)
 
     def drop_attempts(self, job_id: str, but: str | None) -> None:
         for folder in (self._jobs / job_id).glob("attempts/*"):
@@ -92,6 +131,14 @@ class JobFiles:
         shutil.rmtree(folder, ignore_errors=True)
         with suppress(FileNotFoundError):
             shutil.rmtree(folder)
+
+    def keep_reserve(self) -> None:
+        if not self._reserve.exists() and self.free_bytes() > 4 * _RESERVE_BYTES:
+            self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))  # zeros might be compressed
+
+    def spend_reserve_if_full(self) -> None:
+        if self._reserve.exists() and self.free_bytes() < _RESERVE_BYTES:
+            self._reserve.unlink(missing_ok=True)
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(self._jobs).free

@@ -4,7 +4,7 @@ from datetime import datetime
 from http import HTTPStatus
 from typing import Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field
 
 from caisc_engine.errors import CaiscError, LimitError
 from caisc_jobs.settings import Limits
@@ -50,8 +50,17 @@ DISK_FULL = Problem.of(
 )
 
 
+def input_lost(name: str) -> Problem:
+    detail = f"The service can no longer read its copy of `{name}`. Submit the file again."
+    return Problem.of(500, "input_lost", detail, input=name)
+
+
 class Job(Resource):
     id: str
+    name: str | None = None
+    tags: list[str] = []
+    artifacts_for: str | None = None
+    """The job to which this one adds artifacts. Its result and its files are that job's."""
     status: Status
     stage: str | None
     """The stage that the job has reached."""
@@ -72,7 +81,7 @@ class Job(Resource):
 
     @property
     def finished(self) -> bool:
-        return self.status not in UNFINISHED
+        return self.finished_at is not None
 
 
 class StoredJob(Job):
@@ -82,6 +91,7 @@ class StoredJob(Job):
     owner: str = Field(exclude=True)
     lease: str | None = Field(exclude=True)
     fingerprint: str = Field(exclude=True)
+    event: int | None = Field(exclude=True)
 
 
 class JobPage(Resource):
@@ -89,6 +99,20 @@ class JobPage(Resource):
     """Newest first."""
     next_cursor: str | None
     """The `cursor` of the next page; null on the last."""
+
+
+class JobEvent(Job):
+    """A job that has finished."""
+
+    cursor: str
+    """The `cursor` that gives the events after this one."""
+
+
+class EventPage(Resource):
+    events: list[JobEvent]
+    """In the order in which the jobs finished."""
+    next_cursor: str
+    """The `cursor` for the next call, even if there was no event."""
 
 
 class ArtifactInfo(Resource):
@@ -108,14 +132,6 @@ class Labels(Resource):
 
     labels: dict[str, str | int | float | None]
     """Each cell's group; null for a cell whose group is not known."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _wrap_bare_object(cls, body: Any) -> Any:
-        return {"labels": body} if isinstance(body, dict) and "labels" not in body else body
-
-    def known(self) -> dict[str, str]:
-        return {cell: str(group) for cell, group in self.labels.items() if group not in (None, "")}
 
 
 class ServiceInfo(Resource):

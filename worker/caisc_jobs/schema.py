@@ -28,10 +28,29 @@ jobs = sql.Table(
     sql.Column("created_at", sql.Double, nullable=False),
     sql.Column("started_at", sql.Double),
     sql.Column("finished_at", sql.Double),
+    sql.Column("name", sql.String),
+    sql.Column("tags", sql.JSON, nullable=False, server_default="[]"),
+    sql.Column("artifacts_for", sql.String),
+    # A finished job's place in its owner's feed.
+    sql.Column("event", sql.BigInteger),
     sql.UniqueConstraint("owner", "idempotency_key", name="jobs_idempotency"),
     sql.Index("jobs_by_status", "status", "number"),
     sql.Index("jobs_by_owner", "owner", "number"),
+    sql.Index("jobs_by_event", "owner", "event", unique=True),
+    sql.Index("jobs_by_start", "owner", "started_at"),
 )
+
+# The latest of each caller's deleted jobs, so that deleting turns back no feed and wins no turn.
+callers = sql.Table(
+    "callers",
+    metadata,
+    sql.Column("owner", sql.String, primary_key=True),
+    sql.Column("event", sql.BigInteger, nullable=False),
+    sql.Column("started_at", sql.Double, nullable=False),
+)
+
+# One row: the id with which the data folder of these jobs is marked.
+folder = sql.Table("folder", metadata, sql.Column("id", sql.String, primary_key=True))
 
 tokens = sql.Table(
     "tokens",

@@ -40,6 +40,10 @@ class Limits(BaseModel):
     """The size of `params`."""
     max_labels_bytes: ByteSize = ByteSize(64 * MIB)
     """The size of labels sent as JSON."""
+    max_header_bytes: ByteSize = ByteSize(64 * 1024)
+    """The size of a request's address and headers together."""
+    header_seconds: PositiveFloat = 10
+    """How long a request's headers may take to arrive."""
     max_queued_jobs: PositiveInt = 1000
     """The jobs that one caller may have waiting."""
     max_concurrent_uploads: PositiveInt = 32
@@ -85,6 +89,11 @@ class Settings(BaseSettings, Limits):
     """How often the API looks for silent workers, lost messages and abandoned uploads."""
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
     """The least severe lines to log."""
+
+    @property
+    def table_file(self) -> Path:
+        """The job table, unless `database_url` names another."""
+        return self.data_dir / "jobs.sqlite"
 
     @property
     def token_file(self) -> Path:

@@ -1,32 +1,56 @@
 """Everything that the service keeps, opened together."""
 
+import os
+import secrets
+
+import sqlalchemy as sql
+
+from caisc_jobs import schema
 from caisc_jobs.database import Database
-from caisc_jobs.files import JobFiles
+from caisc_jobs.files import JobFiles, sync
 from caisc_jobs.settings import Settings, SetupError
 from caisc_jobs.table import JobTable
 from caisc_jobs.tokens import Tokens
 from caisc_jobs.workers import LiveWorkers
 
+_FOLDER_ID = sql.select(schema.folder.c.id)
+
 
 class Store:
-    def __init__(self, settings: Settings) -> None:
+    """A `guest`, such as a worker, leaves the making of a shared data folder to the API."""
+
+    def __init__(self, settings: Settings, *, guest: bool = False) -> None:
+        self._settings = settings
+        self._folder_id: str | None = None
+        self.files = JobFiles(settings.data_dir)
+        holds_table = settings.database_url is None
         try:
-            self.files = JobFiles(settings.data_dir)
+            if holds_table:
+                self.files.create()
+            self.files.spend_reserve_if_full()
             self.database = Database(settings)
+            self.database.migrate()
+            if holds_table or not guest:
+                self._take_folder(checked=not holds_table)
         except OSError as error:
             message = (
                 f"Cannot use the data folder {settings.data_dir}: {error.strerror}. "
                 "Name another with --data-dir or CAISC_DATA_DIR."
             )
             raise SetupError("bad_data_dir", message) from error
-        self.database.migrate()
         self.jobs = JobTable(self.database, settings.lease_seconds)
         self.workers = LiveWorkers(self.database, settings.lease_seconds)
         self.tokens = Tokens(self.database, settings)
 
+    def has_folder(self) -> bool:
+        """Whether the data folder is this table's own, and not a stand-in for a missing mount."""
+        self._folder_id = self._folder_id or self.database.value(_FOLDER_ID)
+        return self._folder_id is not None and os.access(self.files.mark(self._folder_id), os.F_OK)
+
     def erase(self, job_id: str) -> None:
         """Erase a finished job: its files first, since a full disk cannot change the table."""
         self.files.erase(job_id)
+        self.files.spend_reserve_if_full()
         self.jobs.delete(job_id)
 
     def settle(self, job_id: str) -> None:
@@ -37,3 +61,27 @@ class Store:
         elif job.finished:
             self.files.drop_attempts(job_id, but=job.lease if job.status == "succeeded" else None)
         self.files.end_pending(job_id)
+
+    def _take_folder(self, *, checked: bool) -> None:
+        """Mark the folder as the table's, unless the table's files are plainly elsewhere."""
+        with self.database.setting_up() as connection:
+            known = connection.scalar(_FOLDER_ID)
+            if not (folder_id := known):
+                folder_id = secrets.token_hex(8)
+                connection.execute(schema.folder.insert().values(id=folder_id))
+            mark, is_foreign = self.files.mark(folder_id), False
+            if checked and not mark.exists():
+                ids = set(connection.scalars(sql.select(schema.jobs.c.id)))
+                is_foreign = bool(known or ids) and ids.isdisjoint(self.files.stored_ids())
+            if not is_foreign:
+                self.files.create()
+                if not mark.exists():
+                    mark.touch()
+                    sync(mark.parent)
+        if is_foreign:
+            raise SetupError(
+                "wrong_data_dir",
+                f"{self._settings.data_dir} is not the data folder of this database. Mount that "
+                f"folder, or correct CAISC_DATA_DIR. If it is lost for good, make the file {mark}.",
+            )
+        self._folder_id = folder_id

@@ -8,6 +8,8 @@ Each change is one UPDATE that names the state it starts from, so of two rivals 
 """
 
 import secrets
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -15,7 +17,7 @@ import sqlalchemy as sql
 
 from caisc_jobs.database import Database
 from caisc_jobs.models import STATUSES, UNFINISHED, Problem, Status, StoredJob
-from caisc_jobs.schema import jobs
+from caisc_jobs.schema import callers, jobs
 
 FORMAT_VERSION = 1
 MOST_ATTEMPTS = 3
@@ -31,11 +33,43 @@ Condition = sql.ColumnElement[bool]
 
 _QUEUED = jobs.c.status == "queued"
 _RUNNING = jobs.c.status == "running"
-_BACK_IN_QUEUE = {"status": "queued", "stage": None, "progress": 0.0, "started_at": None}
+BACK_IN_QUEUE = {"status": "queued", "stage": None, "progress": 0.0, "started_at": None}
 # Built once, because every status poll runs it.
 _OWNED_JOB = jobs.select().where(
     jobs.c.id == sql.bindparam("id"), jobs.c.owner == sql.bindparam("owner")
 )
+# A page of jobs ends early once their parameters reach this size.
+_PAGE_BYTES = 2**20
+
+
+def _latest(column: str, owner: sql.ColumnElement[str]) -> sql.ColumnElement[Any]:
+    """The greatest value that any job of the owner has had, deleted jobs included."""
+    kept, deleted = (
+        sql.func.coalesce(
+            sql.select(sql.func.max(table.c[column]))
+            .where(table.c.owner == owner)
+            .correlate_except(table)
+            .scalar_subquery(),
+            0,
+        )
+        for table in (jobs.alias(), callers)
+    )
+    return sql.case((kept > deleted, kept), else_=deleted)
+
+
+_FIRST_IN_LINE = (
+    sql.select(jobs.c.owner, sql.func.min(jobs.c.number).label("number"))
+    .where(_QUEUED, jobs.c.format_version <= FORMAT_VERSION)
+    .group_by(jobs.c.owner)
+    .subquery()
+)
+_NEXT_JOB = (
+    jobs.select()
+    .join(_FIRST_IN_LINE, _FIRST_IN_LINE.c.number == jobs.c.number)
+    .order_by(_latest("started_at", jobs.c.owner), jobs.c.number)
+    .limit(1)
+)
+_NEXT_EVENT = _latest("event", jobs.c.owner) + 1
 
 
 @dataclass(frozen=True)
@@ -46,6 +80,9 @@ class NewJob:
     fingerprint: str
     inputs: list[str]
     params: dict[str, Any]
+    name: str | None = None
+    tags: Sequence[str] = ()
+    artifacts_for: str | None = None
 
 
 @dataclass(frozen=True)
@@ -85,28 +122,47 @@ class JobTable:
         return self._first(jobs.select().filter_by(owner=owner, idempotency_key=idempotency_key))
 
     def newest(
-        self, owner: str, count: int, status: Status | None, before: int | None
-    ) -> list[StoredJob]:
-        query = jobs.select().filter_by(owner=owner).order_by(jobs.c.number.desc()).limit(count)
+        self, owner: str, count: int, tags: Sequence[str], status: Status | None, before: int | None
+    ) -> tuple[list[StoredJob], int | None]:
+        """A page of jobs, and the `before` of the next page if there is one."""
+        wanted = self._tagged(owner, tags)
         if status is not None:
-            query = query.filter_by(status=status)
+            wanted.append(jobs.c.status == status)
         if before is not None:
-            query = query.where(jobs.c.number < before)
-        return self._all(query)
+            wanted.append(jobs.c.number < before)
+        return self._page(wanted, jobs.c.number.desc(), count)
+
+    def events(self, owner: str, count: int, tags: Sequence[str], after: int) -> list[StoredJob]:
+        """The jobs that finished next after that event."""
+        return self._page([*self._tagged(owner, tags), jobs.c.event > after], jobs.c.event, count)[
+            0
+        ]
 
     def cancel(self, job_id: str) -> None:
         self._finish("canceled", jobs.c.id == job_id, jobs.c.status.in_(UNFINISHED))
 
     def delete(self, job_id: str) -> None:
-        self._database.change(jobs.delete().filter_by(id=job_id))
+        if job := self.find(job_id):
+            self._remember(job.owner)
+            self._database.change(jobs.delete().filter_by(id=job_id))
+
+    def _remember(self, owner: str) -> None:
+        latest = {name: _latest(name, sql.literal(owner)) for name in ("event", "started_at")}
+        # Never downwards, as a rival's update from an earlier view of the jobs would.
+        raised = {
+            name: sql.case((value > callers.c[name], value), else_=callers.c[name])
+            for name, value in latest.items()
+        }
+        while not self._database.change(callers.update().filter_by(owner=owner).values(raised)):
+            with suppress(sql.exc.IntegrityError):
+                self._database.change(callers.insert().values(owner=owner, **latest))
+                return
 
     # What workers do
 
     def claim_next(self, worker: str) -> Lease | None:
-        """Take the oldest queued job that this version can read."""
-        readable = jobs.c.format_version <= FORMAT_VERSION
-        oldest = jobs.select().where(_QUEUED, readable).order_by(jobs.c.number).limit(1)
-        while job := self._first(oldest):
+        """Take the oldest readable job of the caller whose last turn is longest ago."""
+        while job := self._first(_NEXT_JOB):
             token = secrets.token_hex(8)
             if self._update(
                 jobs.c.id == job.id,
@@ -141,8 +197,8 @@ class JobTable:
         self._recover(lease.is_held)
 
     def release(self, lease: Lease) -> None:
-        """Hand a job back on a graceful stop, which does not count as a try."""
-        self._update(lease.is_held, attempts=jobs.c.attempts - 1, **_BACK_IN_QUEUE)
+        """Hand a job back through no fault of its own, which does not count as a try."""
+        self._update(lease.is_held, attempts=jobs.c.attempts - 1, **BACK_IN_QUEUE)
 
     # Recovery
 
@@ -156,11 +212,11 @@ class JobTable:
     def _recover(self, lost: Condition) -> list[str]:
         """Queue lost jobs again, or fail them after the last try. Return their ids."""
         ids = self._ids(_RUNNING, lost)
-        if ids:
-            found = sql.and_(jobs.c.id.in_(ids), _RUNNING, lost)
-            spent = jobs.c.attempts >= MOST_ATTEMPTS
+        spent = jobs.c.attempts >= MOST_ATTEMPTS
+        for job_id in ids:
+            found = sql.and_(jobs.c.id == job_id, _RUNNING, lost)
             self._finish("failed", found, spent, error=WORKER_LOST.model_dump())
-            self._update(found, ~spent, **_BACK_IN_QUEUE)
+            self._update(found, ~spent, **BACK_IN_QUEUE)
         return ids
 
     # Housekeeping and figures
@@ -183,6 +239,28 @@ class JobTable:
         age = sql.select(self._now - sql.func.min(jobs.c.created_at)).where(_QUEUED)
         return self._database.value(age) or 0.0
 
+    def _tagged(self, owner: str, tags: Sequence[str]) -> list[Condition]:
+        return [
+            jobs.c.owner == owner,
+            *(self._database.has_member(jobs.c.tags, tag) for tag in tags),
+        ]
+
+    def _page(
+        self, wanted: list[Condition], order: sql.ColumnElement[int], count: int
+    ) -> tuple[list[StoredJob], int | None]:
+        """The first jobs in this order, and the last one's number if more follow."""
+        size = sql.func.length(sql.cast(jobs.c.params, sql.Text))
+        sizes = sql.select(jobs.c.number, size).where(*wanted).order_by(order).limit(count + 1)
+        found, numbers, total = self._database.rows(sizes), list[int](), 0
+        for number, length in found[:count]:
+            if total < _PAGE_BYTES:
+                numbers.append(number)
+            total += length
+        if not numbers:
+            return [], None
+        page = self._all(jobs.select().where(jobs.c.number.in_(numbers), *wanted).order_by(order))
+        return page, numbers[-1] if len(found) > len(numbers) else None
+
     def _all(self, query: sql.Executable, **values: Any) -> list[StoredJob]:
         rows = self._database.rows(query, **values)
         return [StoredJob.model_validate(row._asdict()) for row in rows]
@@ -200,4 +278,13 @@ class JobTable:
         return self._database.change(jobs.update().where(*conditions).values(values)) > 0
 
     def _finish(self, status: Status, *conditions: Condition, **values: Any) -> None:
-        self._update(*conditions, status=status, finished_at=self._now, **values)
+        """End one job, as its owner's next event.
+
+        Of two that end at once, one must wait for the other's commit and then take the next number.
+        So no event appears behind a reader's cursor, as one from a sequence or a clock could.
+        """
+        values |= {"status": status, "finished_at": self._now, "event": _NEXT_EVENT}
+        while True:
+            with suppress(sql.exc.IntegrityError):
+                self._update(*conditions, **values)
+                return

@@ -1,6 +1,7 @@
 """Pydantic's complaints as one sentence, the same over HTTP and on the command line."""
 
 import difflib
+import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -11,13 +12,28 @@ from caisc_engine.params import Params
 
 _MOST_FIELDS = 5
 _LONGEST_NAME = 60
+# Pydantic spends a kilobyte on each wrong value.
+MOST_PARAM_VALUES = 10_000
+LONGEST_TEXT = 200
+MOST_TAGS = 32
 
 
-def parse_params(text: str | bytes) -> Params:
+def checked_text(text: str, field: str) -> str:
+    """A job's name or tag: one short line, which any table, page or terminal can hold."""
+    if len(text) > LONGEST_TEXT or any(unicodedata.category(each) in ("Cc", "Cs") for each in text):
+        message = f"Give one line of UTF-8 text, of at most {LONGEST_TEXT} characters."
+        raise InputError("invalid_request", message, input=field)
+    return text.strip()
+
+
+def parse_params(text: str) -> Params:
+    if text.count(",") >= MOST_PARAM_VALUES:
+        message = f"There are over {MOST_PARAM_VALUES:,} values. Send data as files."
+        raise InputError("invalid_params", message, input="params")
     try:
         return Params.model_validate_json(text)
     except ValidationError as error:
-        message = explain(error.errors(), known=Params.model_fields)
+        message = explain(error.errors(include_input=False), known=Params.model_fields)
         raise InputError("invalid_params", message, input="params") from None
 
 

@@ -13,15 +13,18 @@ import psutil
 
 from caisc_jobs.database import OUTAGES
 from caisc_jobs.logs import log, log_outage
-from caisc_jobs.models import DISK_FULL, Problem
+from caisc_jobs.models import DISK_FULL, Problem, StoredJob, input_lost
 from caisc_jobs.settings import MIB, Settings
 from caisc_jobs.store import Store
 from caisc_jobs.table import Lease
 from caisc_worker.engine import Engine, Event
+from caisc_worker.task import Task
 
 _WATCH_SECONDS = 0.05
 _REPORT_SECONDS = 0.2
 _RETRY_SECONDS = 0.5
+
+_JOB_DELETED = Problem.of(404, "job_not_found", "The job to add artifacts to has been deleted.")
 
 # The change to the job table that ends a try, or None when the job is no longer ours.
 Ending = Callable[[], object] | None
@@ -44,6 +47,7 @@ class Attempt:
         self._folder = store.files.attempt(lease.job.id, lease.token)
         share = int(0.8 * _machine_memory() / settings.workers)
         self._memory_limit = settings.job_memory_limit_bytes or share
+        self._source: StoredJob | None = None  # the job whose files are read
         self._started = self._reported = self._renewed = time.monotonic()
         self._progress: tuple[str | None, float] = (None, 0.0)
         self._stored_progress: tuple[str | None, float] = (None, 0.0)
@@ -51,14 +55,35 @@ class Attempt:
     def run(self) -> None:
         job = self._lease.job
         self._log("job_started", attempt=job.attempts + 1)
-        inputs = {name: str(self._store.files.inputs(job.id) / name) for name in job.inputs}
-        self._engine.start_job(inputs, job.params, self._folder)
+        self._source = self._store.jobs.find(job.artifacts_for) if job.artifacts_for else job
         try:
-            if ending := self._watch():
+            if ending := self._start() or self._watch():
                 self._despite_outages(ending)
         finally:
             self._engine.end_job()
         self._despite_outages(partial(self._store.settle, job.id))
+
+    def _start(self) -> Ending:
+        """None once the engine has the job."""
+        job, source, files = self._lease.job, self._source, self._store.files
+        if source is None:
+            return self._fail(_JOB_DELETED, {})
+        if problem := self._lost_file(source):
+            return self._fail(problem, {})
+        try:
+            files.begin_attempt(job.id, self._lease.token)
+        except OSError as error:
+            return self._fail(DISK_FULL, {"reason": error.strerror})
+        task = Task(
+            name=job.name,
+            inputs={name: files.inputs(source.id) / name for name in source.inputs},
+            params=job.params,
+            out=self._folder,
+            adds_to=files.results(source) if job.artifacts_for else None,
+            threads=self._engine.threads,
+        )
+        self._engine.start_job(task)
+        return None
 
     def _watch(self) -> Ending:
         jobs = self._store.jobs
@@ -75,8 +100,7 @@ class Attempt:
                     return partial(jobs.lose, self._lease)
             if self._stopping.is_set():
                 self._engine.close()
-                self._discard("job_handed_back")
-                return partial(jobs.release, self._lease)
+                return self._hand_back()
             if problem := self._limit_passed():
                 return self._fail(problem, {})
             if not self._keep_lease():
@@ -87,6 +111,8 @@ class Attempt:
         try:
             self._store.files.sync(self._folder)
         except FileNotFoundError:  # cleared by whoever has finished or deleted the job
+            if not self._store.has_folder():
+                return self._hand_back()
             self._discard("lease_lost")
             return None
         except OSError as error:
@@ -95,9 +121,30 @@ class Attempt:
         return partial(self._store.jobs.succeed, self._lease)
 
     def _fail(self, problem: Problem, fault: Event) -> Ending:
+        """The engine blames the input for a file that it cannot read, so look for our own fault."""
+        if not (self._store.has_folder() and self._store.files.is_writable()):
+            return self._hand_back()
+        if self._source:
+            problem = self._lost_file(self._source) or problem
         level = logging.ERROR if problem.status >= 500 else logging.INFO
         self._discard("job_failed", level, code=problem.code, **fault)
         return partial(self._store.jobs.fail, self._lease, problem, self._progress[0])
+
+    def _hand_back(self) -> Ending:
+        self._discard("job_handed_back")
+        return partial(self._store.jobs.release, self._lease)
+
+    def _lost_file(self, source: StoredJob) -> Problem | None:
+        files = self._store.files
+        if self._lease.job.artifacts_for and not files.has_result(source):
+            return _JOB_DELETED
+        for name in source.inputs:
+            try:
+                with (files.inputs(source.id) / name).open("rb") as file:
+                    file.read(1)
+            except OSError:
+                return input_lost(name)
+        return None
 
     def _discard(self, event: str, level: int = logging.INFO, **fields: object) -> None:
         """Stop the engine and drop what it wrote. On a full disk that makes room for the row."""

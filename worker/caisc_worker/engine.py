@@ -8,13 +8,13 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import psutil
 
 from caisc_jobs.settings import Settings
 from caisc_worker.caches import cache_variables
+from caisc_worker.task import Task
 
 Event = dict[str, Any]
 
@@ -27,7 +27,7 @@ class Engine:
 
     def __init__(self, settings: Settings) -> None:
         self.ready = threading.Event()
-        self._threads = settings.threads or max(1, _cores() // settings.workers)
+        self.threads = settings.threads or max(1, _cores() // settings.workers)
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self._child: psutil.Process | None = None
         self._running = False
@@ -45,12 +45,11 @@ class Engine:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def start_job(self, inputs: dict[str, str], params: dict[str, Any], out: Path) -> None:
-        request = {"inputs": inputs, "params": params, "out": str(out), "threads": self._threads}
+    def start_job(self, task: Task) -> None:
         self._running = True
         assert self._process.stdin
         with suppress(BrokenPipeError):  # `next_event` reports the death
-            self._process.stdin.write(json.dumps(request).encode() + b"\n")
+            self._process.stdin.write(task.model_dump_json().encode() + b"\n")
             self._process.stdin.flush()
 
     def next_event(self, timeout: float) -> Event | None:

@@ -11,7 +11,6 @@ import signal
 import sys
 import tempfile
 import threading
-from pathlib import Path
 from typing import Any
 
 from caisc_engine.errors import CaiscError, is_disk_full
@@ -19,6 +18,8 @@ from caisc_engine.inputs import Inputs
 from caisc_engine.params import Params
 from caisc_jobs.logs import describe, log_as_json
 from caisc_jobs.models import DISK_FULL, Problem
+from caisc_worker.added_artifacts import hand_over
+from caisc_worker.task import Task
 from caisc_worker.warm_up import WarmUp
 
 _OUT_OF_MEMORY = Problem.of(413, "memory_limit", "The worker's machine ran out of memory.")
@@ -52,7 +53,7 @@ def main() -> None:
             return
         if (pid := os.fork()) == 0:
             try:
-                _run_job(json.loads(line), events)
+                _run_job(Task.model_validate_json(line), events)
             finally:
                 os._exit(0)
         events.send("exited", code=os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
@@ -68,36 +69,38 @@ def _die_with_worker() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _run_job(request: dict[str, Any], events: _Events) -> None:
+def _run_job(task: Task, events: _Events) -> None:
     _die_with_worker()
     events.send("started", pid=os.getpid())
     # Libraries quote the lines that they cannot parse, which must not reach the logs.
     silence = os.open(os.devnull, os.O_WRONLY)
     for stream in (sys.stdout, sys.stderr):
         os.dup2(silence, stream.fileno())
+    fault = {}
     try:
-        _analyse(request, events)
+        _analyse(task, events)
+        problem = hand_over(task.out, task.adds_to) if task.adds_to else None
     except Exception as error:
         problem = _as_problem(error)
         fault = describe(error) if problem is _BUG else {}
+    if problem:
         events.send("failed", problem=problem.model_dump(), fault=fault)
     else:
         events.send("succeeded")
 
 
-def _analyse(request: dict[str, Any], events: _Events) -> None:
-    os.environ["CAISC_THREADS"] = str(request["threads"])
+def _analyse(task: Task, events: _Events) -> None:
+    os.environ["CAISC_THREADS"] = str(task.threads)
     from caisc_engine import pipeline
 
-    out = Path(request["out"])
-    out.mkdir(parents=True)
     # Unpacked archives are patients' data too: keep them where the worker clears up after a kill.
-    with tempfile.TemporaryDirectory(dir=out) as tempfile.tempdir:
+    with tempfile.TemporaryDirectory(dir=task.out) as tempfile.tempdir:
         pipeline.run(
-            Inputs.model_validate(request["inputs"]),
-            Params.model_validate(request["params"]),
-            out,
+            Inputs.model_validate(task.inputs),
+            Params.model_validate(task.params),
+            task.out,
             lambda stage, progress: events.send("progress", stage=stage, progress=progress),
+            name=task.name,
         )
 
 

@@ -1,27 +1,36 @@
 """Submit, list, poll, cancel and delete."""
 
-import asyncio
-import time
+from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from caisc_jobs.logs import log
 from caisc_jobs.models import Job, JobPage, Status
-from caisc_service.access import Caller, OwnJob, PolledJob, TheService, find_job, reread
-from caisc_service.openapi import request_body
+from caisc_service.access import (
+    Caller,
+    Credentials,
+    OwnJob,
+    PolledJob,
+    TheService,
+    bearer,
+    check_folder,
+    find_job,
+    read_job,
+)
+from caisc_service.openapi import ACCEPTED, request_body
+from caisc_service.polls import hold
 from caisc_service.problems import Refusal, documented
+from caisc_service.queries import Cursor, IdempotencyKey, Limit, Tags
 from caisc_service.submission import Submission
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], responses=documented(401, 422, 503))
-
-_LOCATION = {"Location": {"description": "The job's path.", "schema": {"type": "string"}}}
 
 
 @router.post(
     "",
     status_code=202,
-    responses={202: {"headers": _LOCATION}, **documented(400, 404, 408, 413, 415, 429, 507)},
+    responses=ACCEPTED | documented(400, 404, 408, 413, 415, 429, 507),
     openapi_extra=request_body("multipart/form-data", "Submission"),
 )
 async def submit_job(
@@ -29,17 +38,11 @@ async def submit_job(
     response: Response,
     service: TheService,
     caller: Caller,
-    idempotency_key: Annotated[
-        str,
-        Header(
-            alias="Idempotency-Key",
-            pattern=r"^[ -~]{0,255}$",
-            description="Any text unique to this job. A retry with it returns the first job.",
-        ),
-    ] = "",
+    credentials: Credentials,
+    idempotency_key: IdempotencyKey = "",
 ) -> Job:
     """Queue a job. Once this has answered 202, the job outlives any crash or restart."""
-    job = await Submission(service, caller, idempotency_key or None).accept(request)
+    job = await Submission(service, caller, idempotency_key).accept(request, credentials)
     response.headers["Location"] = f"{router.prefix}/{job.id}"
     return job
 
@@ -48,16 +51,16 @@ async def submit_job(
 def list_jobs(
     service: TheService,
     caller: Caller,
+    tag: Tags,
     status: Status | None = None,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-    cursor: Annotated[
-        str, Query(pattern=r"^[0-9]{0,18}$", description="The last page's `next_cursor`.")
-    ] = "",
+    limit: Limit = 100,
+    cursor: Cursor = "",
 ) -> JobPage:
     """The caller's jobs, newest first."""
-    jobs = service.store.jobs.newest(caller, limit + 1, status, int(cursor) if cursor else None)
-    next_cursor = str(jobs[limit - 1].number) if len(jobs) > limit else None
-    return JobPage(jobs=[*jobs[:limit]], next_cursor=next_cursor)
+    jobs, last = service.store.jobs.newest(
+        caller, limit, tag, status, int(cursor) if cursor else None
+    )
+    return JobPage(jobs=[*jobs], next_cursor=None if last is None else str(last))
 
 
 @router.get("/{id}", responses=documented(404))
@@ -70,20 +73,16 @@ async def get_job(
     ] = 0,
 ) -> Job:
     """A job's status, stage and progress, and why it failed."""
-    service, started = request.app.state.service, time.monotonic()
-    wait = min(wait, service.settings.max_wait_seconds)
-    while not job.finished and (waited := time.monotonic() - started) < wait:
-        if service.stopping or await request.is_disconnected():
-            break
-        # The end of a short job is seen at once; a long wait costs the table little.
-        await asyncio.sleep(min(max(waited / 25, 0.02), 0.25, wait - waited))
-        job = await reread(service, job)
-    return job
+    if not wait:
+        return job
+    read = partial(read_job, request.app.state.service, await bearer(request), job.id)
+    return await hold(request, wait, job, read, lambda job: job.finished)
 
 
 @router.post("/{id}/cancel", responses=documented(404, 409, 507))
 def cancel_job(service: TheService, job: OwnJob) -> Job:
     """Stop a queued or running job. Canceling it again changes nothing."""
+    service.store.files.spend_reserve_if_full()
     service.store.jobs.cancel(job.id)
     job = find_job(service, job.owner, job.id)
     if job.status != "canceled":
@@ -97,5 +96,6 @@ def delete_job(service: TheService, job: OwnJob) -> None:
     """Erase a finished job: its inputs, its results and its row."""
     if not job.finished:
         raise Refusal(409, "job_not_finished", f"The job is {job.status}. Cancel it first.")
+    check_folder(service)
     service.store.erase(job.id)
     log("job_deleted", job_id=job.id)

@@ -47,6 +47,7 @@ def get_readiness(service: TheService) -> Health:
     files = service.store.files
     checks: dict[str, Callable[[], object]] = {
         "the database does not answer": lambda: service.store.jobs.queued() >= 0,
+        "the data folder is missing": service.store.has_folder,
         "the data folder cannot be written": files.is_writable,
         "the disk is nearly full": lambda: (
             files.free_bytes() >= service.settings.min_free_disk_bytes

@@ -1,23 +1,27 @@
 """What a job that has succeeded offers: its result, its ARI report and its artifacts."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
-from pydantic import ValidationError
 
 from caisc_engine.artifacts import ARTIFACTS, RESULT_FILE, Artifact
-from caisc_engine.results import Cell, Result
+from caisc_engine.results import Result
 from caisc_engine.results.clustering import AriReport
-from caisc_engine.scoring import score
-from caisc_jobs.models import ArtifactInfo, ArtifactList, Labels, Resource
-from caisc_jobs.validation import explain
-from caisc_service.access import OwnJob, TheService
-from caisc_service.body import batches
-from caisc_service.openapi import request_body
+from caisc_jobs.files import new_job_id
+from caisc_jobs.models import ArtifactInfo, ArtifactList, Job, StoredJob
+from caisc_service.access import OwnJob, TheService, check_folder, find_job
+from caisc_service.body import batches, upload_slot
+from caisc_service.label_table import LabelTable
+from caisc_service.labels import LabelReader
+from caisc_service.openapi import ACCEPTED, request_body
 from caisc_service.problems import Refusal, documented
+from caisc_service.queries import IdempotencyKey
+from caisc_service.stored_result import score_result, stored_ari
+from caisc_service.submission import Submission
 
 router = APIRouter(
     prefix="/v1/jobs/{id}", tags=["results"], responses=documented(401, 404, 409, 422, 503)
@@ -29,65 +33,79 @@ _ANY_FILE = {"*/*": {"schema": {"type": "string", "format": "binary"}}}
 _SANDBOX = {"Content-Security-Policy": "sandbox allow-scripts allow-downloads"}
 
 
-class _StoredAri(Resource):
-    ari: AriReport | None
-
-
-class _StoredCells(Resource):
-    cells: list[Cell]
-
-
-def _result_folder(service: TheService, job: OwnJob) -> Path:
+def _succeeded_job(service: TheService, job: OwnJob) -> StoredJob:
+    """The job that holds the files: this one, or the one to which it has added artifacts."""
     if not job.finished:
         raise Refusal(409, "job_not_finished", f"The job is {job.status}.", retry=True)
-    if job.status != "succeeded" or job.lease is None:
+    if job.status != "succeeded":
         reason = f"failed: {job.error.detail}" if job.error else "was canceled."
         raise Refusal(409, f"job_{job.status}", f"The job {reason}")
-    folder = service.store.files.attempt(job.id, job.lease)
-    if not (folder / RESULT_FILE).exists():
+    if job.artifacts_for:
+        job = find_job(service, job.owner, job.artifacts_for)
+    if not service.store.files.has_result(job):
+        check_folder(service)
         raise Refusal(404, "result_missing", "The job's files are gone from the data folder.")
-    return folder
+    return job
+
+
+SucceededJob = Annotated[StoredJob, Depends(_succeeded_job)]
+
+
+async def _result_folder(service: TheService, job: SucceededJob) -> Path:
+    return service.store.files.results(job)
 
 
 ResultFolder = Annotated[Path, Depends(_result_folder)]
 
 
 @router.get("/result", response_model=Result, responses=documented(400, 416))
-async def get_result(folder: ResultFolder) -> FileResponse:
+def get_result(folder: ResultFolder) -> FileResponse:
     """The result: each cell's clone, each clone's events, warnings and provenance."""
-    return FileResponse(folder / RESULT_FILE, media_type="application/json")
+    # As an attachment, which the docs page offers as a download and does not try to lay out.
+    return FileResponse(folder / RESULT_FILE, media_type="application/json", filename=RESULT_FILE)
 
 
 @router.get("/ari")
 def get_ari(folder: ResultFolder) -> AriReport:
     """Agreement with the `labels` that the job was sent with."""
-    report = _StoredAri.model_validate_json((folder / RESULT_FILE).read_bytes()).ari
-    if report is None:
+    if (report := stored_ari(folder / RESULT_FILE)) is None:
         raise Refusal(404, "no_labels", "The job had no labels. POST them to this path.")
     return report
 
 
 @router.post(
     "/ari",
-    responses=documented(400, 408, 413),
+    responses=documented(400, 408, 413, 429, 507),
     openapi_extra=request_body("application/json", "Labels"),
 )
-async def score_job(request: Request, service: TheService, folder: ResultFolder) -> AriReport:
+async def score_job(request: Request, service: TheService, job: SucceededJob) -> AriReport:
     """Agreement with labels sent now. The job and its stored report do not change."""
-    settings = service.settings
-    stream = batches(request, settings.max_labels_bytes, settings.upload_idle_seconds)
-    body = b"".join([chunk async for batch in stream for chunk in batch])
-    return await run_in_threadpool(_score, folder, body)
+    settings, result = service.settings, service.store.files.results(job) / RESULT_FILE
+    with upload_slot(service, job.owner, new_job_id()), closing(LabelTable()) as table:
+        reader = LabelReader(table)
+        async for batch in batches(
+            request, settings.max_labels_bytes, settings.upload_idle_seconds
+        ):
+            await run_in_threadpool(reader.feed, batch)
+        reader.finish()
+        async with service.scorings:
+            return await run_in_threadpool(score_result, result, table)
 
 
-def _score(folder: Path, body: bytes) -> AriReport:
-    try:
-        labels = Labels.model_validate_json(body)
-    except ValidationError as error:
-        detail = f'Send {{"labels": {{"CELL": "GROUP", ...}}}}. {explain(error.errors())}'
-        raise Refusal(422, "invalid_labels", detail) from None
-    cells = _StoredCells.model_validate_json((folder / RESULT_FILE).read_bytes()).cells
-    return score(cells, labels.known())
+@router.post("/artifacts", status_code=202, responses=ACCEPTED | documented(429, 507))
+def add_artifacts(
+    response: Response,
+    service: TheService,
+    job: SucceededJob,
+    name: Annotated[
+        list[str], Query(description="An artifact to make, such as `heatmap.png`. May be repeated.")
+    ],
+    idempotency_key: IdempotencyKey = "",
+) -> Job:
+    """Queue a job that makes further artifacts. Once it has succeeded, this job has them too."""
+    added = Submission(service, job.owner, idempotency_key).add_artifacts(job, name)
+    response.headers["Location"] = f"/v1/jobs/{added.id}"
+    return added
 
 
 @router.get("/artifacts")
@@ -103,9 +121,13 @@ def list_artifacts(folder: ResultFolder) -> ArtifactList:
 )
 def get_artifact(folder: ResultFolder, name: str) -> FileResponse:
     """Download one file. `Range` resumes a download."""
+    if name == RESULT_FILE:
+        return get_result(folder)
     artifacts = _artifacts(folder)
     if name not in artifacts:
-        detail = f"The job wrote {', '.join(artifacts) or 'none'}. `params.artifacts` chooses them."
+        detail = (
+            f"The job has {', '.join(artifacts) or 'none'}. POST to its `artifacts` for others."
+        )
         raise Refusal(404, "artifact_not_found", detail)
     artifact = artifacts[name]
     return FileResponse(

@@ -1,0 +1,80 @@
+"""`caisc backup` of a running service, and `caisc restore` to the other kind of database."""
+
+import shutil
+import sqlite3
+import tarfile
+from contextlib import closing
+
+import pytest
+
+from caisc_client import Client
+from caisc_jobs.backup import back_up, restore
+from caisc_jobs.settings import Settings, SetupError
+from tests.service.deployment import Deployment, held
+from tests.service.samples import QUICK, is_right
+from tests.service.test_releases import RELEASES
+
+
+def test_a_backup_restores_jobs_files_tokens_and_the_feed(
+    deploy, back_end, postgres, sample, tmp_path
+):
+    backup, live = tmp_path / "backup", deploy(back_end)
+    worker = live.start("worker")
+    live.start("api")
+    tokens = [(live.data_dir / "token").read_text().strip(), live.new_token("lab")]
+    with Client(live.url, tokens[0]) as client:
+        done = client.wait(client.submit(sample, QUICK, name="P7", tags="trial").id, timeout=300)
+        deleted = client.wait(client.submit(sample, QUICK).id)
+        result = client.result(done.id)
+        assert back_up(Settings(**live.settings), backup) == (2, [])
+        client.delete(deleted.id)
+        with held(worker):
+            running, queued = (client.submit(params=QUICK, inputs_from=done.id) for _ in "ab")
+            while client.job(running.id, wait=0.05).status != "running":
+                pass
+            assert live.caisc("backup", backup).stdout == "Backed up 3 jobs.\n"
+        client.wait(client.submit(sample, QUICK).id)
+        *_, last_seen = client.events()
+    assert backup.stat().st_mode & 0o777 == 0o700
+    assert {(backup / name).stat().st_mode & 0o777 for name in ("jobs.sqlite", "token")} == {0o600}
+    assert {path.stat().st_nlink for path in backup.glob("jobs/*/inputs/*")} == {3}
+    with pytest.raises(SetupError, match="already has jobs"):
+        restore(Settings(**live.settings), backup)
+
+    (tmp_path / "new").mkdir()
+    with Deployment(tmp_path / "new", None if back_end else postgres) as new:
+        assert new.caisc("restore", backup).stdout == "Restored 3 jobs.\n"
+        new.start("serve")
+        with Client(data_dir=new.data_dir) as client, Client(new.url, tokens[1]) as lab:
+            assert (new.data_dir / "token").read_text().strip() == tokens[0]
+            assert (client.job(done.id), client.result(done.id)) == (done, result)
+            later = client.submit(sample, QUICK)
+            for job in (running, queued, later):
+                assert client.wait(job.id, timeout=300).attempts == 1
+                assert is_right(client.result(job.id))
+            events = [event.id for event in client.events(last_seen.cursor)]
+            assert events == [running.id, queued.id, later.id]
+            assert new.stored() == {done.id, *events} and not list(lab.jobs())
+            assert back_up(Settings(**new.settings), backup) == (4, [])
+
+
+def test_a_backup_before_an_upgrade_migrates_nothing_and_destroys_nothing(tmp_path):
+    with tarfile.open(RELEASES / "0.1.0-sqlite.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    old, new = (Settings(data_dir=tmp_path / name, database_url=None) for name in ("data", "new"))
+    backup = tmp_path / "backup"
+    assert back_up(old, backup) == (9, [])
+    for folder in (old.data_dir, backup):
+        with closing(sqlite3.connect(folder / "jobs.sqlite")) as table:
+            assert table.execute("SELECT * FROM alembic_version").fetchall() == [("0001",)]
+    assert restore(new, backup) == (9, [])
+
+    for folder in (tmp_path, old.data_dir, new.data_dir):
+        with pytest.raises(SetupError, match="neither empty nor a backup"):
+            back_up(old, folder)
+    with pytest.raises(SetupError, match="not a finished backup"):
+        restore(new, old.data_dir)
+    shutil.rmtree(lost := next(new.data_dir.glob("jobs/*")))
+    assert back_up(new, tmp_path / "second") == (9, [lost.name])
+    with pytest.raises(SetupError, match="neither empty nor a backup"):
+        back_up(old, tmp_path / "second")

@@ -1,0 +1,198 @@
+"""Backing up a running service, and restoring it.
+
+A backup is laid out as a data folder with a SQLite table, whichever database it came from. The
+table is read first and decides which files are copied, so the two always agree.
+"""
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sql
+
+from caisc_jobs import schema
+from caisc_jobs.database import Database
+from caisc_jobs.files import JobFiles, link_or_copy, sync
+from caisc_jobs.settings import Settings, SetupError
+from caisc_jobs.store import Store
+from caisc_jobs.table import BACK_IN_QUEUE
+from caisc_jobs.tokens import ENVIRONMENT_CALLER
+
+Row = dict[str, Any]
+Tables = dict[str, list[Row]]
+
+_MARK = "caisc-backup"
+_VERSIONS = "alembic_version"
+
+
+def back_up(settings: Settings, folder: Path) -> tuple[int, list[str]]:
+    """Make a backup, or bring one up to date. Return its count of jobs, and those lacking files.
+
+    The table is not migrated, so the backup is also the way back from an upgrade.
+    """
+    source, copy = JobFiles(settings.data_dir), _settings_of(folder)
+    if settings.database_url is None and not settings.table_file.exists():
+        raise SetupError("bad_data_dir", f"{settings.data_dir} is not a service's data folder.")
+    database = Database(settings)
+    tables = _read(database)
+    folder_id = "".join(row["id"] for row in tables.get("folder", []))
+    if folder_id and not source.mark(folder_id).exists():
+        raise SetupError("wrong_data_dir", f"{settings.data_dir} is not this database's folder.")
+    target = _open_backup(copy.data_dir, settings.data_dir, folder_id)
+
+    lacking = _copy_files(tables["jobs"], source, target)
+    with database.setting_up() as connection:
+        deleted = set(lacking) - set(connection.scalars(sql.select(schema.jobs.c.id)))
+    tables["jobs"] = [job for job in tables["jobs"] if job["id"] not in deleted]
+    _copy_token(settings, copy)
+    with _scratch_database(copy.data_dir) as (new, path):
+        new.migrate(tables[_VERSIONS][0]["version_num"])
+        _write(new, tables)
+        path.replace(copy.table_file)
+    sync(copy.data_dir)
+    for job_id in set(target.stored_ids()) - {job["id"] for job in tables["jobs"]}:
+        target.erase(job_id)
+    return len(tables["jobs"]), [job_id for job_id in lacking if job_id not in deleted]
+
+
+def restore(settings: Settings, folder: Path) -> tuple[int, list[str]]:
+    """Fill a service that has no jobs from a backup. Returns what `back_up` does."""
+    copy = _settings_of(folder)
+    if not ((folder / _MARK).exists() and copy.table_file.exists()):
+        raise SetupError("bad_backup", f"{folder} is not a finished backup of `caisc backup`.")
+    store = Store(settings)
+    with _scratch_database(settings.data_dir) as (old, path):
+        shutil.copyfile(copy.table_file, path)
+        old.migrate()
+        tables = _read(old)
+    # Folders of the backup's own jobs may be left from a restore that was interrupted.
+    strangers = set(store.files.stored_ids()) - {job["id"] for job in tables["jobs"]}
+    if strangers or any(store.jobs.counts().values()):
+        message = "This service already has jobs. Restore into an empty data folder and database."
+        raise SetupError("not_empty", message)
+
+    lacking = _copy_files(tables["jobs"], JobFiles(copy.data_dir), store.files)
+    _copy_token(copy, settings)
+    # With the same id, the restored service can go on updating this backup.
+    for row in tables["folder"]:
+        store.files.mark(row["id"]).touch()
+    # Callers hold cursors from after the backup, so new events must be numbered beyond those.
+    owners = {row["owner"] for name in ("jobs", "callers") for row in tables[name]}
+    owners |= {row["name"] for row in tables["tokens"]} | {ENVIRONMENT_CALLER}
+    latest = {"event": int(time.time() * 1000), "started_at": 0.0}
+    tables["callers"] = [{"owner": owner, **latest} for owner in owners]
+    for job in tables["jobs"]:
+        del job["number"]  # for PostgreSQL's own sequence to give
+    _write(store.database, {name: rows for name, rows in tables.items() if rows})
+    return len(tables["jobs"]), lacking
+
+
+def _settings_of(folder: Path) -> Settings:
+    return Settings(data_dir=folder, database_url=None)
+
+
+def _open_backup(folder: Path, data_dir: Path, folder_id: str) -> JobFiles:
+    """Updating a backup erases files, so it must be this very service's."""
+    mark = folder / _MARK
+    is_own = mark.exists() and mark.read_text() in (folder_id, "") and folder != data_dir
+    if not is_own and any(folder.glob("*")):
+        message = f"{folder} is neither empty nor a backup of this service. Name a new folder."
+        raise SetupError("bad_backup", message)
+    files = JobFiles(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0o700)
+    mark.write_text(folder_id)
+    files.create()
+    return files
+
+
+@contextmanager
+def _scratch_database(parent: Path) -> Iterator[tuple[Database, Path]]:
+    with tempfile.TemporaryDirectory(dir=parent) as scratch:
+        settings = _settings_of(Path(scratch))
+        yield Database(settings), settings.table_file
+
+
+def _read(database: Database) -> Tables:
+    """Every table as it is, with each running job back in the queue."""
+    with database.setting_up() as connection:
+        tables = {
+            name: [row._asdict() for row in connection.execute(_in_order(table))]
+            for name, table in _reflect(connection).items()
+        }
+    if "jobs" not in tables:
+        raise SetupError("database_unavailable", "This database has no job table.")
+    for job in tables["jobs"]:
+        if job["status"] == "running":
+            job |= BACK_IN_QUEUE | {"attempts": job["attempts"] - 1}
+    return tables
+
+
+def _in_order(table: sql.Table) -> sql.Executable:
+    return table.select().order_by(*table.primary_key)
+
+
+def _write(database: Database, tables: Tables) -> None:
+    with database.setting_up() as connection:
+        for name, table in _reflect(connection).items():
+            if name in tables:
+                connection.execute(table.delete())
+                if tables[name]:
+                    connection.execute(table.insert(), tables[name])
+
+
+def _reflect(connection: sql.Connection) -> Mapping[str, sql.Table]:
+    """The tables of whichever version made them. Live workers mean nothing in a backup."""
+    metadata, names = sql.MetaData(), {*schema.metadata.tables, _VERSIONS} - {"workers"}
+    metadata.reflect(connection, only=lambda name, _: name in names)
+    return metadata.tables
+
+
+def _copy_files(jobs: list[Row], source: JobFiles, target: JobFiles) -> list[str]:
+    """Copy the files that `target` lacks, as they never change. Return the jobs that lack some."""
+    copies: dict[object, Path] = {}  # by inode, so that shared inputs stay shared
+    lacking = []
+    for job in jobs:
+        try:
+            for path in _files_of(job, source):
+                copy = target.folder(job["id"]) / path.relative_to(source.folder(job["id"]))
+                status = path.stat()
+                identity = status.st_ino, status.st_size, status.st_mtime_ns
+                if not copy.exists():
+                    _copy(path, copies.get(identity), copy)
+                copies[identity] = copy
+        except FileNotFoundError:
+            lacking.append(job["id"])
+    os.sync()  # the new folders' entries, before a table points to them
+    return lacking
+
+
+def _files_of(job: Row, files: JobFiles) -> Iterator[Path]:
+    yield from (files.inputs(job["id"]) / name for name in job["inputs"])
+    if job["status"] == "succeeded":
+        yield from files.attempt(job["id"], job["lease"]).iterdir()
+
+
+def _copy(source: Path, twin: Path | None, target: Path) -> None:
+    """Under another name until it is whole, since a file that exists is never copied again."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{target.name}.part")
+    partial.unlink(missing_ok=True)
+    if twin:
+        link_or_copy(twin, partial)
+    else:
+        shutil.copyfile(source, partial)
+    sync(partial)
+    partial.rename(target)
+
+
+def _copy_token(source: Settings, target: Settings) -> None:
+    with suppress(FileNotFoundError):
+        token = source.token_file.read_text()
+        target.token_file.touch(mode=0o600)
+        target.token_file.write_text(token)

@@ -1,0 +1,43 @@
+"""Connections to PostgreSQL that verify the server, and give up on one that does not answer."""
+
+import os
+import ssl
+from pathlib import Path
+from typing import Any
+
+import psycopg
+import sqlalchemy as sql
+
+ANSWER_SECONDS = 5
+CONNECT_ARGS = {"connect_timeout": 3, "tcp_user_timeout": 10_000}
+
+
+class Connection(psycopg.Connection[Any]):
+    """A frozen server's host still acknowledges packets, so only a deadline here can notice."""
+
+    answer_seconds: float | None = ANSWER_SECONDS
+
+    def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
+        try:
+            return super().wait(gen, interval, timeout or self.answer_seconds)
+        except psycopg.OperationalError:
+            if self.pgconn.transaction_status == psycopg.pq.TransactionStatus.ACTIVE:
+                self.close()
+            raise
+
+
+def connect(_dialect: object, _record: object, args: Any, options: Any) -> Connection:
+    """For SQLAlchemy's `do_connect` event."""
+    return Connection.connect(*args, **options)
+
+
+def verifying(url: sql.URL) -> sql.URL:
+    """libpq's `require` encrypts, but would hand the password to any server at all."""
+    if url.query.get("sslmode") not in ("require", "verify-full"):
+        return url
+    # libpq's own order, and last the system's authorities, which its bundled OpenSSL cannot find.
+    in_home = os.path.expanduser("~/.postgresql/root.crt")  # noqa: PTH111 (Path.home may raise)
+    system = ssl.get_default_verify_paths().cafile or "system"
+    default = os.environ.get("PGSSLROOTCERT") or (in_home if Path(in_home).exists() else system)
+    roots = url.query.get("sslrootcert", default)
+    return url.update_query_dict({"sslmode": "verify-full", "sslrootcert": roots})

@@ -1,0 +1,41 @@
+"""The end of a job that has run an earlier one again, to give it further artifacts."""
+
+import json
+from pathlib import Path
+
+from caisc_engine.artifacts import RESULT_FILE
+from caisc_jobs.files import sync
+from caisc_jobs.models import Problem
+
+_RESULT_CHANGED = Problem.of(
+    409,
+    "result_changed",
+    "This version of the service finds other clones or events in these files than the job did, so "
+    "its artifacts would not match the job's result. Submit a new job with `inputs_from`.",
+)
+
+
+def hand_over(new: Path, earlier: Path) -> Problem | None:
+    """Move the files that the earlier job's folder lacks into it, and drop the rest."""
+    if _findings(new) != _findings(earlier):
+        return _RESULT_CHANGED
+    for path in list(new.iterdir()):
+        if (earlier / path.name).exists():
+            path.unlink()
+        else:
+            sync(path)
+            path.rename(earlier / path.name)
+    sync(earlier)
+    return None
+
+
+def _findings(folder: Path) -> object:
+    """From plain JSON, which every version has written alike."""
+    result = json.loads((folder / RESULT_FILE).read_bytes())
+    return (
+        [(cell["id"], cell["clone"], cell["call"]) for cell in result["cells"]],
+        [
+            [(event["chrom"], event["start"], event["end"], event["state"]) for event in events]
+            for events in (clone["events"] for clone in result["clones"])
+        ],
+    )
