@@ -40,7 +40,7 @@ def test_the_document_describes_the_form_and_every_error():
 
 
 def test_schemathesis_finds_no_500_and_no_breach(deploy, back_end, sample, tmp_path):
-    deployment = deploy(back_end)
+    deployment = deploy(back_end, max_wait_seconds=0.1)
     deployment.start("serve")
     job = deployment.client.wait(deployment.client.submit(sample, QUICK).id)
     # Random ids find only 404s, so reading calls get a real job. The other calls get random ones.
