@@ -57,11 +57,14 @@ class Matrix:
 
     def only_gene_expression(self, kinds: list[str] | None) -> "Matrix":
         """Without the antibodies, guides and peaks that 10x lists beside the genes."""
+        kinds = kinds and [kind.replace("\xa0", " ") for kind in kinds]
         if not kinds or _GENE_EXPRESSION not in kinds or len(set(kinds)) == 1:
             if kinds and set(kinds) <= _OTHER_10X_FEATURES:
                 raise self.source.error("empty_file", "No feature is of the type Gene Expression.")
             return self
-        keep = np.array(kinds) == _GENE_EXPRESSION
+        keep = np.isin(kinds, (_GENE_EXPRESSION, ""))
+        if keep.all():
+            return self
         self.source.note(f"Left out {np.sum(~keep):,} features that are not Gene Expression.")
         return self.with_features(keep)
 

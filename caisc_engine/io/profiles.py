@@ -49,8 +49,8 @@ def read_profiles(
     source.report.cells, source.report.features = values.shape
     if positions:
         spans = zip(positions.chrom, positions.start, positions.end, strict=True)
-        features = [f"{chrom}:{start}-{end}" for chrom, start, end in spans]
-    if positions := regions(features):
+        features = [f"{chrom.removesuffix('.0')}:{start}-{end}" for chrom, start, end in spans]
+    if positions := positions or regions(features):
         placed, loci = positions.sorted()
         genome = genome or (assembly.from_extent(loci) if len(loci) else None)
         return Profiles(cells, features, values, placed, loci), genome

@@ -133,6 +133,7 @@ LONG_TABLES = {
     "by bin, from R": LONG.sort_values("start", kind="stable").to_csv(sep=" ", index_label=False),
     "from a spreadsheet": "Reads;;\r\n;;\r\n" + HMMCOPY.to_csv(sep=";", decimal=",") + ";;;;\n",
     "workbook": files.xlsx(LONG),
+    "with a total": LONG.to_csv(index=False) + "Total,,,,1080\n",
 }
 
 

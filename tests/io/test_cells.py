@@ -176,7 +176,7 @@ def test_a_side_file_restores_what_r_rewrote(read):
 
 @pytest.mark.parametrize("wanted", ["T cell", "t CELL"])
 def test_a_reference_group_is_found_however_it_is_typed(read, wanted):
-    groups = "cell,batch,kind\na,1,T cell\nb,1,t  cell\nc,2,T_Cell\nd,2,T cells\n"
+    groups = "cell,batch,kind\na,1,T cell\nb,1,t  cell\nc,2,T_Cell.\nd,2,T cells\n"
     sample = read(
         {"reference_groups": [wanted]}, expression=table(*"abcd"), annotations=groups
     ).sample

@@ -58,6 +58,11 @@ LAYOUTS = {
     "filtered beside unfiltered": tenx_members(FRAME, "filtered/")
     | tenx_members(DROPLETS, "unfiltered/"),
     "a folder for each genome": tenx_members(FRAME, "hg19/") | tenx_members(DROPLETS, "mm10/"),
+    "titled columns in any order": {
+        "matrix.mtx": mtx(FRAME),
+        "cells.csv": "Run 3\n" + pd.DataFrame({"well": SYMBOLS[:7], "barcode": CELLS}).to_csv(),
+        "genes.csv": pd.DataFrame({"genome": "hg38", "gene_id": IDS}).to_csv(index=False),
+    },
     "from scanpy, cells in rows": {
         "X.mtx": mtx(FRAME.T),
         "cells.csv": pd.Series(CELLS).to_csv(index=False),

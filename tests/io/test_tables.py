@@ -93,6 +93,10 @@ WAYS = {
     "row of totals": _with_total,
     "featureCounts": _feature_counts,
     "workbook": lambda: xlsx(FRAME, startrow=2),
+    "workbook with a margin": lambda: xlsx(FRAME.rename_axis("gene"), startrow=2, startcol=2),
+    "row of units": lambda: _feature_counts().replace(
+        "well-11\n", "well-11\n\t\tbp\tbp" + "\t" * 14 + "\n"
+    ),
     "zipped": lambda: zipped({"counts.csv": FRAME.to_csv(), "__MACOSX/._counts.csv": "x"}),
 }
 

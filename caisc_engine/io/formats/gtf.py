@@ -16,7 +16,7 @@ _WANTED = re.compile(rb"gene\t|\tID=gene:|\tregion\t")
 
 
 def _attribute(keys: str) -> re.Pattern[str]:
-    return re.compile(rf'(?:^|;) *(?:{keys})[ =]"?([^";]+)')
+    return re.compile(rf'(?:^|;)\s*(?:{keys})[\s=]"?([^";]+)')
 
 
 _ID, _GFF_ID = _attribute("gene_id"), re.compile(r"^ID=(?:gene[-:])?([^;]+)")

@@ -53,9 +53,10 @@ def read_mtx_folder(source: Source, files: list[Source]) -> Matrix:
     barcodes = _needed(source, beside, layout.cells, "barcodes.tsv")
     features = _needed(source, beside, layout.genes, "features.tsv (or genes.tsv)")
     cells, (genes, *columns) = _cells(barcodes, beside), read_name_columns(features)
+    kinds = next((column for column in columns if column[0] in FEATURE_TYPES), None)
+    other_names = next((x for x in columns[:1] if x is not kinds and len(set(x)) > 2), None)
     if symbols := find(beside, r"\.genes\.names\.txt"):
-        columns = [read_names(symbols)]
-        check_names(symbols, columns[0], len(genes), "features")
+        check_names(symbols, other_names := read_names(symbols), len(genes), "features")
 
     shape = read_header(matrix)[:2]
     cells_in_rows = layout.cells_in_rows
@@ -67,8 +68,6 @@ def read_mtx_folder(source: Source, files: list[Source]) -> Matrix:
     values = read_mtx(matrix, cells_in_rows)
     if "mature" in layout.matrix:
         values = _with_other_parts(source, values, beside)
-    kinds = next((column for column in columns if column[0] in FEATURE_TYPES), None)
-    other_names = next((column for column in columns if column is not kinds), None)
     found = Matrix(source, cells, genes, values, other_names).only_gene_expression(kinds)
     return _splice_states_summed(found) if layout.format == "alevin folder" else found
 

@@ -1,5 +1,6 @@
 """Side files with a row for each cell: `labels`, `annotations`, `ploidy` and `cell_names`."""
 
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -96,8 +97,9 @@ def references_among(source: Source, groups: dict[str, str]) -> dict[str, str]:
 
 
 def _group_key(group: str) -> str:
+    words = unicodedata.normalize("NFKC", group).casefold().replace("_", " ").split()
     # pandas writes the group 1 as 1.0 once a column has a blank.
-    return " ".join(group.casefold().replace("_", " ").split()).removesuffix(".0")
+    return " ".join(words).removesuffix(".0").removesuffix(".")
 
 
 def read_ploidy(table: SideTable, register: CellRegister, cells: list[str]) -> Floats:

@@ -216,8 +216,9 @@ def _name_columns(body: list[list[str]], header: list[str]) -> int:
 
 
 def without_row_numbers(titles: list[str], names: list[list[str]]) -> int:
-    """The first name column that does more than number the rows; each saving may add one."""
+    """The first name column that is neither empty nor row numbers; each saving may add one."""
     for column, title in enumerate(titles[:-1]):
-        if heading(title) not in _ROW_NUMBER_TITLES or not counts_rows(names[column]):
+        is_numbers = heading(title) in _ROW_NUMBER_TITLES and counts_rows(names[column])
+        if any(names[column]) and not is_numbers:
             return column
     return max(len(titles) - 1, 0)

@@ -150,6 +150,8 @@ def _parser(
         source.decode(text)
         lines = text.splitlines()
         kept = [n for n, line in enumerate(lines) if line.strip(b' \t,;"') and line[:1] != b"#"]
+        if kept and dialect.is_total(dialect.split(source.decode(lines[kept[-1]]), delimiter)[0]):
+            kept.pop()
         # pandas would fill a short row with blanks, and cut a long one.
         odd = (n for n in kept if lines[n].count(mark) != width - 1)
         ragged = next((n for n in odd if is_ragged(lines[n])), None)

@@ -8,7 +8,7 @@ import numpy as np
 
 from caisc_engine.core.arrays import Floats
 from caisc_engine.errors import LimitError
-from caisc_engine.genome.gene_names import sampled
+from caisc_engine.genome.gene_names import ensembl_id, sampled
 from caisc_engine.io.formats.xlsx import as_text
 from caisc_engine.io.source import Source, shown
 from caisc_engine.io.text import dialect
@@ -16,7 +16,7 @@ from caisc_engine.io.text.header import CELL_TITLES, GENE_TITLES
 
 MOST_COLUMNS = 5000
 # R calls a vector `x` and a column `V1`; pandas calls it `0`.
-_LIST_TITLES = CELL_TITLES | GENE_TITLES | {"x", "v1", "0", "id", "name", "variant", "sample"}
+_BARE_TITLES = {"", "x", "v1", "v2", "0", "1", "id", "name", "variant", "sample"}
 
 
 @dataclass(frozen=True)
@@ -102,26 +102,43 @@ def _check_width(source: Source, lines: list[str], delimiter: str) -> None:
 
 
 def read_name_columns(source: Source) -> list[list[str]]:
-    """The names that go with a Matrix Market file, less any header and row numbers."""
+    """The columns of a list that goes with a Matrix Market file, the names first.
+
+    A header, the titles above it and row numbers are left out.
+    """
     lines = [line for line in read_lines(source) if not dialect.is_blank(line)]
     if not lines:
         raise source.error("empty_file", "The file is empty.")
     delimiter = _list_delimiter(lines[-1])
     _check_width(source, lines, delimiter)
     rows = [dialect.split(line, delimiter) for line in lines]
-    if not rows[0][0] or _is_title(rows[0][0], rows[-1][0]):
-        rows = rows[1:] or [[""]]
-    columns = [list(column) for column in zip_longest(*rows, fillvalue="") if any(column)] or [[]]
-    # Numbers may be names too: those of rows are followed by names that mostly differ.
-    if len(columns) > 1 and dialect.counts_rows(columns[0]):
-        return columns[2 * len(set(columns[1])) > len(rows) :]
-    return columns
+    first = max(
+        (n + 1 for n, row in enumerate(rows[:-1][:10]) if _is_header(row, rows[-1])), default=0
+    )
+    columns = [list(column) for column in zip_longest(*rows[first:], fillvalue="")]
+    titles = [*map(dialect.heading, rows[first - 1])] if first else []
+
+    def merit(at: int) -> tuple[bool, ...]:
+        varied = 2 * len(set(columns[at])) > len(columns[at])
+        titled = len(titles) == len(columns) and titles[at] in CELL_TITLES | GENE_TITLES
+        # Numbers may be names too, if nothing else is.
+        return (
+            varied,
+            bool(ensembl_id(columns[at][0])),
+            titled,
+            not dialect.counts_rows(columns[at]),
+        )
+
+    return [columns[at] for at in sorted(range(len(columns)), key=merit, reverse=True)]
 
 
-def _is_title(first: str, last: str) -> bool:
+def _is_header(row: list[str], last: list[str]) -> bool:
     """`V1` is no title if the names go on to `V99`."""
-    numbered_alike = re.sub(r"\d+", "0", first) == re.sub(r"\d+", "0", last)
-    return dialect.heading(first) in _LIST_TITLES and not numbered_alike
+    titles = set(map(dialect.heading, row))
+    numbered_alike = re.sub(r"\d+", "0", row[-1]) == re.sub(r"\d+", "0", last[-1])
+    return bool(titles & (CELL_TITLES | GENE_TITLES)) or (
+        titles <= _BARE_TITLES and not numbered_alike
+    )
 
 
 def _list_delimiter(line: str) -> str:

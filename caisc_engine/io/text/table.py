@@ -146,8 +146,10 @@ class _Rows:
         for row in np.flatnonzero(filled & ~named)[:1]:
             line = self.lines_read + int(parsed.rows[row, 2]) + 1
             raise self.source.error("missing_name", "The row has no name. Name or remove it.", line)
-        keep = named & ~np.array(list(map(dialect.is_total, names[0])))
-        if np.any(named & ~keep):
+        first = next(filter(any, names), names[0])  # A sheet's first columns may be empty.
+        totals = np.array(list(map(dialect.is_total, first)))
+        keep = (filled | np.array(list(map(bool, first)))) & ~totals
+        if totals.any():
             self.source.note("A row of totals was left out.")
         kept = parsed.rows[keep], parsed.columns[keep[owners]], parsed.values[keep[owners]]
         return [list(compress(column, keep)) for column in names], numbers.Parsed(
