@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from caisc_engine.core.arrays import Ints
 from caisc_engine.core.loci import Loci
 from caisc_engine.genome import GENOMES, chromosome_lengths, gene_table
 from caisc_engine.genome.gene_names import sampled
 from caisc_engine.model import Genome
 
+_USUAL_AND_OTHER: list[tuple[Genome, Genome]] = [("hg38", "hg19"), ("mm10", "mm39")]
 _SAMPLED_GENES = 2000
 _SAME_SPECIES = 0.1
 _CLEAR_LEAD = 0.01
@@ -16,21 +18,24 @@ _CLEAR_LEAD = 0.01
 _SAME_PLACE = 5000
 
 
-def from_gene_names(names: Sequence[str]) -> Genome | None:
-    """The built-in table that knows most of these names.
+def from_gene_names(names: Sequence[str]) -> tuple[Genome, Ints] | None:
+    """The built-in table that knows most of these names, and each one's row in it or -1.
 
     Names tell the species, but hardly the assembly: hg19 needs a clear lead over hg38, and mm39
-    over mm10.
+    over mm10. Empty names do not count.
     """
-
-    def share(genome: Genome, names: Sequence[str]) -> float:
-        return float(np.sum(gene_table(genome).find(names) >= 0)) / max(len(names), 1)
-
-    choices: list[tuple[Genome, Genome]] = [("hg38", "hg19"), ("mm10", "mm39")]
-    for usual, other in choices:
-        if share(usual, sampled(names, _SAMPLED_GENES)) >= _SAME_SPECIES:
-            needed = share(usual, names) + _CLEAR_LEAD
-            return other if needed < 1 and share(other, names) > needed else usual
+    named = list(filter(None, names))
+    lead = _CLEAR_LEAD * len(named)
+    for usual, other in _USUAL_AND_OTHER:
+        if not named or np.mean(gene_table(usual).find(sampled(named)) >= 0) < _SAME_SPECIES:
+            continue
+        rows = gene_table(usual).find(names)
+        unknown = [names[at] for at in np.flatnonzero(rows < 0).tolist() if names[at]]
+        if len(unknown) > lead and np.sum(gene_table(other).find(unknown) >= 0) > lead:
+            other_rows = gene_table(other).find(names)
+            if np.sum(other_rows >= 0) > np.sum(rows >= 0) + lead:
+                return other, other_rows
+        return usual, rows
     return None
 
 

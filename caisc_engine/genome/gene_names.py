@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 
 import numpy as np
 
@@ -26,10 +27,15 @@ def find_names(names: Sequence[str], index: Mapping[str, int]) -> Ints:
     def mended(name: str) -> int:
         if bare := ensembl_id(name):
             return index.get(bare, -1)
+        if not ("." in name or "|" in name or "__" in name or "ORF" in name or name[:1] == "X"):
+            return -1
         symbol = _ORF.sub(r"\1orf", _R_PREFIX.sub("", _JOINED.sub("", name)))
         return index.get(symbol, index.get(symbol.replace(".", "-"), -1))
 
-    return np.array([index[name] if name in index else mended(name) for name in names], np.intp)
+    found = np.fromiter(map(index.get, names, repeat(-1)), np.intp, len(names))
+    unknown = np.flatnonzero(found < 0)
+    found[unknown] = [mended(names[at]) for at in unknown.tolist()]
+    return found
 
 
 def sampled(names: Sequence[str], most: int = 200) -> Sequence[str]:

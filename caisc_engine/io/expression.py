@@ -1,6 +1,5 @@
 """The `expression` input, in any format, as counts with gene positions."""
 
-import re
 from collections.abc import Collection
 from itertools import compress
 
@@ -33,7 +32,6 @@ from caisc_engine.io.text.long_table import LongTable, read_long_table
 from caisc_engine.io.text.table import read_table
 from caisc_engine.model import Genome
 
-_BLOCK = 2**22
 _WANTED = "a UTF-8 table, a whole 10x folder, a 10x .h5, an .h5ad, a loom or an .rds"
 _LONG_TITLES = {
     "cell": [CELL_TITLES],
@@ -41,10 +39,15 @@ _LONG_TITLES = {
     "count": [{"rsecadjustedmolecules"}, {"count", "counts", "umi", "umis", "reads", "value"}],
 }
 # What HTSeq and STAR list among the genes, also as R and Seurat respell it.
-_SUMMARY = re.compile(
-    r"(X?[-_.]{2})?(no.feature|ambiguous|too.low.aQual|not.aligned|alignment.not.unique)"
-    r"|N[-_.](unmapped|multimapping|noFeature|ambiguous)$"
-)
+_HTSEQ = ("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique")
+_SUMMARIES = {
+    name.replace("_", mark)
+    for mark in "_-."
+    for name in (
+        *(prefix + name for prefix in ("", "__", "X__") for name in _HTSEQ),
+        *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),
+    )
+}
 
 
 def read_expression_matrix(
@@ -140,20 +143,16 @@ def as_expression(
 
 
 def _without_summaries(matrix: Matrix) -> Matrix:
-    is_gene = np.array([not _SUMMARY.match(name) for name in matrix.features])
-    if is_gene.all():
+    if _SUMMARIES.isdisjoint(matrix.features):
         return matrix
+    is_gene = np.array([name not in _SUMMARIES for name in matrix.features])
     summaries = examples(compress(matrix.features, ~is_gene), 5)
     matrix.source.note(f"Left out the counts of reads that are in no gene: {summaries}.")
     return matrix.with_features(is_gene)
 
 
 def _gene_totals(matrix: Matrix) -> Floats:
-    values, totals = matrix.values, np.zeros(len(matrix.features))
-    for start in range(0, values.nnz, _BLOCK):
-        span = slice(start, start + _BLOCK)
-        totals += np.bincount(values.indices[span], values.data[span], len(totals))
-    return totals
+    return np.ones(len(matrix.cells), np.float32) @ matrix.values
 
 
 def _tell(source: Source, genes: Genes, placement: Placement) -> None:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 
@@ -34,6 +35,7 @@ _TAG = re.compile(rf"^({_GENOME})(?:[-_.](?:20\d\d[-_.]A|premrna))?[-_.]+|[-_.](
 _ID_SPECIES = {"ENSG": "human", "ENSMUSG": "mouse"}
 # The rat's genes without a symbol go by its own clones and database numbers.
 FOREIGN_NAME = r"ENS(?!MUSG)[A-Z]+G\d{11}|^AABR07\d|^RGD\d{6}"
+_MITOCHONDRIAL = ("MT-", "MT.", "mt-", "mt.", "Mt-", "Mt.")
 _LEAST_SHARE = 0.02
 _SAMPLED = 2000
 
@@ -64,7 +66,8 @@ class Genes:
 
     def mitochondrial(self) -> Bools:
         """By symbol, which the built-in table has given the genes that go by ids."""
-        named = np.array([symbol[:3].upper() in ("MT-", "MT.") for symbol in self.symbols])
+        starts = map(str.startswith, self.symbols, repeat(_MITOCHONDRIAL))
+        named = np.fromiter(starts, bool, len(self.symbols))
         return named if self.host is None else named & ~self.host
 
 
@@ -72,20 +75,30 @@ def identify(written: list[list[str]], genome: Genome | None) -> Genes:
     bare = [_in_own_case(untagged(column)) for column in written]
     host = _host_genes(written, _graft(genome))
     names = bare if host is None else [np.where(host, "", column).tolist() for column in bare]
-    own = [list(filter(None, column)) for column in names]
-    is_foreign = any(map(_is_foreign, own))
-    if is_foreign:
-        genome = None
-    elif genome is None:
-        named = filter(None, map(assembly.from_gene_names, own))
-        genome = _tagged_assembly(written[0], host) or next(named, None)
-    table = gene_table(genome) if genome else None
-    found = [table.find(column) if table else np.full(len(column), -1) for column in names]
+    is_foreign = any(_is_foreign(list(filter(None, column))) for column in names)
+    genome, found = (
+        (None, []) if is_foreign else _look_up(names, genome or _tagged(written[0], host))
+    )
     symbolic = _symbol_column(bare)
-    symbols = [name or first for name, first in zip(bare[symbolic], bare[0], strict=True)]
-    if table:
-        symbols = _spelled_out(symbols, found[symbolic], table)
+    symbols = bare[symbolic]
+    if "" in symbols:
+        symbols = [name or first for name, first in zip(symbols, bare[0], strict=True)]
+    if genome is None:
+        return Genes(written, names, host, is_foreign, None, np.full(len(symbols), -1), symbols)
+    symbols = _spelled_out(symbols, found[symbolic], gene_table(genome))
     return Genes(written, names, host, is_foreign, genome, _joined(found), symbols)
+
+
+def _look_up(columns: list[list[str]], genome: Genome | None) -> tuple[Genome | None, list[Ints]]:
+    """The table, which the first column of known names chooses if need be, and each name's row."""
+    found: dict[int, Ints] = {}
+    for at, column in enumerate(columns):
+        if genome is None and (known := assembly.from_gene_names(column)):
+            genome, found[at] = known
+    if genome is None:
+        return None, []
+    table = gene_table(genome)
+    return genome, [found[at] if at in found else table.find(x) for at, x in enumerate(columns)]
 
 
 def untagged(names: list[str]) -> list[str]:
@@ -110,13 +123,13 @@ def _tag(name: str) -> str:
     return (found[1] or found[2]).lower() if found else ""
 
 
-def _tagged_assembly(names: list[str], host: Bools | None) -> Genome | None:
+def _tagged(names: list[str], host: Bools | None) -> Genome | None:
     return _ASSEMBLIES.get(_tag(names[0 if host is None else int(host.argmin())]))
 
 
 def _in_own_case(names: list[str]) -> list[str]:
     """Mouse symbols in capitals would pass for human ones. RIKEN's clones give them away."""
-    if share_matching(r"\dRIK$", names, _SAMPLED) < 0.005:
+    if share_matching(r"\dRIK$", names, _SAMPLED // 2) < 0.005:
         return names
     spelling = {name.upper(): name for name in gene_table("mm10").rows}
     return [spelling.get(name, name.capitalize()) for name in names]
@@ -147,7 +160,7 @@ def _host_genes(written: list[list[str]], graft: str) -> Bools | None:
 
 def _is_foreign(names: list[str]) -> bool:
     native = share_matching(r"ENS(MUS)?G\d", names)
-    return share_matching(FOREIGN_NAME, names, _SAMPLED) > max(native, _LEAST_SHARE / 2)
+    return share_matching(FOREIGN_NAME, names, _SAMPLED // 4) > max(native, _LEAST_SHARE / 2)
 
 
 def _symbol_column(columns: list[list[str]]) -> int:
@@ -160,7 +173,7 @@ def _spelled_out(names: list[str], rows: Ints, table: GeneTable) -> list[str]:
     """The table's symbol in place of each id or rewritten symbol that it knows."""
     known, symbols = table.rows, table.symbols
     return [
-        name if row < 0 or (name in known and name[:3] != "ENS") else symbols[row]
+        symbols[row] if row >= 0 and (name[:3] == "ENS" or name not in known) else name
         for name, row in zip(names, rows.tolist(), strict=True)
     ]
 

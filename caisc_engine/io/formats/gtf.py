@@ -29,12 +29,13 @@ def is_gtf(source: Source) -> bool:
 
 def read_gtf(source: Source) -> tuple[list[list[str]], Positions]:
     """Ids and symbols, and the span of each gene's own record, or else of its other records."""
-    source.report.format = "GFF3" if source.head.startswith(b"##gff-version 3") else "GTF"
+    is_gff = source.head.startswith(b"##gff-version 3") or b"\tID=" in source.head
+    source.report.format = "GFF3" if is_gff else "GTF"
     genes: dict[str, tuple[str, str, int, int]] = {}
     chromosomes: dict[str, str] = {}
     has_gene_records = False
     for line in source.lines():
-        if has_gene_records and not _WANTED.search(line, 0, 100):
+        if has_gene_records and not (_WANTED.search(line, 0, 100) if is_gff else b"gene\t" in line):
             continue
         if not line.strip() or line.startswith(b"#"):
             continue

@@ -4,7 +4,7 @@ import csv
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 SPACES = " "
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", SPACES: "spaces"}
@@ -63,6 +63,10 @@ def may_have_thousands(field: str) -> bool:
 def is_total(field: str) -> bool:
     """True for the name of the sums that spreadsheets put under or beside a table."""
     return field.lower() in _TOTALS
+
+
+def has_total(fields: Iterable[str]) -> bool:
+    return not _TOTALS.isdisjoint(map(str.lower, fields))
 
 
 def is_blank(line: str) -> bool:

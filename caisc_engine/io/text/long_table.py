@@ -20,6 +20,7 @@ from caisc_engine.io.text.table import in_order
 Titles = Mapping[str, Sequence[set[str]]]
 """For each role that a column may have, the sets of its headings, the likeliest first."""
 
+_TITLE_LINES = 10
 _JOINED_BLOCKS = 8
 
 
@@ -75,7 +76,8 @@ class LongTable:
 
 def read_long_table(source: Source, needed: Titles, optional: Titles) -> LongTable | None:
     """The table, if a line near the top of this text has a title for each needed role."""
-    for number, line in enumerate(source.head.decode(errors="replace").splitlines()[:-1]):
+    lines = enumerate(source.head.decode(errors="replace").splitlines()[:-1])
+    for number, line in islice((each for each in lines if each[1][:2] != "##"), _TITLE_LINES):
         delimiter = dialect.text_delimiter([line])
         titles = list(map(dialect.heading, dialect.split(line, delimiter)))
         places = _places(titles, {**needed, **optional})

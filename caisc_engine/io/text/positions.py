@@ -88,6 +88,8 @@ def positions_of(
 
 
 def coordinates(source: Source, fields: list[str], lines: Sequence[int] | Ints) -> Ints:
+    if all(map(str.isdecimal, fields)) and max(map(len, fields), default=0) < 12:
+        return np.fromiter(map(int, fields), np.int64, len(fields))
     values = np.array(list(map(_coordinate, fields)))
     for row in np.flatnonzero(np.isnan(values)).tolist():
         if not is_missing(fields[row]):

@@ -107,7 +107,7 @@ class _Rows:
         if parsed.tally[numbers.FAULT]:
             raise self._fault(text, parsed.tally)
         names = self._names(text, parsed)
-        if names and ("" in names[0] or any(map(dialect.is_total, names[0]))):
+        if names and ("" in names[0] or dialect.has_total(names[0])):
             names, parsed = self._data_rows(names, parsed)
         first, count = self.count, self.count + len(parsed.rows)
         self.source.check_shape(min(count, self.layout.width), count)
