@@ -54,6 +54,8 @@ def _ours(inputs: Inputs) -> tuple[float, int]:
     from caisc_engine.io.warmup import warm_up
 
     warm_up()
+    if inputs.bins:
+        import_module("pandas")
     if inputs.variants:
         import_module("rdata" if inputs.variants.suffix == ".rda" else "cyvcf2")
     started = time.perf_counter()
@@ -76,6 +78,13 @@ def pandas_table(path: Path) -> object:
     import pandas as pd
 
     return pd.read_csv(path, sep="\t", index_col=0)
+
+
+def pandas_pivot(path: Path) -> object:
+    import pandas as pd
+
+    table = pd.read_csv(path, sep="\t")
+    return table.pivot(index=["chr", "start", "end"], columns="cell_id", values="reads")
 
 
 def pandas_workbook(path: Path) -> object:
@@ -152,6 +161,11 @@ def tables(folder: Path) -> Iterator[Row]:
     reads = np.random.default_rng(0).poisson(40, (len(bins), 500))
     path = write_table(folder / "bins.tsv", "chrom\tstart\tend", bins, reads, 40)
     yield compare("Read bins", "20,000 x 5,000", Inputs(bins=path), "pandas", pandas_table)
+    with (path := folder / "long.tsv").open("w") as file:
+        print("chr", "start", "end", "cell_id", "reads", sep="\t", file=file)
+        for cell, column in zip(cell_names(500), reads.T.tolist(), strict=True):
+            file.writelines(f"{at}\t{cell}\t{n}\n" for at, n in zip(bins, column, strict=True))
+    yield compare("Read long bins", "500 x 5,000", Inputs(bins=path), "pandas", pandas_pivot)
 
 
 def write_h5ad(path: Path, matrix: sparse.csr_array, compression: str | None = None) -> Path:

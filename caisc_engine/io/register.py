@@ -1,7 +1,7 @@
 """The cells of a sample, gathered from its layers under one spelling each."""
 
-from collections.abc import Iterable, Sequence
-from itertools import combinations, islice
+from collections.abc import Collection, Iterable, Sequence
+from itertools import combinations, filterfalse, islice
 
 from caisc_engine.io.cell_names import Matching, before_r, match, r_name, repeated
 from caisc_engine.io.source import Source, examples
@@ -22,9 +22,9 @@ def check_cells(source: Source, cells: Sequence[str]) -> None:
         raise source.error("duplicate_cell", message)
 
 
-def matched(source: Source, names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
+def matched(source: Source, names: Iterable[str], known: Collection[str]) -> dict[str, str]:
     """The known name of each of an input's names that has one. Repairs are reported."""
-    return reported(source, match(names, known))
+    return reported(source, match(names, known)) if known else {}
 
 
 def reported(source: Source, matching: Matching) -> dict[str, str]:
@@ -67,20 +67,24 @@ class CellRegister:
         return list(self._spelling.values())
 
     def cells_of(self, layer: LayerName) -> list[str]:
-        return [self._spelling[name] for name in self._layers[layer]]
+        return list(map(self._spelling.__getitem__, self._layers[layer]))
 
     def add(self, layer: LayerName, source: Source, cells: list[str]) -> None:
         names = self._rename(source, cells)
         pairs = matched(source, names, self._spelling)
-        originals = before_r(self._listed.difference(names, self._spelling, self.cells))
-        for name in names:
-            first = pairs.get(name, name)
-            # Of two spellings, the one that R has not rewritten is the user's.
-            if first not in self._spelling:
-                self._spelling[first] = name if name in self._listed else originals.get(name, name)
-            elif name != first and first == r_name(name):
+        originals = before_r(
+            self._listed and self._listed.difference(names, self._spelling, self.cells)
+        )
+        firsts = [pairs.get(name, name) for name in names] if pairs else names
+        new = list(filterfalse(self._spelling.__contains__, firsts))
+        self._spelling.update(zip(new, new, strict=True))
+        # Of two spellings, the one that R has not rewritten is the user's.
+        for name in filter(originals.__contains__, new):
+            self._spelling[name] = name if name in self._listed else originals[name]
+        for name, first in pairs.items():
+            if name != first and first == r_name(name):
                 self._spelling[first] = name
-        self._layers[layer] = [pairs.get(name, name) for name in names]
+        self._layers[layer] = firsts
         self._sources[layer] = source
 
     def _rename(self, source: Source, cells: list[str]) -> list[str]:
