@@ -45,8 +45,10 @@ def runs_of(block: csr_array, first_row: int) -> Runs:
 
 
 class Entries:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, by_column: bool = False) -> None:
+        """If `by_column`, the runs are those of the transposed matrix."""
         self.count = 0
+        self._by_column = by_column
         self._source = source
         self._held: list[Runs] = []
         self._held_bytes = 0
@@ -76,6 +78,7 @@ class Entries:
     def sparse(self, shape: tuple[int, int], transpose: bool) -> csr_array:
         """The float32 matrix of this shape, or its transpose. Repeated entries are summed."""
         shape = (shape[1], shape[0]) if transpose else shape
+        transpose ^= self._by_column
         indptr = np.zeros(shape[0] + 1, np.int64)
         for runs in self:
             _count(runs.rows, runs.lengths, runs.columns, transpose, indptr[1:])
@@ -91,11 +94,13 @@ class Entries:
         """The same as an array, where each row was added whole and in order."""
         self._source.check_limit("max_values", shape[0] * shape[1], "values")
         matrix = np.zeros(shape[::-1] if transpose else shape, dtype)
-        as_read = matrix.T if transpose else matrix
+        as_read = matrix.T if transpose ^ self._by_column else matrix
         for runs in self:
             if len(runs.rows):
                 indptr = np.append(0, np.cumsum(runs.lengths)).astype(np.int32)
-                block = csr_array((runs.values, runs.columns, indptr), (len(runs.rows), shape[1]))
+                block = csr_array(
+                    (runs.values, runs.columns, indptr), (len(runs.rows), as_read.shape[1])
+                )
                 as_read[runs.rows[0] : runs.rows[-1] + 1] = block.toarray()
         self._release()
         return matrix

@@ -43,22 +43,22 @@ def as_table(saved: RValue, keep_missing: bool, dtype: DTypeLike) -> Table:
     for column, title in enumerate(matrix.columns[:lead]):
         numbers = csr_array(matrix.values[[column]]).toarray()[0].tolist()
         names[title] = [str(number).removesuffix(".0") for number in numbers]
-    values = matrix.values[lead:].T if lead else matrix.values.T
+    values = matrix.values[lead:] if lead else matrix.values
     if not (names and matrix.columns and min(values.shape)):
         message = "The matrix needs names for its rows and its columns. Set its `dimnames`."
         raise source.error("missing_name", message)
 
-    entries, blanks = Entries(source), 0
-    values = values if isinstance(values, np.ndarray) else values.tocsr()
+    entries, blanks = Entries(source, by_column=True), 0
     step = _BLOCK_VALUES // values.shape[1] + 1
     for first in range(0, values.shape[0], step):
-        block = csr_array(values[first : first + step], dtype=dtype)
+        with np.errstate(invalid="ignore"):  # R's NA is a signalling NaN.
+            block = csr_array(values[first : first + step], dtype=dtype)
         missing = np.isnan(block.data)
-        blanks += int(missing.sum())
-        if not keep_missing:
+        blanks += int(np.count_nonzero(missing))
+        if not keep_missing and missing.any():
             block.data[missing] = 0
             block.eliminate_zeros()
         entries.add(runs_of(block, first))
-    rows = np.arange(1, values.shape[0] + 1)
-    columns = matrix.columns[lead:]
-    return Table(source, [*names], [*names.values()], columns, values.shape, rows, entries, blanks)
+    columns, shape = matrix.columns[lead:], (values.shape[1], values.shape[0])
+    rows = np.arange(1, shape[0] + 1)
+    return Table(source, [*names], [*names.values()], columns, shape, rows, entries, blanks)

@@ -15,11 +15,13 @@ from caisc_engine.errors import InputError
 from caisc_engine.io.source import Source, shown
 from caisc_engine.io.text import dialect
 from caisc_engine.io.text.header import after_lines
+from caisc_engine.io.text.numbers import LF
 from caisc_engine.io.text.table import in_order
 
 Titles = Mapping[str, Sequence[set[str]]]
 """For each role that a column may have, the sets of its headings, the likeliest first."""
 
+_NO_ROW = list(b"# \t,;")
 _TITLE_LINES = 10
 _JOINED_BLOCKS = 8
 
@@ -148,20 +150,38 @@ def _parser(
         fields = dialect.split(source.decode(line), delimiter)
         return len(fields) < width or any(fields[width:])
 
+    def is_regular(text: bytes) -> bool:
+        """Whether each line is a row of the right width, as in a file that a program wrote."""
+        characters = np.frombuffer(text, np.uint8)
+        ends = np.flatnonzero(characters == LF)
+        marks = np.diff(np.searchsorted(np.flatnonzero(characters == mark[0]), ends), prepend=0)
+        starts = np.append(characters[:1], characters[ends[:-1] + 1])
+        return bool(len(ends) and np.all(marks == width - 1) and not np.isin(starts, _NO_ROW).any())
+
+    def is_row(line: bytes) -> bool:
+        return bool(line.strip(b' \t,;"')) and line[:1] != b"#"
+
+    def ends_in_total(text: bytes) -> bool:
+        last = text.rstrip().rpartition(b"\n")[2]
+        return dialect.has_total(dialect.split(source.decode(last), delimiter)[:1])
+
     def parse(text: bytes) -> tuple[int, Ints, int | None, list[Column]]:
         source.decode(text)
-        lines = text.splitlines()
-        kept = [n for n, line in enumerate(lines) if line.strip(b' \t,;"') and line[:1] != b"#"]
-        if kept and dialect.is_total(dialect.split(source.decode(lines[kept[-1]]), delimiter)[0]):
-            kept.pop()
-        # pandas would fill a short row with blanks, and cut a long one.
-        odd = (n for n in kept if lines[n].count(mark) != width - 1)
-        ragged = next((n for n in odd if is_ragged(lines[n])), None)
-        if ragged is not None or not kept:
-            return len(lines), np.array(kept, np.intp), ragged, []
+        if is_regular(text) and not ends_in_total(text):
+            rows = np.arange(line_count := text.count(b"\n"))
+        else:
+            lines = text.splitlines()
+            kept, line_count = [n for n, line in enumerate(lines) if is_row(line)], len(lines)
+            kept = kept[:-1] if kept and ends_in_total(lines[kept[-1]]) else kept
+            # pandas would fill a short row with blanks, and cut a long one.
+            odd = (n for n in kept if lines[n].count(mark) != width - 1)
+            ragged = next((n for n in odd if is_ragged(lines[n])), None)
+            if ragged is not None or not kept:
+                return line_count, np.empty(0, np.intp), ragged, []
+            text, rows = b"\n".join([lines[n] for n in kept]), np.array(kept)
         with source.parsing():
             frame = pd.read_csv(
-                io.BytesIO(b"\n".join([lines[n] for n in kept])),
+                io.BytesIO(text),
                 sep=separator,
                 header=None,
                 usecols=places,
@@ -169,10 +189,10 @@ def _parser(
                 na_filter=False,
                 low_memory=False,
             )
-        if len(frame) != len(kept):
+        if len(frame) != len(rows):
             raise source.damaged("a quote is not closed")
         columns = (pd.factorize(frame[at]) for at in places)
         found = [Column([text.strip() for text in texts], codes) for codes, texts in columns]
-        return len(lines), np.array(kept), None, found
+        return line_count, rows, None, found
 
     return parse
