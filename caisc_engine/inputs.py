@@ -22,9 +22,9 @@ class Inputs(Model):
     variants: Path | None = None
     """Allele counts in one file: multi-sample VCF or BCF, cellsnp-lite folder, DENDRO `.rda`."""
     expression: Path | None = None
-    """Genes x cells: a table, a 10x folder, a 10x `.h5` or an `.h5ad`."""
+    """Genes x cells: a table, a 10x or like folder, a 10x `.h5`, `.h5ad`, loom or `.rds`."""
     gene_order: Path | None = None
-    """Gene positions: inferCNV's gene order file or a GTF."""
+    """Gene positions: inferCNV's gene order file, a GTF or a GFF3."""
     annotations: Path | None = None
     """Cell and group; `reference_groups` names the normal groups."""
     cnv_profiles: Path | None = None

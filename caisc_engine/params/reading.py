@@ -14,13 +14,13 @@ class ReadingParams(Model):
     reference_groups: list[str] = []
     """Groups of `annotations` that hold normal cells."""
     annotations_column: str | None = None
-    """The column that holds the groups: of the `annotations` table, else of an .h5ad's `obs`."""
+    """The column that holds the groups: of the `annotations` table, else of an .h5ad or .rds."""
     labels_column: str | None = None
-    """The column that holds the labels: of the `labels` table, else of an .h5ad's `obs`."""
+    """The column that holds the labels: of the `labels` table, else of an .h5ad or .rds."""
     expression_scale: ExpressionScale | None = None
     """What `expression` holds: counts or TPM, or log(1 + x) to base e, 2 or 10; else inferred."""
     h5ad_layer: str | None = None
-    """Where an .h5ad keeps its counts: `X`, `raw` or a layer's name; found when unset."""
+    """Where an .h5ad or a loom keeps its counts: `X`, `raw` or a layer's name; found when unset."""
     cells_in_rows: dict[OrientedInput, bool] = {}
     """Whether an input's table has cells in its rows; inferred from the names when unset."""
     decimal_mark: Literal[".", ","] | None = None

@@ -114,7 +114,7 @@ def test_any_matrix_may_come_from_r(read, saved):
     ("field", "name", "code", "named"),
     [
         ("expression", "split", "ambiguous_layer", "JoinLayers"),
-        ("expression", "unreadable", "unsupported_format", "saveRDS(LayerData("),
+        ("expression", "unreadable", "unsupported_format", "saveRDS(as(LayerData("),
         ("expression", "nameless", "missing_name", "dimnames"),
         ("expression", "dendro", "ambiguous_archive", "'X', 'N', 'Info'"),
         ("snv_distance", "dist", "unsupported_format", "'dist'"),

@@ -16,7 +16,7 @@ from caisc_engine.io.archive import decompressed
 from caisc_engine.io.entries import compressed
 from caisc_engine.io.source import Source
 
-EXPORT_ADVICE = 'saveRDS(LayerData(object, "counts", assay = "RNA"), "counts.rds")'
+EXPORT_ADVICE = 'saveRDS(as(LayerData(object, "counts", assay = "RNA"), "dgCMatrix"), "counts.rds")'
 _NUMBERS = ("LGL", "INT", "REAL")
 
 
