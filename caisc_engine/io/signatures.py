@@ -8,7 +8,7 @@ Kind = Literal["folder", "zip", "tar", "xlsx", "hdf5", "r", "vcf", "bcf", "mtx",
 
 SIGNATURES: dict[Kind, tuple[bytes, ...]] = {
     "zip": (b"PK\x03\x04", b"PK\x05\x06"),
-    "hdf5": (b"\x89HDF\r\n",),
+    "hdf5": (b"\x89HDF\r\n", b"MuData (format-version="),
     "r": (b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"X\n\0\0", b"A\n2\n", b"A\n3\n"),
     "vcf": (b"##fileformat=VCF", b"#CHROM\tPOS\tID\tREF"),
     "bcf": (b"BCF\x02",),

@@ -146,6 +146,11 @@ def test_a_long_table_gives_the_bins_of_the_wide_one(read, monkeypatch, name):
     np.testing.assert_array_equal([bins.loci.start, bins.loci.end], [SPANS.start, SPANS.end])
 
 
+def test_a_long_tables_numbered_cells_keep_their_zeros(read):
+    names = {cell: f"00{number}" for number, cell in enumerate(CELLS)}
+    assert read(bins=LONG.replace(names).to_csv()).sample.bins.cells == list(names.values())
+
+
 def test_a_long_table_brings_its_gc(read):
     bins = read(bins=HMMCOPY[::-1].to_csv()).sample.bins
     np.testing.assert_allclose([bins.gc, bins.mappability], [GC, np.ones(9)])

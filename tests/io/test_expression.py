@@ -61,9 +61,10 @@ def _loom(path):
 
 
 def _h5mu(path):
-    with h5py.File(path, "w") as file:
-        write_elem(file, "mod/rna", annotated(FRAME))
-        write_elem(file, "mod/adt", annotated(FRAME[:3]))
+    with h5py.File(path, "w", userblock_size=512) as file:
+        write_elem(file, "mod", {"rna": annotated(FRAME), "adt": annotated(FRAME[:3])})
+    with path.open("r+b") as file:
+        file.write(b"MuData (format-version=0.1.0;creator=mudata;creator-version=0.3.1)")
     return path
 
 

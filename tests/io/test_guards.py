@@ -265,3 +265,10 @@ def test_a_format_that_is_not_read_is_refused_by_its_name(read, name):
     error = read.refusal(expression=UNREAD[name])
     assert error.code == "unsupported_format"
     assert name in error.message
+
+
+def test_layers_that_declare_vast_contents_are_not_summed(read):
+    with h5py.File(path := h5ad(read.new_path(), annotated(FRAME)), "r+") as file:
+        for name in ("counts", "raw_counts"):
+            file.create_dataset(f"layers/{name}", (10**10, 20), "i4", chunks=(100, 20), fillvalue=2)
+    assert "CAISC_MAX_UNPACKED_BYTES" in read.refusal(expression=path).message

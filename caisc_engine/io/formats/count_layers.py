@@ -1,6 +1,7 @@
 """Which of the matrices of an .h5ad or a loom file holds the counts."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import h5py
@@ -20,6 +21,7 @@ _DERIVED = re.compile(
     re.IGNORECASE,
 )
 _SAMPLED_VALUES = 100_000
+_SAMPLED_ROWS = 2000
 _BLOCK_VALUES = 2**22
 _MOST_VARIABLE_GENES = 6000
 
@@ -57,12 +59,15 @@ def _evident_layers(source: Source, stored: dict[str, Any]) -> list[str]:
         named = measured and bool(_COUNTS.search(name))
         return is_usable(name), complete, graded, name in whole and measured, named, name in whole
 
+    def total(name: str) -> float:
+        return _total(source, stored[name])
+
     merits = {name: merit(name) for name in stored}
     best, *rivals = (name for name in stored if merits[name] == max(merits.values()))
-    if parts := _parts(stored, whole, best):
+    if parts := _parts(whole, best, total):
         return parts
     rivals = [name for name in rivals if _width(stored[name]) == _width(stored[best])]
-    if best in whole and rivals and len({_total(stored[name]) for name in (best, *rivals)}) > 1:
+    if best in whole and rivals and len({*map(total, (best, *rivals))}) > 1:
         message = (
             f"{examples([best, *rivals], 12)} hold different counts. Name one in `h5ad_layer`."
         )
@@ -70,7 +75,7 @@ def _evident_layers(source: Source, stored: dict[str, Any]) -> list[str]:
     return [best]
 
 
-def _parts(stored: dict[str, Any], whole: set[str], best: str) -> list[str]:
+def _parts(whole: set[str], best: str, total: Callable[[str], float]) -> list[str]:
     """The layers that add up to the counts, unless `best` has counts of its own."""
     for names in (_KB_PARTS, _VELOCITY_PARTS):
         parts = [name for name in names if name in whole]
@@ -82,7 +87,7 @@ def _parts(stored: dict[str, Any], whole: set[str], best: str) -> list[str]:
             # Velocity layers are often added to counts from elsewhere; kb-python's are the source.
             return parts if names is _KB_PARTS else []
         # These tools copy one part into `X`.
-        return parts if _total(stored[best]) in (_total(stored[name]) for name in parts) else []
+        return parts if total(best) in map(total, parts) else []
     return []
 
 
@@ -95,14 +100,15 @@ def _first_values(stored: Any) -> Floats:
         rows = _SAMPLED_VALUES // max(stored.shape[1], 1) + 1
         values = stored[:rows, :_SAMPLED_VALUES].ravel()
         # The first genes of a loom file may have no counts at all.
-        values = np.append(values, stored[:_SAMPLED_VALUES, :1])
+        values = np.append(values, stored[:_SAMPLED_ROWS, :1])
     else:
         values = stored["data"][:_SAMPLED_VALUES]
     return values[np.isfinite(values)].astype(np.float64)
 
 
-def _total(stored: Any) -> float:
+def _total(source: Source, stored: Any) -> float:
     values = stored if isinstance(stored, h5py.Dataset) else stored["data"]
+    source.check_unpacked(values.nbytes)
     step = max(_BLOCK_VALUES * len(values) // max(values.size, 1), 1)
     blocks = (values[first : first + step] for first in range(0, len(values), step))
     return float(sum(np.nansum(block, dtype=np.float64) for block in blocks))

@@ -130,6 +130,8 @@ def _pieces(dataset: h5py.Dataset) -> list[tuple[int, int, int]]:
     """Each chunk's first value, place in the file and bytes, if all are plain or all gzip."""
     if dataset.dtype.kind not in "iuf" or list(_filters(dataset)) not in _OWN_FILTERS:
         return []
+    if dataset.file.userblock_size:  # Releases of HDF5 differ on whether a place counts it.
+        return []
     if dataset.chunks is None:
         place, size = dataset.id.get_offset(), dataset.dtype.itemsize
         starts = range(0, 0 if place is None else len(dataset), _BLOCK_VALUES)

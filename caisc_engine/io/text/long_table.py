@@ -1,6 +1,6 @@
 """Long tables, which have a row for each cell and feature: HMMcopy's, UMI-tools' and BD's.
 
-Their fields repeat, so pandas reads each column as categories and only those are converted.
+Their fields repeat, so only the distinct ones of each column are kept and converted.
 """
 
 import io
@@ -185,7 +185,7 @@ def _parser(
                 sep=separator,
                 header=None,
                 usecols=places,
-                dtype="category",
+                dtype=object,
                 na_filter=False,
                 low_memory=False,
             )

@@ -134,10 +134,10 @@ def read_name_columns(source: Source) -> list[list[str]]:
 
 def _is_header(row: list[str], last: list[str]) -> bool:
     """`V1` is no title if the names go on to `V99`."""
-    titles = set(map(dialect.heading, row))
+    titles = set(map(dialect.heading, row)).difference(map(dialect.heading, last))
     numbered_alike = re.sub(r"\d+", "0", row[-1]) == re.sub(r"\d+", "0", last[-1])
     return bool(titles & (CELL_TITLES | GENE_TITLES)) or (
-        titles <= _BARE_TITLES and not numbered_alike
+        {*map(dialect.heading, row)} <= _BARE_TITLES and not numbered_alike
     )
 
 
