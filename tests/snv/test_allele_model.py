@@ -59,8 +59,9 @@ def test_bayes_factors_are_those_of_the_cells_reads(seed, noise):
         np.column_stack([literal.group_likelihood(alt[x, v], depth[x, v], noise) for v in range(3)])
         for x in (slice(3), slice(3, 6))
     )
-    same = splits.state_prior(one * other) @ (one * other)
-    expected = np.log(np.einsum("sv,st,tv->v", one, emissions.contrasts, other) / same)
+    differ = np.einsum("sv,st,tv->v", one, emissions.contrasts, other)
+    prior = splits.state_prior(np.vstack([one * other, differ]))[:-1]
+    expected = np.log(differ / np.average(one * other, axis=0, weights=prior))
     np.testing.assert_allclose(
         splits.log_bayes_factors(pools, emissions.contrasts), expected, atol=1e-3
     )

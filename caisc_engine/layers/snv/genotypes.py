@@ -54,8 +54,8 @@ def genotype_clones(
     # In RNA, one allele of X may be silent in a whole clone.
     may_lose = heterozygous.any(axis=0) & (survey.resolves_shares | ~sites.on("chrX"))
     lost = np.where(has_ref < 0, np.maximum(-has_ref - thresholds.RARE_LOSS, 0), -has_ref)
-    germline = has_alt[k] > thresholds.GERMLINE
-    germline |= _lost_with_neighbours(sites, has_alt[:k], heterozygous[:k], (lost * may_lose)[:k])
+    germline = has_alt[k] > thresholds.LIKELY_GENOTYPE
+    germline |= _lost_with_neighbours(sites, has_alt[:k], heterozygous[:k], -(has_ref * may_lose)[:k])
     individual = _individuals(sites, has_alt[:k], has_ref[:k])
     if individual.any():
         germline |= sum((has_alt[:k][individual == x] > 0).any(axis=0) for x in set(individual)) > 1
@@ -136,13 +136,15 @@ def _individuals(sites: Sites, has_alt: Floats, has_ref: Floats) -> Ints:
 
     A somatic variant is heterozygous unless its chromosome has lost a haplotype.
     """
-    sure, k = thresholds.SURE_GENOTYPE, len(has_alt)
+    sure, k = thresholds.LIKELY_GENOTYPE, len(has_alt)
     placed = np.flatnonzero((sites.chrom >= 0) & (has_ref < -sure).any(axis=0))
     lacks, only = has_alt[:, placed] < -sure, has_ref[:, placed] < -sure
     foreign = np.zeros((k, k), bool)
     for one, other in np.ndindex(k, k):
         opposite = np.bincount(sites.chrom[placed[only[one] & lacks[other]]])
         foreign[one, other] = np.count_nonzero(opposite) >= thresholds.FOREIGN_CHROMOSOMES
+        judged = np.count_nonzero(only[one] & (abs(has_alt[other, placed]) > sure))
+        foreign[one, other] &= opposite.sum() > thresholds.FOREIGN_SHARE * judged
     # A clone with too few reads to tell goes with the one that it shares most with.
     carried = np.tanh(has_alt / 2)
     alike, individual = carried @ carried.T, np.arange(k)

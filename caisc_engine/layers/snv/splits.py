@@ -30,7 +30,7 @@ _MIXED_SHARES = np.array([0.03, 0.5, 0.9], np.float32)
 
 def state_prior(likelihoods: Floats) -> Floats:
     """(states,) how often each occurs, by expectation-maximisation from (states, sites)."""
-    prior: Floats = np.full(STATES, 1 / STATES, np.float32)
+    prior: Floats = np.full(len(likelihoods), 1 / len(likelihoods), np.float32)
     for _ in range(_STEPS):
         prior = prior * (likelihoods @ (1 / (prior @ likelihoods))) + 1
         prior /= prior.sum()
@@ -40,8 +40,12 @@ def state_prior(likelihoods: Floats) -> Floats:
 def log_bayes_factors(pools: Floats, contrasts: Floats) -> Floats:
     """(sites,) from two groups' (2, sites, states) log likelihoods."""
     one, other = relative(pools)
-    same = one * other
-    factors = np.log(np.einsum("sv,sv->v", one, contrasts @ other) / (state_prior(same) @ same))
+    cases = np.empty((STATES + 1, one.shape[1]), np.float32)
+    same, differ = np.multiply(one, other, out=cases[:STATES]), cases[STATES]
+    differ[:] = np.einsum("sv,sv->v", one, contrasts @ other)
+    # A site that differs looks like a small share in both groups, and must not make those common.
+    prior = state_prior(cases)[:STATES]
+    factors = np.log(differ / (prior / prior.sum() @ same))
     # The floor under the likelihoods has capped the largest factors.
     huge = pools[:, factors > _LARGE]
     gain = huge.max(axis=2).sum(axis=0) - huge.sum(axis=0).max(axis=1)

@@ -36,7 +36,7 @@ CLUSTER_SPAN, CLUSTER_CELLS = 35, 0.5
 # Tuned. The state of a clone that lacks an allele: errors and misplaced cells may leave a trace.
 LACKING = np.array([0.8, 0.15, 0.05, 0, 0, 0, 0, 0])
 # Conventional. The state of a clone that carries it.
-CARRYING = np.array([0, 0, 0.05, 0.1, 0.17, 0.55, 0.03, 0.1])
+CARRYING = np.array([0, 0, 0.05, 0.08, 0.17, 0.45, 0.15, 0.1])
 # Conventional. How much rarer it is to lose the major allele, or to change a heteroplasmy.
 RARER_CHANGE = 0.1
 
@@ -57,8 +57,8 @@ BEYOND_DROPOUT = 6.0
 
 # Conventional. The nats at which a clone surely has an allele, or surely lacks it.
 SURE_GENOTYPE = 4.0
-# Conventional. The nats at which the reference cells carry a variant.
-GERMLINE = 2.0
+# Conventional. Those at which it probably does, or the reference cells carry a variant.
+LIKELY_GENOTYPE = 2.0
 # Conventional. The log odds against a clone's having lost an allele, beforehand.
 RARE_LOSS = 4.0
 # Conventional. How far, in bases, a lost allele speaks for the loss of a whole haplotype.
@@ -67,8 +67,8 @@ LOST_SPAN = 20_000_000
 # Conventional. In a call set, the calls with no reference reads that make a clone homozygous.
 HOMOZYGOUS_CALLS = 20
 # Conventional. Clones are of different people if each has homozygous variants that the other
-# lacks on this many chromosomes.
-FOREIGN_CHROMOSOMES = 10
+# lacks on this many chromosomes, and these are this share of its homozygous variants.
+FOREIGN_CHROMOSOMES, FOREIGN_SHARE = 8, 0.03
 
 # Tuned. A well has failed if it has under this share of a typical cell's reads at variants.
 FEWEST_READS = 1 / 200
