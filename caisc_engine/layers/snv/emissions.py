@@ -3,7 +3,8 @@
 A pileup has reads wherever a cell is covered, and `likelihood` describes them. A call set, such as
 merged per-cell VCFs, has them only where the variant was called, so a missing site may be reference
 or uncovered. Its states are rates of calls, r. A cell counts as e trials at every site, where its
-effort e is its calls over a typical cell's: its likelihood is r^x (1 - r)^(e - x), with x 0 or 1.
+effort e is its calls over a typical cell's: it misses the site with probability (1 - r)^e. A
+call's code is its cell's effort.
 """
 
 from dataclasses import dataclass, replace
@@ -29,6 +30,7 @@ from caisc_engine.layers.snv.likelihood import (
 )
 
 _SHOWN, _CALLED = thresholds.SHOWN_SHARE, thresholds.CALLED_SHARE
+_EFFORTS = np.geomspace(1 / 64, 8, 91)
 
 
 @dataclass(frozen=True)
@@ -70,8 +72,10 @@ class Emissions:
         pairs = thresholds.LACKING_CALLS[:, None] * (
             rates > thresholds.CARRIER_CALLS * rates[:, None]
         )
-        odds = rates / (1 - rates)
-        return cls._of((), odds[None], np.log1p(-rates), np.ones(1), pairs, rates)
+        missed = _EFFORTS[:, None] * np.log1p(-rates)
+        own = cls._of((), -np.expm1(missed), np.log1p(-rates), np.ones(len(missed)), pairs, rates)
+        # Pools count a miss at every site, which a call takes back.
+        return replace(own, log_likelihood=own.log_likelihood - missed.astype(np.float32))
 
     @classmethod
     def _of(
@@ -173,6 +177,9 @@ class Survey:
         codes = csr_array((*entries, starts.astype(depth.indptr.dtype)), (len(rows), len(sites)))
         calls = np.diff(starts) * self.call_set
         effort = calls / (np.median(calls[calls > 0]) if calls.any() else 1)
+        if self.call_set:
+            level = np.minimum(np.searchsorted(_EFFORTS, effort), len(_EFFORTS) - 1)
+            codes.data[:], effort = np.repeat(level, calls), _EFFORTS[level] * (calls > 0)
         return CodedReads(codes, effort.astype(np.float32), self.emissions)
 
 

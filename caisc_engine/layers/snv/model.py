@@ -171,8 +171,11 @@ class AlleleModel:
             scores[rows] = states.score_cells(rows, *reads.entries, emissions.likelihood, found)
             if not emissions.noises:
                 unlisted = (found.reshape(-1, STATES) @ emissions.unlisted).reshape(len(found), -1)
-                unlisted = unlisted.sum(axis=0, dtype=np.float64)
-                scores[rows] += np.outer(reads.effort[rows], unlisted - unlisted.mean())
+                called = reads.codes[rows]
+                called.data = np.ones(called.nnz, np.float32)
+                missed = unlisted.sum(axis=0, dtype=np.float64) - called @ unlisted
+                missed -= missed.mean(axis=1, keepdims=True)
+                scores[rows] += reads.effort[rows, None] * missed
 
         for_each(score_fold, range(fold.max() + 1))
         return scores
