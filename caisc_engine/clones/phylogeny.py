@@ -94,7 +94,8 @@ def _reconcile(
 
     some, lost = np.flatnonzero(conflicting), np.zeros_like(arose)
     gains = highest(evidence[:, some] > _LIKELY, has[:, some])
-    losses = highest(evidence[:, some] < -_LIKELY, lacks[:, some]) & within[:, common[some]]
+    without = evidence[:, some] < -_LIKELY
+    losses = highest(without, without) & within[:, common[some]]
     once = rooted[some] & np.isin(some, losable) & (losses.sum(axis=0) < gains.sum(axis=0))
     arose[:, some], lost[:, some] = np.where(once, nodes == common[some], gains), losses & once
     return arose, lost, conflicting

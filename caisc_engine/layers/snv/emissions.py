@@ -30,6 +30,7 @@ from caisc_engine.layers.snv.likelihood import (
 )
 
 _SHOWN, _CALLED = thresholds.SHOWN_SHARE, thresholds.CALLED_SHARE
+_LONE_READ = thresholds.LONE_READ
 _EFFORTS = np.geomspace(1 / 64, 8, 91)
 
 
@@ -188,16 +189,17 @@ def looks_like_call_set(alleles: AlleleCounts) -> bool:
     depth = alleles.depth
     lacking, both, only = _count_kinds(depth.indices, alleles.alt, depth.data, depth.shape[1])
     covered = lacking + both + only
-    if lacking.sum() >= 0.1 * depth.nnz:
+    if lacking.sum() >= thresholds.MOST_REFERENCE * depth.nnz:
         return False
     # A pileup of germline sites has few reference cells too. But its heterozygous cells lose either
     # allele as often,
     heterozygous = 2 * both > covered
-    if lacking[heterozygous].sum() > 0.25 * only[heterozygous].sum() + 0.002 * depth.nnz:
+    expected = thresholds.UNEVEN_DROPOUT * only[heterozygous].sum() + thresholds.STRAY * depth.nnz
+    if lacking[heterozygous].sum() > expected:
         return False
     # ... or else it is so deep that no site is missing from many more cells than the others are.
-    usual = np.median(covered[covered > 0])
-    return bool(2 * usual < depth.shape[0] or np.quantile(covered[covered > 0], 0.02) < 0.8 * usual)
+    rarest, usual = np.quantile(covered[covered > 0], [0.02, 0.5])
+    return bool(2 * usual < depth.shape[0] or rarest < thresholds.EVEN_COVERAGE * usual)
 
 
 @kernel
@@ -246,7 +248,8 @@ def _encode(
     for cell, row in enumerate(rows):
         for entry in range(indptr[row], indptr[row + 1] if row >= 0 else 0):
             variant, total = indices[entry], depth[entry]
-            if slot[variant] < 0 or (call_set and alt[entry] < _CALLED * total):
+            error = alt[entry] < _CALLED * total or (alt[entry] == 1 and total > _LONE_READ)
+            if slot[variant] < 0 or (call_set and error):
                 continue
             code = code_of(total - alt[entry] if of_ref[variant] else alt[entry], total)
             codes[kept] = 0 if call_set else code + CODES * mitochondrial[variant]

@@ -67,7 +67,7 @@ class SnvLayer(Layer[AlleleCounts]):
         return Findings(genotypes=genotypes)
 
     def memory(self) -> int:
-        return 48 * self.assay.depth.nnz
+        return 48 * self.assay.depth.nnz + 1_000 * len(self.assay.variants)
 
     def input_phrase(self) -> str:
         kind = "variant-only calls" if self.resolved.get("variant_only") else "read counts"

@@ -25,8 +25,6 @@ from caisc_engine.layers.snv import splits, states, thresholds
 from caisc_engine.layers.snv.emissions import CodedReads, Survey, pool_entries
 from caisc_engine.layers.snv.likelihood import STATES
 
-_CANDIDATE_SITES = 12
-_CANDIDATES = 3
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,7 @@ class AlleleModel:
         cells, (mean, variance, covered) = len(indptr) - 1, self._moments()
         # A variant that these cells alone show is likelier to divide them than one that all do.
         weight = self.weight * np.clip(mean * covered / (covered * self.base_rate + 0.5), 1, 20)
-        scale = np.sqrt(weight / (variance + 2 / (covered + 1) + 0.005), dtype=np.float32)
+        scale = np.sqrt(weight / (variance + 2 / (covered + 1) + thresholds.LEAST_VARIANCE), dtype=np.float32)
         listed = (self.reads.emissions.signal[codes] - mean[site]) * scale[site]
         row = np.repeat(np.arange(cells), np.diff(indptr))
         length = np.sqrt(np.bincount(row, listed**2, cells))
@@ -112,7 +110,7 @@ class AlleleModel:
         everyone = np.ones((len(rows), 1), np.float32)
         pooled = reads.pool(rows, everyone)[0]
         found = []
-        for site, pair in splits.mixed_sites(reads, pooled, _CANDIDATE_SITES):
+        for site, pair in splits.mixed_sites(reads, pooled, thresholds.CANDIDATE_SITES):
             column = reads.codes[:, [site]].tocsc()
             low, high = emissions.log_likelihood[column.data][:, pair].T
             side = np.full(len(rows), np.mean(high > low) > 0.5)
@@ -122,7 +120,7 @@ class AlleleModel:
                 test = self.test_split(np.flatnonzero(side), np.flatnonzero(~side))
                 found += [(test.evidence, side)] if test.supported else []
         found.sort(key=lambda each: -each[0])
-        return [side.astype(np.int64) for _, side in found[:_CANDIDATES]]
+        return [side.astype(np.int64) for _, side in found[:thresholds.CANDIDATES]]
 
     def _sharpen(self, side: Bools) -> Bools:
         """A few steps of classification EM, with each side in its likeliest state at each site."""

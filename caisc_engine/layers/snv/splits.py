@@ -23,7 +23,6 @@ from caisc_engine.layers.snv.states import FLOOR, relative
 
 _SHARES_THAT_DIFFER = np.geomspace(1e-5, 0.7, 14, dtype=np.float32)
 _LARGE = 20.0
-_CHECKED_LOCI = 20
 _STEPS = 4
 _MIXED_SHARES = np.array([0.03, 0.5, 0.9], np.float32)
 
@@ -77,7 +76,7 @@ def test_split(reads: CodedReads, locus: Ints, on_x: Bools, left: Ints, right: I
     # A site may be noisier than the sample's. So it earns only what it gains over a mixture of
     # its two states in both groups, which is at most the cost of the split.
     earned = np.minimum(nats, cost)
-    leading = np.argsort(-nats, kind="stable")[:_CHECKED_LOCI]
+    leading = np.argsort(-nats, kind="stable")[:thresholds.CHECKED_LOCI]
     if (
         not reads.emissions.noises
         or earned.sum() - earned[leading].sum() > cost + thresholds.MARGIN
@@ -111,7 +110,7 @@ def mixed_sites(reads: CodedReads, pooled: Floats, most: int) -> list[tuple[int,
     chosen = np.argsort(-best, kind="stable")[:most]
     return [
         (site, pairs[gains[site].argmax() // len(_MIXED_SHARES)])
-        for site in chosen[best[chosen] > thresholds.ODD_SITE].tolist()
+        for site in chosen[best[chosen] > thresholds.MARGIN].tolist()
     ]
 
 
@@ -148,7 +147,7 @@ def _one_site_suffices(
         if len(codes[side]) < thresholds.BEYOND_DROPOUT * max(dropout / 2, own) * len(other):
             return False
     seen, counts = np.unique(together, return_counts=True)
-    wider = [noise, *(replace(noise, dispersion=x) for x in (0.05, 0.1, 2 * noise.dispersion))]
+    wider = [noise, *(replace(noise, dispersion=x) for x in (*thresholds.WIDER_DISPERSIONS, 2 * noise.dispersion))]
     one_clone = max((counts @ np.log(each.likelihoods(seen))).max() for each in wider)
     two = sum(np.log(noise.table[own, s]).sum() for own, s in zip(codes, states, strict=True))
     return bool(two - one_clone > split_entropy(*map(len, codes)) + search + thresholds.MARGIN)

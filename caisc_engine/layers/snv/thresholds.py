@@ -21,8 +21,14 @@ SHOWN_SHARE = 0.02
 
 # Conventional. Callers take fewer alternative reads than this share for errors.
 CALLED_SHARE = 0.05
+# Conventional. The input is a pileup if this share of entries show the reference alone; or, at
+# heterozygous sites, this many for each that shows the alternative alone; or if even its rarest
+# sites are in this share of the cells that a typical one is in.
+MOST_REFERENCE, UNEVEN_DROPOUT, EVEN_COVERAGE = 0.1, 0.25, 0.8
+# Tuned. One alternative read among more than this many is an error too.
+LONE_READ = 3
 # Conventional. A call set's states: how often a typical cell of the clone calls the site.
-CALL_RATES = np.array([0.002, 0.008, 0.025, 0.06, 0.13, 0.25, 0.45, 0.8])
+CALL_RATES = np.array([0.002, 0.01, 0.035, 0.08, 0.17, 0.32, 0.55, 0.8])
 # Tuned. The state of a clone that lacks the variant, and how much more often a carrier calls it.
 LACKING_CALLS, CARRIER_CALLS = np.array([1, 0.7, 0.4, 0.2, 0, 0, 0, 0]), 8
 # Tuned. The calls, and their mean depth, from which a site should have shown its other allele.
@@ -46,12 +52,21 @@ RARER_CHANGE = 0.1
 MARGIN = 5.0
 # Conventional. Sites this close may share reads, bursts or dropout, and count as one locus.
 LOCUS_SPAN, MITOCHONDRIAL_SPAN = 1_000_000, 1
-# Tuned. The nats by which a site must depart from every one state, to be taken for a noisy site.
-ODD_SITE = 5.0
+# Conventional. The sites at which to try cutting the cells, and the cuts to offer the search.
+CANDIDATE_SITES, CANDIDATES = 12, 3
+# Conventional. The leading loci that are checked for noise of their own.
+CHECKED_LOCI = 20
+# Conventional. The dispersions, beside twice the sample's, at which one site must not be one clone.
+WIDER_DISPERSIONS = (0.05, 0.1)
 # Tuned. One site makes a clone only where heterozygous cells show one allele alone this seldom,
 RARE_DROPOUT = 0.25
 # ... and where the cells that lack an allele are this many times as many as dropout would give.
 BEYOND_DROPOUT = 6.0
+
+# The embedding
+
+# Conventional. Added to a site's variance, so that one with next to none is not magnified.
+LEAST_VARIANCE = 0.005
 
 # Genotypes
 
@@ -70,5 +85,5 @@ HOMOZYGOUS_CALLS = 20
 # lacks on this many chromosomes, and these are this share of its homozygous variants.
 FOREIGN_CHROMOSOMES, FOREIGN_SHARE = 8, 0.03
 
-# Tuned. A well has failed if it has under this share of a typical cell's reads at variants.
+# Conventional. A well has failed if it has under this share of a typical cell's reads at variants.
 FEWEST_READS = 1 / 200
