@@ -55,7 +55,9 @@ def genotype_clones(
     may_lose = heterozygous.any(axis=0) & (survey.resolves_shares | ~sites.on("chrX"))
     lost = np.where(has_ref < 0, np.maximum(-has_ref - thresholds.RARE_LOSS, 0), -has_ref)
     germline = has_alt[k] > thresholds.LIKELY_GENOTYPE
-    germline |= _lost_with_neighbours(sites, has_alt[:k], heterozygous[:k], -(has_ref * may_lose)[:k])
+    germline |= _lost_with_neighbours(
+        sites, has_alt[:k], heterozygous[:k], -(has_ref * may_lose)[:k]
+    )
     individual = _individuals(sites, has_alt[:k], has_ref[:k])
     if individual.any():
         germline |= sum((has_alt[:k][individual == x] > 0).any(axis=0) for x in set(individual)) > 1

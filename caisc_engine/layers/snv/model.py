@@ -26,7 +26,6 @@ from caisc_engine.layers.snv.emissions import CodedReads, Survey, pool_entries
 from caisc_engine.layers.snv.likelihood import STATES
 
 
-
 @dataclass(frozen=True)
 class AlleleModel:
     reads: CodedReads
@@ -35,8 +34,6 @@ class AlleleModel:
     on_x: Bools
     weight: Floats
     """(sites,) float32 weight in the embedding."""
-    base_rate: Floats
-    """(sites,) float32 mean signal in the whole sample."""
 
     @classmethod
     def of(cls, survey: Survey, sites: Sites, rows: Ints) -> "AlleleModel":
@@ -45,15 +42,13 @@ class AlleleModel:
         if survey.call_set:
             used &= _could_be_somatic(survey, sites)
         used[np.argmax(survey.showing[0])] = True  # with nothing to tell, it still needs a column
-        reads, sites = (
-            survey.coded(rows, np.flatnonzero(used), survey.minor_is_ref),
-            sites.take(used),
-        )
+        reads = survey.coded(rows, np.flatnonzero(used), survey.minor_is_ref)
+        sites = sites.take(used)
         # Where all cells are heterozygous, dropout hides either allele as often.
         rarer, commoner = np.sort(survey.showing[:, used], axis=0)
-        weight = np.minimum(1.1 - rarer / np.maximum(commoner, 1) * (not survey.call_set), 1)
-        model = cls(reads, _loci(sites), sites.on("chrX"), weight.astype(np.float32), np.empty(0))
-        return replace(model, base_rate=model._moments()[0])
+        evenness = rarer / np.maximum(commoner, 1) * (not survey.call_set)
+        weight = np.minimum(1 + thresholds.LEAST_WEIGHT - evenness, 1).astype(np.float32)
+        return cls(reads, _loci(sites), sites.on("chrX"), weight)
 
     @property
     def present(self) -> Bools:
@@ -68,9 +63,8 @@ class AlleleModel:
     def embed(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
         indptr, site, codes = self.reads.entries
         cells, (mean, variance, covered) = len(indptr) - 1, self._moments()
-        # A variant that these cells alone show is likelier to divide them than one that all do.
-        weight = self.weight * np.clip(mean * covered / (covered * self.base_rate + 0.5), 1, 20)
-        scale = np.sqrt(weight / (variance + 2 / (covered + 1) + thresholds.LEAST_VARIANCE), dtype=np.float32)
+        spread = variance + 2 / (covered + 1) + thresholds.LEAST_VARIANCE
+        scale = np.sqrt(self.weight / spread, dtype=np.float32)
         listed = (self.reads.emissions.signal[codes] - mean[site]) * scale[site]
         row = np.repeat(np.arange(cells), np.diff(indptr))
         length = np.sqrt(np.bincount(row, listed**2, cells))
@@ -120,7 +114,7 @@ class AlleleModel:
                 test = self.test_split(np.flatnonzero(side), np.flatnonzero(~side))
                 found += [(test.evidence, side)] if test.supported else []
         found.sort(key=lambda each: -each[0])
-        return [side.astype(np.int64) for _, side in found[:thresholds.CANDIDATES]]
+        return [side.astype(np.int64) for _, side in found[: thresholds.CANDIDATES]]
 
     def _sharpen(self, side: Bools) -> Bools:
         """A few steps of classification EM, with each side in its likeliest state at each site."""

@@ -70,29 +70,27 @@ def test_split(reads: CodedReads, locus: Ints, on_x: Bools, left: Ints, right: I
     mean = np.bincount(locus, np.exp(factors - largest[locus])) / np.bincount(locus)
     nats = share_that_differs(largest + np.log(mean, dtype=np.float32))[1]
     evidence, cost = max(0.0, float(nats.sum())), split_entropy(len(left), len(right))
-    if evidence < cost + thresholds.MARGIN:
-        return SplitTest(evidence, False)
-
-    # A site may be noisier than the sample's. So it earns only what it gains over a mixture of
-    # its two states in both groups, which is at most the cost of the split.
+    needed = cost + thresholds.MARGIN
+    # No locus earns more than the split costs, so it takes two, unless one site suffices.
     earned = np.minimum(nats, cost)
-    leading = np.argsort(-nats, kind="stable")[:thresholds.CHECKED_LOCI]
-    if (
-        not reads.emissions.noises
-        or earned.sum() - earned[leading].sum() > cost + thresholds.MARGIN
-    ):
-        return SplitTest(evidence, bool(earned.sum() > cost + thresholds.MARGIN))
+    leading = np.argsort(-nats, kind="stable")[: thresholds.CHECKED_LOCI]
     leading = leading[nats[leading] > 0]
+    total = earned.sum() - earned[leading].sum()
+    if evidence < needed or total > needed or not reads.emissions.noises:
+        return SplitTest(evidence, bool(earned.sum() > needed))
+
+    # A site may be noisier than the sample's, so each leading one earns only what it gains over a
+    # mixture of its two states in both groups.
     sites = np.array([np.argmax((locus == x) & (factors == largest[x])) for x in leading])
     columns = [reads.codes[rows][:, sites].tocsc() for rows in (left, right)]
     for column, (each, site) in enumerate(zip(leading, sites, strict=True)):
         codes = [x.data[x.indptr[column] : x.indptr[column + 1]] for x in columns]
         states = pools[:, site].argmax(axis=1)
-        if _one_site_suffices(reads, codes, states, on_x[site], np.log(len(locus))):
-            return SplitTest(evidence, True)
         mixed = _mixture(reads.emissions.likelihood[np.concatenate(codes)][:, states])
-        earned[each] = min(cost, nats[each], max(0, pools[:, site].max(axis=1).sum() - mixed))
-    return SplitTest(evidence, bool(earned.sum() > cost + thresholds.MARGIN))
+        total += np.clip(pools[:, site].max(axis=1).sum() - mixed, 0, earned[each])
+        if total > needed or _one_site_suffices(reads, codes, states, on_x[site], len(locus)):
+            return SplitTest(evidence, True)
+    return SplitTest(evidence, False)
 
 
 def mixed_sites(reads: CodedReads, pooled: Floats, most: int) -> list[tuple[int, Ints]]:
@@ -123,11 +121,11 @@ def _mixture(likelihoods: Floats) -> float:
 
 
 def _one_site_suffices(
-    reads: CodedReads, codes: list[Ints], states: Ints, on_x: bool, search: float
+    reads: CodedReads, codes: list[Ints], states: Ints, on_x: bool, sites: int
 ) -> bool:
     """Whether the groups differ at a site as neither dropout nor a wider spread could make them.
 
-    `codes` and `states` are those of the two groups, and `search` the cost of naming the site.
+    `codes` and `states` are those of the two groups, and the site is the best of `sites`.
     """
     if not all(map(len, codes)):
         return False
@@ -147,7 +145,9 @@ def _one_site_suffices(
         if len(codes[side]) < thresholds.BEYOND_DROPOUT * max(dropout / 2, own) * len(other):
             return False
     seen, counts = np.unique(together, return_counts=True)
-    wider = [noise, *(replace(noise, dispersion=x) for x in (*thresholds.WIDER_DISPERSIONS, 2 * noise.dispersion))]
+    dispersions = (noise.dispersion, 2 * noise.dispersion, *thresholds.WIDER_DISPERSIONS)
+    wider = [replace(noise, dispersion=x) for x in dispersions]
     one_clone = max((counts @ np.log(each.likelihoods(seen))).max() for each in wider)
     two = sum(np.log(noise.table[own, s]).sum() for own, s in zip(codes, states, strict=True))
-    return bool(two - one_clone > split_entropy(*map(len, codes)) + search + thresholds.MARGIN)
+    cost = split_entropy(*map(len, codes)) + np.log(sites)
+    return bool(two - one_clone > cost + thresholds.MARGIN)

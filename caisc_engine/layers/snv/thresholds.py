@@ -67,6 +67,8 @@ BEYOND_DROPOUT = 6.0
 
 # Conventional. Added to a site's variance, so that one with next to none is not magnified.
 LEAST_VARIANCE = 0.005
+# Tuned. The weight of a site at which as many cells show one allele as the other.
+LEAST_WEIGHT = 0.1
 
 # Genotypes
 
