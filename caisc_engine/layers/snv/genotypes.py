@@ -88,24 +88,28 @@ def _evidence(likelihoods: Floats, covered: Bools, survey: Survey) -> Floats:
     nuclear = np.clip(highest - 1, 2, HETEROZYGOUS - 1)
     heteroplasmic = np.where(highest >= lowest + 2, lowest + 2, 2)
     first = np.where(survey.mitochondrial, heteroplasmic, nuclear)
-    return _ratio(likelihoods, np.where(survey.resolves_shares, first, 3)) * covered
+    first = np.where(survey.resolves_shares, first, 3)
+    lacking = _BELOW * (thresholds.LACKING[:, None] + 0.01)
+    return _ratio(likelihoods, ~_BELOW * thresholds.CARRYING[:, None], lacking, first) * covered
 
 
 def _evidence_of_calls(likelihoods: Floats) -> Floats:
     """A site's rate follows its gene's expression, so the group that calls it most sets it."""
-    highest = np.einsum("gsv,s->gv", likelihoods, np.arange(STATES, dtype=np.float32))
+    states, rates = np.arange(STATES, dtype=np.float32), thresholds.CALL_RATES
     # A tiny group's lucky call must not set the rate.
     spread = likelihoods.sum(axis=1)
-    highest = (highest / spread - spread / 2).max(axis=0)
-    return _ratio(likelihoods, np.clip(np.rint(highest).astype(int) - 1, 2, STATES - 3))
+    highest = (np.einsum("gsv,s->gv", likelihoods, states) / spread - spread / 4).max(axis=0)
+    carrying = np.exp(-abs(states[:, None] - states)) * (states[:, None] >= 2)
+    lacking = thresholds.LACKING_CALLS[:, None] * (
+        rates > thresholds.CARRIER_CALLS * rates[:, None]
+    )
+    return _ratio(likelihoods, carrying, lacking, np.maximum(np.rint(highest).astype(int), 2))
 
 
-def _ratio(likelihoods: Floats, first_carrying: Ints) -> Floats:
-    """`first_carrying` is (variants,): the states below it lack the allele."""
-    lacking = _BELOW * (thresholds.LACKING[:, None] + 0.01)
-    carrying = ~_BELOW * thresholds.CARRYING[:, None]
+def _ratio(likelihoods: Floats, carrying: Floats, lacking: Floats, kind: Ints) -> Floats:
+    """The priors are (states, kinds of site), and `kind` is (variants,)."""
     priors = ((x / x.sum(axis=0).clip(1e-9)).astype(np.float32) for x in (carrying, lacking))
-    has, lacks = (np.einsum("gsv,sv->gv", likelihoods, x[:, first_carrying]) for x in priors)
+    has, lacks = (np.einsum("gsv,sv->gv", likelihoods, x[:, kind]) for x in priors)
     return np.log(has / lacks, dtype=np.float64)
 
 

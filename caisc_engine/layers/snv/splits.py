@@ -142,7 +142,9 @@ def _one_site_suffices(
         other = codes[1 - side]
         kept = READS[other] if states[side] == HOMOZYGOUS else DEPTH[other] - READS[other]
         own = 0 if homozygous.all() else np.mean(kept <= thresholds.CALLED_SHARE * DEPTH[other])
-        if len(codes[side]) < thresholds.BEYOND_DROPOUT * max(dropout / 2, own) * len(other):
+        if len(codes[side]) < (thresholds.BEYOND_DROPOUT + np.log(sites)) * max(
+            dropout / 2, own
+        ) * len(other):
             return False
     seen, counts = np.unique(together, return_counts=True)
     dispersions = (noise.dispersion, 2 * noise.dispersion, *thresholds.WIDER_DISPERSIONS)

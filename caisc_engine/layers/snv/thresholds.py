@@ -60,8 +60,9 @@ CHECKED_LOCI = 20
 WIDER_DISPERSIONS = (0.05, 0.1)
 # Tuned. One site makes a clone only where heterozygous cells show one allele alone this seldom,
 RARE_DROPOUT = 0.25
-# ... and where the cells that lack an allele are this many times as many as dropout would give.
-BEYOND_DROPOUT = 6.0
+# ... and where the cells that lack an allele are this many times as many as dropout would give,
+# plus the log of the number of sites: the worst of many amplicons drops out more.
+BEYOND_DROPOUT = 4.5
 
 # The embedding
 
