@@ -1,4 +1,4 @@
-"""`python -m benchmarks.dna_accuracy` prints the accuracy tables of docs/dna.md."""
+"""`python -m benchmarks.dna_accuracy` prints the DNA tables of docs/performance.md."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,14 +7,14 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.ndimage import maximum_filter1d
 
-from benchmarks import dna_peers
+from benchmarks import dna_peers, dna_widths
 from benchmarks.measure import print_table
 from benchmarks.navin import Navin
 from caisc_engine import pipeline
 from caisc_engine.core.arrays import Bools, Ints
 from caisc_engine.core.journal import Journal
 from caisc_engine.core.sample import BinCounts, Sample
-from caisc_engine.layers.dna.calls import call_copy_number
+from caisc_engine.layers.dna.calls import call_cells
 from caisc_engine.layers.dna.cells import fit_cells
 from caisc_engine.params import Params
 from caisc_engine.simulate.dna import DnaSimulation, simulate_dna
@@ -42,7 +42,7 @@ def each_cell_alone(bins: BinCounts) -> Ints:
     def call(row: int) -> Ints:
         one = replace(bins, cells=bins.cells[row : row + 1], counts=bins.counts[row : row + 1])
         fits = fit_cells(one, np.zeros(1, bool), None, Params(), Journal())
-        return call_copy_number(fits, np.ones(1, int), Params(), Journal()).copies[0]
+        return call_cells(fits, np.ones(1, int), 0)[0][0]
 
     return np.stack([call(row) for row in range(len(bins.cells))])
 
@@ -154,6 +154,8 @@ if __name__ == "__main__":
         ("Reads kept", "Method", "Agreement", "Ploidy within 20%", "ARI", "Agreement, 94 cells"),
         navin_rows(),
     )
+    print()
+    print_table(dna_widths.HEADER, dna_widths.rows())
     print()
     print_table(
         ("Counts", "Method", "Wrong bins", "Over CBS's", "Breakpoint precision", "Recall"),

@@ -93,9 +93,9 @@ def analyse(
 def _assign_by_mixture(layers: list[Layer], job: Job) -> tuple[Assignment, Diagnostics]:
     set_aside_empty_cells(layers, job)
     rows = shuffled(job.cells.assigned(job.params.k), job.cells, job.params.seed)
-    models = models_of(layers, rows, job)
+    models, reviews = models_of(layers, rows, job), [layer.review for layer in layers]
     with job.journal.stage("cluster"):
-        return cluster_by_mixture(models, rows, job.cells, job.params, job.journal)
+        return cluster_by_mixture(models, rows, job.cells, job.params, job.journal, reviews)
 
 
 def _assign_as_published(layers: list[Layer], job: Job) -> tuple[Assignment, Diagnostics]:

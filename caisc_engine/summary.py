@@ -63,7 +63,7 @@ def warn_of_cells_set_aside(cells: CellTable, journal: Journal) -> None:
     counts = Counter(cells.status)
     total = len(cells.status)
     for status, why in [
-        ("low_quality", "hold too little evidence"),
+        ("low_quality", "hold too little evidence or are like no others,"),
         ("missing_layer", "lack a layer of evidence"),
         ("doublet", "look like two cells under one barcode"),
     ]:

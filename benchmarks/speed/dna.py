@@ -16,7 +16,7 @@ from caisc_engine.core.journal import Journal
 from caisc_engine.core.sample import BinCounts, Sample
 from caisc_engine.core.trees import MOST_CELLS, neighbour_joining
 from caisc_engine.layers.dna.cells import fit_cells
-from caisc_engine.layers.dna.distance import cell_distances
+from caisc_engine.layers.dna.figures import cell_distances
 from caisc_engine.params import Params
 from caisc_engine.simulate.dna import simulate_dna
 from caisc_engine.simulate.dna_design import DnaDesign

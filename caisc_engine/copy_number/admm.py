@@ -1,4 +1,8 @@
-"""The paper's own solver of the model in `poisson_tv`: ADMM on the split u = (x, x, Dx, x)."""
+"""The paper's own solver of the model in `poisson_tv`: ADMM on the split u = (x, x, Dx, x).
+
+D takes differences of neighbours. The x-step inverts 3I + D'D, and the four u-steps are the
+proximal maps of the Poisson term, of x >= 0, and of the two L1 terms (Xu et al. 2016).
+"""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -7,6 +11,7 @@ import numpy as np
 
 from caisc_engine.core.arrays import Bools, Floats, Ints
 
+# Conventional.
 TOLERANCE = 1e-4
 MOST_ITERATIONS = 5000
 

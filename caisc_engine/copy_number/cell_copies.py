@@ -12,7 +12,7 @@ from caisc_engine.results.dna import DnaReport, GroupDistances
 
 MASKED = -1
 
-# Means over all pairs are taken on an even sample of at most this many cells.
+# Conventional: means over all pairs are taken on an even sample of at most this many cells.
 _CELLS_FOR_MEANS = 2000
 
 

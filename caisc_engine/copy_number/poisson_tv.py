@@ -14,7 +14,7 @@ import numpy as np
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.kernels import kernel
 
-# How many times over the scan may read a chain.
+# Conventional: how many times over the scan may read a chain.
 _PATIENCE = 10
 
 

@@ -1,7 +1,12 @@
 """From a total-variation solution to segments: refit the levels, drop weak steps, place the rest.
 
 Total variation finds where steps may be, but it shrinks them and smears one step into a
-staircase. In this module `counts` and `exposure` are (rows, positions), both 0 where masked.
+staircase. A step between neighbours a and b stays if
+
+    (y_a log(y_a / e_a) + y_b log(y_b / e_b) - y log(y / e)) / phi
+
+passes a threshold, where y and e are their totals: the Poisson likelihood ratio, over the
+dispersion. In this module `counts` and `exposure` are (rows, positions), both 0 where masked.
 """
 
 from dataclasses import dataclass
@@ -13,11 +18,11 @@ from caisc_engine.copy_number import poisson_tv
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.kernels import kernel, longest_span
 
-# The penalty in standard deviations of one count. It is low, so that steps are seldom missed.
+# Tuned: the penalty in standard deviations of one count. It is low, so that few steps are missed.
 PENALTY_SCALE = 2.5
-# The log-likelihood that a step must gain to stay.
+# Derived: the nats that a step must gain to stay, about the log of the places where it could be.
 STEP_EVIDENCE = 10.0
-# A step's position is sought until the log-likelihood has fallen this far from its best.
+# Conventional: a step's position is sought until the fit has fallen this many nats from its best.
 _NEGLIGIBLE = 10.0
 
 
@@ -92,18 +97,18 @@ def segment(
     exposure: Floats,
     boundaries: Ints,
     dispersion: Floats | float = 1.0,
-    drift: float = 0.0,
+    systematic: float = 0.0,
     evidence: float = STEP_EVIDENCE,
 ) -> Segments:
     """Segment rows whose levels are around 1, with penalties that follow from depth and noise.
 
-    `dispersion` is each row's variance over mean (see `noise`). `drift` is the relative error of
+    `dispersion` is each row's variance over mean. `systematic` is the relative error of
     a level that no depth averages away: steps of a few times that are not kept.
     """
     dispersion = np.broadcast_to(dispersion, len(counts))
     solution = poisson_tv.solve(counts, exposure, boundaries, noise_penalty(exposure, dispersion))
     found = Segments.from_starts(steps(solution, boundaries), counts, exposure)
-    return refine(found, counts, exposure, boundaries, dispersion, drift, evidence)
+    return refine(found, counts, exposure, boundaries, dispersion, systematic, evidence)
 
 
 def noise_penalty(exposure: Floats, dispersion: Floats) -> Floats:
@@ -127,14 +132,14 @@ def refine(
     exposure: Floats,
     boundaries: Ints,
     dispersion: Floats,
-    drift: float = 0.0,
+    systematic: float = 0.0,
     evidence: float = STEP_EVIDENCE,
 ) -> Segments:
     """Keep the steps that gain `evidence` in log-likelihood, each at its likeliest position."""
-    segments = _merge(segments, boundaries, dispersion, drift, evidence)
+    segments = _merge(segments, boundaries, dispersion, systematic, evidence)
     movable = ~segments.opens_chain(boundaries)
     segments = place_steps(segments, segments.level, movable, counts, exposure, dispersion)
-    return _merge(segments, boundaries, dispersion, drift, evidence)
+    return _merge(segments, boundaries, dispersion, systematic, evidence)
 
 
 def level_dispersion(level: Floats, dispersion: Floats) -> Floats:
@@ -166,16 +171,16 @@ def place_steps(
 
 
 def _merge(
-    segments: Segments, boundaries: Ints, dispersion: Floats, drift: float, evidence: float
+    segments: Segments, boundaries: Ints, dispersion: Floats, systematic: float, evidence: float
 ) -> Segments:
     opens, noise = segments.opens_chain(boundaries), np.asarray(dispersion, float)[segments.row]
     totals = (segments.counts.copy(), segments.exposure.copy())
-    return segments.joined(_strong_steps(*totals, opens, noise, float(drift), float(evidence)))
+    return segments.joined(_strong_steps(*totals, opens, noise, float(systematic), float(evidence)))
 
 
 @kernel
 def _strong_steps(
-    y: Floats, e: Floats, opens: Bools, dispersion: Floats, drift: float, evidence: float
+    y: Floats, e: Floats, opens: Bools, dispersion: Floats, systematic: float, evidence: float
 ) -> Bools:
     """Which segments keep their start. Each round removes the weak steps that are weaker than
     both their neighbours, and adds up `y` and `e` in place."""
@@ -191,7 +196,7 @@ def _strong_steps(
                 both_y, both_e = y[left] + y[right], e[left] + e[right] + 1e-12
                 level = max(both_y / both_e, 1.0)
                 noise = 1 + (dispersion[right] - 1) * level
-                noise += 2 * drift**2 * level * e[left] * e[right] / both_e
+                noise += 2 * systematic**2 * level * e[left] * e[right] / both_e
                 # Ties go by parity, so that a run of equal gains halves in each round.
                 gain[k] = (fit_left + fit_right - _fit(both_y, both_e)) / noise + 1e-9 * (k % 2)
             fit_left = fit_right

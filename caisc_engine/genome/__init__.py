@@ -1,4 +1,4 @@
-"""Built-in gene positions and chromosome arms. data/NOTICE credits their source."""
+"""Built-in gene positions, chromosome arms and GC content. data/NOTICE credits their source."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,13 +9,14 @@ from typing import Literal, get_args
 import numpy as np
 from isal import igzip
 
-from caisc_engine.core.arrays import Ints
+from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.loci import Loci
 from caisc_engine.genome.chromosomes import Positions
 from caisc_engine.genome.gene_names import find_names
 from caisc_engine.model import Genome
 
 GENOMES: tuple[Genome, ...] = get_args(Genome)
+GC_WINDOW = 100_000
 
 Species = Literal["human", "mouse"]
 
@@ -82,6 +83,25 @@ def gene_table(genome: Genome) -> GeneTable:
     ids, symbols, former, aliases, chrom, start, end = (fields[column::7] for column in range(7))
     _, loci = Positions(chrom, np.array(start, np.int64), np.array(end, np.int64)).sorted()
     return GeneTable(ids, symbols, former, aliases, loci)
+
+
+def gc_content(loci: Loci, genome: Genome) -> Floats:
+    """(loci,) the share of G and C in each, roughly; NaN on a chromosome that `genome` lacks."""
+    gc = np.full(len(loci), np.nan)
+    for chrom, running in _running_gc(genome).items():
+        if chrom in loci.chromosomes:
+            here = loci.chrom == loci.chromosomes.index(chrom)
+            start = np.minimum((loci.start[here] - 1) / GC_WINDOW, len(running) - 2)
+            end = np.minimum(loci.end[here] / GC_WINDOW, len(running) - 1)
+            low, high = np.interp([start, end], np.arange(len(running)), running)
+            gc[here] = (high - low) / (end - start)
+    return gc
+
+
+@cache
+def _running_gc(genome: Genome) -> dict[str, Floats]:
+    rows = map(str.split, igzip.decompress(_data(f"{genome}.gc.tsv.gz")).decode().splitlines())
+    return {chrom: np.array([0, *percent], float).cumsum() / 100 for chrom, *percent in rows}
 
 
 def _data(name: str) -> bytes:

@@ -96,6 +96,13 @@ class Layer(ABC, Generic[Data]):
     def distances(self) -> LayerDistances:
         """For the published method, which sets cells aside by its own rules."""
 
+    def review(self, clone: Ints, free: bool) -> Ints:
+        """The mixture's clones over the cell table, after setting aside the cells that fit none.
+
+        Those get 0. If k is `free`, cells may also move, or make a clone.
+        """
+        return clone
+
     def describe(self, assignment: Assignment) -> Findings:
         return Findings()
 

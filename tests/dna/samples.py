@@ -5,8 +5,9 @@ import numpy as np
 from caisc_engine.core.journal import Journal
 from caisc_engine.core.loci import Loci
 from caisc_engine.core.sample import BinCounts
-from caisc_engine.layers.dna.calls import call_copy_number
+from caisc_engine.layers.dna.calls import call_cells
 from caisc_engine.layers.dna.cells import fit_cells
+from caisc_engine.layers.dna.figures import assemble
 from caisc_engine.params import Params
 
 AUTOSOMES = tuple(f"chr{number}" for number in range(1, 11))
@@ -42,7 +43,8 @@ def sequence(copies, depth=100, bias=1.0, loci=None, **extras):
 def call(bins, clone=1, references=(), journal=None, **params):
     cells, journal, params = len(bins.cells), journal or Journal(), Params(**params)
     fits = fit_cells(bins, np.isin(np.arange(cells), references), None, params, journal)
-    return call_copy_number(fits, np.broadcast_to(clone, cells), params, journal)
+    clone = np.broadcast_to(clone, cells)
+    return assemble(fits, *call_cells(fits, clone, params.seed), clone, params, journal)
 
 
 def fit(bins):

@@ -191,3 +191,18 @@ def test_the_inferred_genome_says_where_centromeres_are():
         for genome in ("hg38", "mm10")
     }
     assert masked == {"hg38": 1, "mm10": 0}
+
+
+def test_short_dips_in_all_normal_cells_are_bias_but_a_subclones_loss_is_not():
+    bias, copies = np.ones(BINS), diploid(30)
+    bias[[50, 51, 52, 53, 54, 250]], copies[:12, 720:725] = 0.6, 1
+    assert wrong(call(sequence(copies, 500, bias, **MAPPABLE)), copies) == 0
+
+
+def test_the_edges_of_a_block_of_heterochromatin_are_masked():
+    loci, bias = make_loci(("chr8", "chr9", "chr10"), size=250), np.ones(750)
+    bias[250 + 80 : 250 + 136], bias[250 + 90 : 250 + 122] = 0.4, 0
+    copies = diploid(6, 750)
+    copies[:, 100:250] = 3
+    calls = call(sequence(copies, bias=bias, loci=loci))
+    assert wrong(calls, np.where(bias < 1, -1, copies)) < 0.003

@@ -94,7 +94,8 @@ def test_amplicons_and_deep_deletions_have_an_amplitude():
 def test_an_event_has_its_carriers_copies_and_their_share():
     copies = tumour(24)
     copies[:12, 440:470] = 4
-    description = describe_clones(copies, 1)
+    description = describe_clones(copies, 1, depth=10)
+    np.testing.assert_array_equal(description.findings.cell_copies.copies[:, 455], copies[:, 455])
     events = {x.chrom: (x.copies, x.cell_fraction) for x in description.clones[0].events}
     assert events["chr5"] == (4, pytest.approx(0.5, abs=0.01))
     assert events["chr4"] == (1, pytest.approx(1, abs=0.01))

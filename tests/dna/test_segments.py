@@ -43,7 +43,7 @@ def test_noise_alone_seldom_makes_a_step():
 def test_drift_keeps_small_steps_out_however_deep_the_counts():
     exposure, levels = np.full((1, 600), 1e5), np.where(np.arange(600) < 150, 1.03, 1)
     assert len(segment(exposure * levels, exposure, BOUNDARIES).counts) == 4
-    assert len(segment(exposure * levels, exposure, BOUNDARIES, drift=0.02).counts) == 3
+    assert len(segment(exposure * levels, exposure, BOUNDARIES, systematic=0.02).counts) == 3
 
 
 @pytest.mark.parametrize(("depth", "expected"), [(0.3, 1), (50, 1), (50, 4), (1000, 30)])

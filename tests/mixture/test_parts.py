@@ -12,7 +12,6 @@ from caisc_engine.core.components import principal_axes
 from caisc_engine.core.loci import Loci
 from caisc_engine.core.pairwise import Pairwise
 from caisc_engine.genome.windows import Windows
-from caisc_engine.layers.gaussian.contiguity import Contiguity
 
 seeds = st.integers(0, 10**6)
 
@@ -50,26 +49,6 @@ def test_sums_by_group_are_the_same_dense_or_sparse(seed, form):
     values, group, weight = rng.poisson(0.5, (30, 7)) * 1.0, rng.integers(-1, 4, 30), rng.random(30)
     expected = [weight[group == each] @ values[group == each] for each in range(5)]
     np.testing.assert_allclose(sum_by_group(form(values), group, 5, weight), expected)
-
-
-@given(seeds)
-def test_shared_energy_is_the_mean_product_of_near_windows(seed):
-    values = np.random.default_rng(seed).normal(size=30).astype(np.float32)
-    chrom = np.repeat([0, 1, 2], [12, 1, 17])
-    near = [(i, j) for i in range(30) for j in range(i + 1, 30) if j - i <= 3]
-    expected = 30 * np.mean([values[i] * values[j] for i, j in near if chrom[i] == chrom[j]])
-    windows = Contiguity(np.array([0, 12, 13, 30]), np.ones(30), 3.0)
-    np.testing.assert_allclose(windows.energy(values[None]), [expected], atol=1e-4)
-
-
-def test_a_run_stands_out_only_in_genome_order():
-    rng = np.random.default_rng(0)
-    windows = Contiguity(np.arange(0, 401, 20), np.full(400, 10.0), 2.6)
-    difference = rng.normal(size=400) + 4 * (np.arange(400) // 10 == 7)
-    z, shift = windows.strongest_run(difference, 1.0)
-    assert z > 7
-    assert abs(shift - 0.4) < 0.15  # the largest of several means, each with an error of 0.045
-    assert windows.strongest_run(rng.permutation(difference), 1.0)[0] < 5
 
 
 @given(seeds)

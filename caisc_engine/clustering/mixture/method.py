@@ -1,6 +1,6 @@
 """From the layers' models to clones, and from the clones to what each layer says of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 
@@ -29,6 +29,9 @@ from caisc_engine.core.trees import Tree
 from caisc_engine.model import LayerName
 from caisc_engine.params import Params
 from caisc_engine.results.clustering import KSelection, Split
+
+# `Layer.review`.
+Review = Callable[[Ints, bool], Ints]
 
 
 @dataclass(frozen=True)
@@ -77,14 +80,20 @@ def shuffled(rows: Ints, cells: CellTable, seed: int) -> Ints:
 
 
 def cluster_by_mixture(
-    named: dict[LayerName, Model], rows: Ints, cells: CellTable, params: Params, journal: Journal
+    named: dict[LayerName, Model],
+    rows: Ints,
+    cells: CellTable,
+    params: Params,
+    journal: Journal,
+    reviews: Sequence[Review] = (),
 ) -> tuple[Assignment, Diagnostics]:
     """The models' cells are these `shuffled` rows of the table."""
     models = list(named.values())
     own_points = {name: _coordinates(model, params.seed) for name, model in named.items()}
     fit, selection, k = _choose(models, np.hstack(list(own_points.values())), params, journal)
-    if doublets := find_doublets(models, fit, keep_all=k is not None):
-        fit, kept = _set_aside(doublets, rows, cells)
+    doublets = find_doublets(models, fit, keep_all=k is not None)
+    fit, kept = _set_aside(fit, doublets, reviews, k is None and fit.k < params.max_k, rows, cells)
+    if len(kept) < len(rows):
         rows, own_points = rows[kept], {name: x[kept] for name, x in own_points.items()}
         named = {name: model.take(kept) for name, model in named.items()}
         models = list(named.values())
@@ -140,13 +149,29 @@ def _choose(
     return _by_size(search.resize(fit, k or min(fit.k, params.max_k))), selection, k
 
 
-def _set_aside(doublets: Doublets, rows: Ints, cells: CellTable) -> tuple[Fit, Ints]:
-    """Give the doublets their status. Returns the other cells' fit, and their places in `rows`."""
-    fit, number = _by_size(doublets.singlets), np.empty(doublets.singlets.k, int)
-    number[doublets.singlets.labels] = fit.labels + 1
-    for row, pair in zip(rows[doublets.rows], np.sort(number[doublets.clones]), strict=True):
-        cells.set_aside(row, "doublet", f"a mixture of clones {pair[0]} and {pair[1]}")
-    return fit, np.delete(np.arange(len(rows)), doublets.rows)
+def _set_aside(
+    fit: Fit,
+    doublets: Doublets | None,
+    reviews: Sequence[Review],
+    free: bool,
+    rows: Ints,
+    cells: CellTable,
+) -> tuple[Fit, Ints]:
+    """Drop doublets and cells that fit no clone. Returns the others' fit and places in `rows`."""
+    kept = np.delete(np.arange(len(rows)), doublets.rows if doublets else [])
+    fit = doublets.singlets if doublets else fit
+    clone = cells.spread(rows[kept], fit.labels + 1, 0)
+    for review in reviews:
+        clone = review(clone, free)
+    stays = clone[rows[kept]] > 0
+    final = _by_size(Fit(clone[rows[kept[stays]]], fit.confidence[stays]))
+    if doublets:
+        votes = np.zeros((fit.k, final.k))
+        np.add.at(votes, (fit.labels[stays], final.labels), 1)
+        pairs = np.sort(votes.argmax(axis=1)[doublets.clones]) + 1
+        for row, pair in zip(rows[doublets.rows], pairs, strict=True):
+            cells.set_aside(row, "doublet", f"a mixture of clones {pair[0]} and {pair[1]}")
+    return final, kept[stays]
 
 
 def _alone(model: Model, rows: Ints, points: Floats, k: int | None, params: Params) -> _Embedding:

@@ -1,26 +1,41 @@
-"""The bias of each bin that all cells share, and that no file explains."""
+"""The bias of each bin that all cells share, and that no file explains.
+
+It is the ratio of the pseudobulk of normal cells to its exposure, as with a panel of normals.
+Around the pseudobulk's segments, a bin's ratio is shrunk as (y + a) / (e + a), where a comes from
+how well two halves of the cells agree, so that noise is not copied.
+"""
 
 import numpy as np
 
 from caisc_engine.copy_number.segments import Segments, segment
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.loci import SEX_CHROMOSOMES, Loci
+from caisc_engine.genome import arms
 from caisc_engine.layers.dna.exposure import Exposure
-from caisc_engine.layers.dna.quality import wave_dispersion
+from caisc_engine.layers.dna.noise import SYSTEMATIC, bin_dispersion, level_variance
+from caisc_engine.model import Genome
 
-# A bin whose bias is beyond this factor, either way, cannot be trusted after correction.
+# Conventional: a bin whose bias is beyond this factor, either way, is masked.
 _WILDEST_BIAS = 4.0
-# A cell looks normal if it strays less from its mean than one copy in five would make it.
+# Derived: a cell looks normal if it strays less from its mean than one copy in five would make it.
 _FLAT = 0.2
-# Departures from 1 that are too small to be a copy in diploid cells: anywhere, and when short.
-_RIPPLE, _SHORT_RIPPLE = 0.15, 0.4
-_SHORT_SHARE = 0.006
-# A spike may be as wide as the first number of bins, and a single copy as the second.
-_SPIKE_BINS, _ONE_COPY_BINS = 2, 4
-# Beside a centromere, a spike is also anything within this share of the genome, about 2.5 Mb.
-_SPIKE_SHARE, _SPIKE_HEIGHT = 0.0009, 1.3
+# Tuned: in fewer bins than this, the other cells have many events too narrow to tell from bias.
+_WIDE_BINS = 1000
+# Tuned: a departure from 1 that is too small to be a copy in diploid cells, and so is bias if so
+# many of them show it.
+_RIPPLE, _ENOUGH_CELLS = 0.15, 5
+# Tuned: bias makes no segment longer than this share of the genome (18 Mb) or this many bins.
+_SHORT_SHARE, _SHORT_BINS = 0.006, 4
+# Tuned: beside a centromere, a spike is this many bins or this share of the genome (2.5 Mb), and
+# this factor above or below both sides.
+_SPIKE_BINS, _SPIKE_SHARE, _SPIKE_HEIGHT = 2, 0.0009, 1.3
+# Derived: PDGFRA and EGFR, whose amplifications are real, lie just beyond this many bases.
+_CENTROMERE_REACH = 3_000_000
+# Conventional: 1q12, 9q12 and 16q11 with the duplications around them, in either human assembly.
+_HETEROCHROMATIN = {"chr1": (120e6, 150e6), "chr9": (38e6, 71e6), "chr16": (31e6, 47e6)}
+# Tuned: the most that uncorrected GC bias is taken to add to a level's error.
 _STRONGEST_WAVES = 0.08
-_CELLS_FOR_WAVES = 200
+_FEWEST_CELLS, _SAMPLED_CELLS = 3, 200
 
 
 def gc_waves(exposure: Exposure, rows: Ints) -> float:
@@ -30,7 +45,7 @@ def gc_waves(exposure: Exposure, rows: Ints) -> float:
     """
     if len(exposure.basis):
         return 0.0
-    totals = exposure.totals(rows[:: len(rows) // _CELLS_FOR_WAVES + 1])
+    totals = exposure.totals(rows[:: len(rows) // _SAMPLED_CELLS + 1])
     segments = _segment(totals, exposure.boundaries)
     expected = totals[1] * segments.expand(segments.level)[0]
     informative = expected > 0.25 * totals[1]
@@ -48,13 +63,13 @@ def shared_bias(
     reference: Bools,
     unevenness: Floats,
     waves: float,
-    suspect: Bools,
+    genome: Genome | None,
 ) -> Floats:
     """(bins,) the factor by which all cells' reads miss their exposure; 0 to mask a bin.
 
     `reference` cells are normal on the user's word, so all that they show is bias. Failing those,
     cells of low `unevenness` stand in, with more caution. What then remains in all cells is bias
-    only if it is too fine to make a segment, or is a spike among the `suspect` bins.
+    only if it is too fine to make a segment, or is a spike beside a centromere.
     """
     named = reference.any()
     normal = usable & (reference if named else unevenness < _FLAT + 2 * waves)
@@ -64,12 +79,18 @@ def shared_bias(
         segments, bias = _decompose(normals, exposure.boundaries)
         level = _over_normal_copies(segments, exposure.bins.loci)
         if not named:
-            level = np.where(_is_bias(segments, level, others.sum(axis=0), waves), level, 1)
+            uniform = _is_uniform(exposure, np.flatnonzero(normal), segments)
+            artefact = _is_bias(segments, level, uniform, others.sum(axis=0), waves)
+            # Among many noisy cells a few look flat by luck, and their ripples are their own.
+            if normal.sum() >= min(_ENOUGH_CELLS, usable.sum() / 4):
+                artefact |= np.abs(level - 1) - 2 * waves < _RIPPLE
+            level = np.where(artefact, level, 1)
         bias *= segments.expand(level)[0]
     everyone = normals + others
     everyone[:, 1] *= bias
     segments, fine = _decompose(everyone, exposure.boundaries)
-    bias *= fine * ~(suspect & _spikes(segments))
+    bias *= 1 if normal.any() and len(bias) < _WIDE_BINS else fine
+    bias *= ~_pericentromeric_artefacts(segments, exposure, genome)
     return np.where((bias > 1 / _WILDEST_BIAS) & (bias < _WILDEST_BIAS), bias, 0)
 
 
@@ -81,7 +102,7 @@ def _halves(exposure: Exposure, cells: Bools) -> Floats:
 
 def _segment(totals: Floats, boundaries: Ints) -> Segments:
     counts, exposure = totals[:, None]
-    return segment(counts, exposure, boundaries, wave_dispersion(counts, exposure), drift=0.01)
+    return segment(counts, exposure, boundaries, bin_dispersion(counts, exposure), systematic=0.01)
 
 
 def _decompose(halves: Floats, boundaries: Ints) -> tuple[Segments, Floats]:
@@ -105,19 +126,46 @@ def _decompose(halves: Floats, boundaries: Ints) -> tuple[Segments, Floats]:
     return segments, np.where(level > 0.1, bias, 1)
 
 
-def _spikes(segments: Segments) -> Bools:
-    """(bins,) in a short segment that is well above or below the long ones on both sides."""
-    level = segments.level
+def _pericentromeric_artefacts(
+    segments: Segments, exposure: Exposure, genome: Genome | None
+) -> Bools:
+    """(bins,) in a segment among repeats that is well above or below the others on both sides."""
+    level, loci, masked = segments.level, exposure.bins.loci, exposure.weight == 0
     short = segments.length <= max(_SPIKE_BINS, _SPIKE_SHARE * segments.shape[1])
-    long = np.flatnonzero(~short & (segments.exposure > 0))
-    if not len(long):
-        return np.zeros(segments.shape[1], bool)
-    after = np.searchsorted(long, np.arange(len(level)))
-    sides = level[long.take([after - 1, after], mode="clip")]
-    outside = (level > _SPIKE_HEIGHT * sides.max(axis=0)) | (
-        level * _SPIKE_HEIGHT < sides.min(axis=0)
-    )
-    return segments.expand(short & outside)[0]
+    block = np.zeros(len(loci), bool)
+    if genome in (None, "hg19", "hg38") and exposure.bins.mappability is None:
+        block = _in_heterochromatin(loci, masked)
+    in_block = np.logical_and.reduceat(block | masked, segments.start)
+    sound = np.flatnonzero(~short & ~in_block)
+    if not len(sound):
+        return np.zeros(len(loci), bool)
+    after = np.searchsorted(sound, np.arange(len(level)))
+    sides = level[sound.take([after - 1, after], mode="clip")]
+    high, low = level > _SPIKE_HEIGHT * sides.max(axis=0), level * _SPIKE_HEIGHT < sides.min(axis=0)
+    spike = segments.expand(short & (high | low))[0] & _near_centromere(loci, genome)
+    return np.asarray(spike | segments.expand(in_block & low)[0])
+
+
+def _near_centromere(loci: Loci, genome: Genome | None) -> Bools:
+    """(bins,) with no genome given, near a centromere of either human assembly."""
+    assemblies: list[Genome] = [genome] if genome else ["hg38", "hg19"]
+    near = np.zeros(len(loci), bool)
+    for assembly in assemblies:
+        centres = {arm.chrom: arm.end for arm in arms(assembly) if arm.name.endswith("p")}
+        centre = np.array([centres.get(name, np.inf) for name in loci.chromosomes])[loci.chrom]
+        near |= np.maximum(loci.start - centre, centre - loci.end) < _CENTROMERE_REACH
+    return near
+
+
+def _in_heterochromatin(loci: Loci, masked: Bools) -> Bools:
+    """(bins,) in one of the large blocks, if missing bins there show that it is one."""
+    inside = np.zeros(len(loci), bool)
+    for at, name in enumerate(loci.chromosomes):
+        low, high = _HETEROCHROMATIN.get(name, (0, 0))
+        here = (loci.chrom == at) & (loci.end > low) & (loci.start < high)
+        if here.any() and loci.end[loci.chrom == at].max() > high:
+            inside |= here & ((loci.end - loci.start)[here & ~masked].sum() < 0.9 * (high - low))
+    return inside
 
 
 def _over_normal_copies(segments: Segments, loci: Loci) -> Floats:
@@ -130,11 +178,31 @@ def _over_normal_copies(segments: Segments, loci: Loci) -> Floats:
     return level
 
 
-def _is_bias(segments: Segments, level: Floats, others: Floats, waves: float) -> Bools:
-    """(segments,) which levels of cells that only look normal may be put down to bias.
+def _is_uniform(exposure: Exposure, rows: Ints, segments: Segments) -> Bools:
+    """(segments,) whether the cells' levels scatter within three standard errors of noise."""
+    if len(rows) < _FEWEST_CELLS:
+        return np.zeros(len(segments.level), bool)
 
-    These cells may be a tumour with few events. So a level must be too near 1 to be a copy, or
-    short and shared by the other cells, whose counts and exposure are the (2, bins) `others`.
+    def scores(some: Ints) -> Floats:
+        reads = exposure.reads(some)
+        y, e = (np.add.reduceat(each, segments.start, axis=1) + 1e-9 for each in reads)
+        variance = level_variance(
+            segments.level, e, bin_dispersion(*reads)[:, None], 2 * SYSTEMATIC
+        )
+        return np.asarray((y / e - segments.level) ** 2 / variance)
+
+    squares = np.vstack(exposure.in_blocks(scores, rows[:: len(rows) // _SAMPLED_CELLS + 1]))
+    return np.asarray(squares.mean(axis=0) < 1.2 + 3 * np.sqrt(2 / len(squares)))
+
+
+def _is_bias(
+    segments: Segments, level: Floats, uniform: Bools, others: Floats, waves: float
+) -> Bools:
+    """(segments,) which short segments of cells that only look normal may be put down to bias.
+
+    These cells may be a tumour with few events. So a segment must be shared by the other cells,
+    whose counts and exposure are the (2, bins) `others`; or be `uniform` across the cells, and
+    either no whole number or a dip, as repeats make.
     """
     before = np.pad(others.cumsum(axis=1), ((0, 0), (1, 0)))
 
@@ -145,9 +213,12 @@ def _is_bias(segments: Segments, level: Floats, others: Floats, waves: float) ->
     start, stop, flank = segments.start, segments.stop, np.maximum(segments.length, 5)
     rise = ratio(start, stop) - [ratio(start - flank, start), ratio(stop, stop + flank)]
     height = np.log(np.maximum(level, 1 / _WILDEST_BIAS))
-    shared = (rise * height > 0.4 * height**2).any(axis=0)
-    departure = np.abs(level - 1) - 2 * waves
-    short = segments.length <= _SHORT_SHARE * segments.shape[1]
-    spike = (segments.length <= _SPIKE_BINS) | (short & (departure < _SHORT_RIPPLE))
-    spike |= (segments.length <= _ONE_COPY_BINS) & (departure < 0.75)
-    return (departure < _RIPPLE) | (spike & shared)
+    shared = (rise * height > 0.4 * height**2).any(axis=0) & others.any()
+    departure, narrow = np.abs(level - 1) - 2 * waves, segments.length <= _SPIKE_BINS
+    error = np.sqrt(level_variance(level, segments.exposure, np.full(1, 2.0), SYSTEMATIC))
+    fractional = np.abs(level - np.round(2 * level) / 2) > 3 * error
+    dip = (level < 1) & (narrow | ~others.any())
+    short = segments.length <= max(_SHORT_BINS, _SHORT_SHARE * segments.shape[1])
+    # A larger change is an amplicon or a deletion, unless it is as narrow as a pile-up.
+    small = short & (departure < 0.75) & (shared | (uniform & (fractional | dip)))
+    return np.asarray(small | (narrow & shared))

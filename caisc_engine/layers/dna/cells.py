@@ -1,6 +1,6 @@
-"""Fit each cell alone, by Poisson total variation."""
+"""Each cell on its own: normalise it, screen it, and segment it by Poisson total variation."""
 
-from dataclasses import replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -9,66 +9,190 @@ from caisc_engine.copy_number.segments import Segments, noise_penalty, refine, s
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.journal import Journal
 from caisc_engine.core.sample import BinCounts
-from caisc_engine.layers.dna.exposure import Exposure, gc_step, mean_ratio, term_products
-from caisc_engine.layers.dna.fits import CellFits
-from caisc_engine.layers.dna.quality import wave_dispersion
-from caisc_engine.layers.dna.survey import survey
+from caisc_engine.genome.windows import Windows
+from caisc_engine.layers.dna import quality
+from caisc_engine.layers.dna.bias import gc_waves, shared_bias
+from caisc_engine.layers.dna.bins import bin_gc, bin_weights
+from caisc_engine.layers.dna.exposure import Exposure, mean_ratio
+from caisc_engine.layers.dna.noise import HIGHEST_RATIO, SYSTEMATIC, bin_dispersion, measure_noise
 from caisc_engine.model import Genome
 from caisc_engine.params import Params
 
-# The long-range dispersion is rough, so it counts only where it is this many times larger.
-_CLEARLY_LARGER = 1.6
+# Conventional: a cell's first look is in this many windows, of this many bins or more.
+_WINDOWS, _FEWEST_BINS = 150, 10
+# Tuned: a cell's unevenness is how far from its mean this share of its windows reach, beyond
+# noise. In wide bins steps pass for noise, so no more than the second ratio is put down to it.
+_MOST_WINDOWS, _MOST_NOISE = 0.97, 0.06
+
+
+@dataclass(frozen=True)
+class CellFits:
+    """Rows follow `bins.cells`."""
+
+    expected: Exposure
+    low_quality: dict[int, str]
+    """Why a cell is unusable, by row."""
+    is_reference: Bools
+    """(cells,) true for the usable cells that are named as normal."""
+    dispersion: Floats
+    """(cells,) like the next two, as in `noise.Noise`."""
+    damage: Floats
+    replicating: Bools
+    systematic: float
+    """delta of `noise`."""
+    ratio: Floats
+    """(cells, bins) float32 fitted copy number over the cell's autosomal mean.
+
+    NaN where masked, and throughout a low-quality cell.
+    """
+    starts: Ints
+    """(cells, bins / 8) packed bits: where the segments of `ratio` start."""
+    candidates: Ints
+    """Likewise, those and every step of the total-variation fit, however weak."""
+    converged: Bools
+    """(cells,) false where ADMM stopped at its limit of iterations."""
+
+    @property
+    def bins(self) -> BinCounts:
+        return self.expected.bins
+
+    def usable_bins(self) -> Bools:
+        """(bins,) false for a bin that is masked in every cell."""
+        return self.expected.weight > 0
+
+    def usable_rows(self) -> Ints:
+        """The rows of the cells that are not of low quality."""
+        return np.delete(np.arange(len(self.ratio)), list(self.low_quality))
+
+    def lone_dispersion(self, rows: Ints) -> Floats:
+        """(rows,) the phi under which damage makes no event in a cell on its own."""
+        reads = self.expected.depth[rows] * self.expected.reads_per_chromosome
+        return np.asarray(self.dispersion[rows] + self.damage[rows] ** 2 * reads)
+
+    def window_ratios(self, rows: Ints, count: int) -> tuple[Floats, Floats]:
+        """(rows, windows) means of `ratio`, and each window's share of the usable bins."""
+        windows = Windows.of(self.bins.loci, count)
+        sizes = windows.sums(self.usable_bins())
+
+        def window_means(some: Ints) -> Floats:
+            ratio = self.ratio[some]
+            seen = windows.sums(~np.isnan(ratio))
+            totals = windows.sums(np.fmax(np.minimum(ratio, HIGHEST_RATIO), 0))
+            return totals / np.where(seen > 0, seen, np.nan)
+
+        means = np.vstack(
+            [np.empty((0, len(windows))), *self.expected.in_blocks(window_means, rows)]
+        )
+        # Where a cell is masked it is taken to be like the others.
+        usual = np.nansum(means, axis=0) / np.maximum(np.isfinite(means).sum(axis=0), 1)
+        return np.where(np.isnan(means), usual, means), sizes / sizes.sum()
+
+    def unpack(self, bits: Ints) -> Bools:
+        """Rows of `starts` or `candidates` as (rows, bins)."""
+        return np.unpackbits(bits.view(np.uint8), axis=1, count=self.ratio.shape[1]).view(bool)
 
 
 def fit_cells(
     bins: BinCounts, is_reference: Bools, genome: Genome | None, params: Params, journal: Journal
 ) -> CellFits:
-    """Fit every cell. `is_reference` is (cells,), true for the named normal cells."""
+    """`is_reference` is (cells,), true for the named normal cells."""
     cells, size = bins.counts.shape
-    known, packed = survey(bins, is_reference, genome, journal), (cells, -(-size // 8))
-    fits = CellFits(
-        bins,
-        ratio=np.full((cells, size), np.nan, np.float32),
-        starts=np.zeros(packed, np.uint8),
-        candidates=np.zeros(packed, np.uint8),
-        converged=np.ones(cells, bool),
-        **vars(known),
-    )
-    products = term_products(fits.expected.basis)
-    fits.expected.in_blocks(
-        lambda rows: _fit_block(fits, rows, products, params), fits.usable_rows()
-    )
-    _warn(fits, journal)
+    weight = bin_weights(bins, journal)
+    gc = bin_gc(bins, weight, genome, journal)
+    expected = Exposure.flat(bins, weight, gc)
+    reads, seen, dispersion, empty, unevenness = _normalise(expected)
+    # In wide bins, steps pass for noise until a cell is measured against the others.
+    unusable = quality.low_quality(reads, seen, np.ones(cells), empty)
+    usable = ~np.isin(np.arange(cells), list(unusable))
+    rows, is_reference = np.flatnonzero(usable), is_reference & usable
+
+    waves = gc_waves(expected, rows)
+    bias = shared_bias(expected, usable, is_reference, unevenness, waves, genome)
+    expected = replace(expected, weight=(weight * bias).astype(np.float32))
+    # References take out the usual GC bias, and leave only each cell's difference from it.
+    systematic = float(np.hypot(SYSTEMATIC, waves / 2 if is_reference.any() else waves))
+    damage, replicating = np.zeros(cells), np.zeros(cells, bool)
+    if len(rows):
+        noise = measure_noise(expected, rows, systematic)
+        dispersion[rows] = np.minimum(dispersion[rows], noise.dispersion)
+        unusable = quality.low_quality(reads, seen, dispersion, empty) | unusable
+        dispersion[rows], damage[rows], replicating[rows] = astuple(noise)
+        is_reference[list(unusable)] = False
+
+    starts, candidates = np.zeros((2, cells, -(-size // 8)), np.uint8)
+    ratio, converged = np.full((cells, size), np.nan, np.float32), np.ones(cells, bool)
+    known = expected, unusable, is_reference, dispersion, damage, replicating, systematic
+    fits = CellFits(*known, ratio, starts, candidates, converged)
+    expected.in_blocks(lambda some: _segment(fits, some, params), fits.usable_rows())
+    if not converged.all():
+        journal.warn(
+            "not_converged",
+            f"ADMM stopped at {admm.MOST_ITERATIONS:,} iterations in {(~converged).sum():,} "
+            "cells. The `exact` solver always reaches the optimum.",
+        )
     return fits
 
 
-def _fit_block(fits: CellFits, rows: Ints, products: Floats, params: Params) -> None:
+def _normalise(expected: Exposure) -> Floats:
+    """Set each cell's GC curve and depth.
+
+    Returns (5, cells): reads, bins with a count, dispersion, the share of the genome with almost
+    no reads, and unevenness.
+    """
+    loci = expected.bins.loci
+    windows = Windows.of(loci, min(_WINDOWS, len(loci) // _FEWEST_BINS + 1))
+    fit_gc, core = expected.local_gc_fitter(windows), windows.sums(expected.core) > 0
+    most = np.clip(1 - 2 / core.sum(), 0.5, _MOST_WINDOWS)  # two may hold gaps in the assembly
+
+    def look(rows: Ints) -> Floats:
+        fit_gc(rows)
+        counts, exposure = expected.reads(rows)
+        y, e = (windows.sums(each)[:, core] for each in (counts, exposure))
+        mean = mean_ratio(y, e)[:, None]
+        expected.depth[rows] *= mean[:, 0]
+        dispersion = bin_dispersion(counts, exposure * mean)
+        y, e = y + 1e-9, e * mean + 1e-9
+        beyond_noise = np.abs(y - e) > 3 * np.sqrt(
+            np.minimum(dispersion[:, None] * e, e + (_MOST_NOISE * e) ** 2)
+        )
+        unevenness = np.quantile(np.abs(y / e - 1) * beyond_noise, most, axis=1)
+        totals = [counts.sum(axis=1, dtype=float), np.count_nonzero(exposure, axis=1)]
+        return np.stack([*totals, dispersion, (y < 0.1 * e).mean(axis=1), unevenness])
+
+    return np.hstack(expected.in_blocks(look, np.arange(len(expected.depth))))
+
+
+def _segment(fits: CellFits, rows: Ints, params: Params) -> None:
     """Fill in these rows: fit, fit again with the adapted penalty, and keep the strong steps."""
     expected, boundaries = fits.expected, fits.expected.boundaries
     counts, exposure = (each.astype(float) for each in expected.reads(rows))
-    short_range, long_range = wave_dispersion(counts, exposure), fits.dispersion[rows]
-    dispersion = np.where(long_range > _CLEARLY_LARGER * short_range, long_range, short_range)
-    penalty = params.tv_scale * noise_penalty(exposure, dispersion)
-    solution = _solve(fits, rows, counts, exposure, penalty, params)
+    dispersion = fits.dispersion[rows]
+
+    def solve(penalty: Floats) -> Floats:
+        problem = (counts, exposure, boundaries, penalty, params.tv_sparsity)
+        if params.solver == "exact":
+            return poisson_tv.solve(*problem)
+        solution, fits.converged[rows] = admm.solve(*problem, most_iterations=admm.MOST_ITERATIONS)
+        return solution
+
+    solution = solve(penalty := params.tv_scale * noise_penalty(exposure, dispersion))
     if params.tv_shape:
-        penalty = poisson_tv.adapt_penalty(penalty, solution, params.tv_shape)
-        solution = _solve(fits, rows, counts, exposure, penalty, params)
+        solution = solve(poisson_tv.adapt_penalty(penalty, solution, params.tv_shape))
     candidates = steps(solution, boundaries)
     segments = Segments.from_starts(candidates, counts, exposure)
-    segments = refine(segments, counts, exposure, boundaries, dispersion, fits.drift)
+    segments = refine(segments, counts, exposure, boundaries, dispersion, fits.systematic)
     starts = segments.starts()
     fits.starts[rows] = np.packbits(starts, axis=1)
     fits.candidates[rows] = np.packbits(candidates | starts, axis=1)
-    fits.dispersion[rows] = dispersion
-    fits.ratio[rows] = _refit(expected, rows, segments, products)
+    fits.ratio[rows] = _refit(expected, rows, segments)
 
 
-def _refit(expected: Exposure, rows: Ints, segments: Segments, products: Floats) -> Floats:
+def _refit(expected: Exposure, rows: Ints, segments: Segments) -> Floats:
     """(rows, bins) ratios with a mean of 1, after fitting GC again within the segments."""
     counts, exposure = expected.reads(rows)
     if len(expected.basis):
         ratio = segments.expand(np.nan_to_num(segments.level).astype(np.float32))
-        expected.curve[rows] += gc_step(counts, exposure, ratio, expected.basis, products)
+        expected.refit_gc(rows, counts, exposure, ratio)
         exposure = expected.reads(rows)[1]
         segments = replace(
             segments, exposure=np.add.reduceat(exposure.ravel(), segments.edges[:-1])
@@ -80,34 +204,3 @@ def _refit(expected: Exposure, rows: Ints, segments: Segments, products: Floats)
     ratio /= mean[:, None]
     np.copyto(ratio, np.nan, where=exposure == 0)
     return ratio
-
-
-def _solve(
-    fits: CellFits, rows: Ints, counts: Floats, exposure: Floats, penalty: Floats, params: Params
-) -> Floats:
-    problem = (counts, exposure, fits.expected.boundaries, penalty, params.tv_sparsity)
-    if params.solver == "exact":
-        return poisson_tv.solve(*problem)
-    solution, fits.converged[rows] = admm.solve(*problem, most_iterations=admm.MOST_ITERATIONS)
-    return solution
-
-
-def _warn(fits: CellFits, journal: Journal) -> None:
-    if fits.bins.gc is None:
-        journal.warn(
-            "no_gc",
-            "No `gc` was given, so each cell's own GC bias stays in its counts. That hides small "
-            "events, and can make false ones where GC is extreme, such as on chr19 and chr22.",
-        )
-    if np.nansum(fits.bins.counts[:, :: fits.ratio.shape[1] // 10 + 1] % 1):
-        journal.warn(
-            "fractional_counts",
-            "`bins` holds fractions. They are taken as reads, which is safe only if they are on "
-            "the scale of reads. Give raw counts rather than normalised ratios or copy numbers.",
-        )
-    if not fits.converged.all():
-        journal.warn(
-            "not_converged",
-            f"ADMM stopped at {admm.MOST_ITERATIONS:,} iterations in {(~fits.converged).sum():,} "
-            "cells. The `exact` solver always reaches the optimum.",
-        )

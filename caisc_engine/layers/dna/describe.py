@@ -9,7 +9,6 @@ with Student-t emissions around whole numbers. The reads thus place the breakpoi
 to four copies in half of the cells is not taken for three copies in all.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -28,24 +27,23 @@ from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.loci import Loci
 from caisc_engine.genome.windows import Windows
 from caisc_engine.layers.base import Job
-from caisc_engine.layers.dna.fits import CellFits
+from caisc_engine.layers.dna.cells import CellFits
 from caisc_engine.layers.dna.neutral import Copies, normal_copies
-from caisc_engine.layers.dna.pools import level_variance
-from caisc_engine.layers.dna.quality import wave_dispersion
-from caisc_engine.layers.dna.states import copy_states
+from caisc_engine.layers.dna.noise import SYSTEMATIC, level_variance, pseudobulk_dispersion
+from caisc_engine.layers.dna.states import DENSE_STATES, copy_states
+from caisc_engine.layers.dna.tumour import share_changed, tumour_calls
 
-# Tuned: shares of the autosomes. Normal cells show a few small calls; chr21 is 1.3%.
-_DIPLOID_BURDEN, _ANEUPLOID_BURDEN = 0.01, 0.025
 # Conventional: the share of a clone's cells that makes a change one of its events.
 _LEAST_FRACTION = 1 / 3
 # Derived: halfway, in logs, between a clone's ploidy and that of a doubled cell.
 _OTHER_PLOIDY = np.sqrt(2)
 # Tuned: nats for a step and for a chromosome's end off neutral, and the emissions' tails.
 _STEP, _END, _FREEDOM = 7.0, 2.0, 10
-# Tuned: the relative error of a pseudobulk's level that no depth averages away.
-_SYSTEMATIC = 0.025
 _CELLS_FOR_CONSENSUS = 500
 _CELL_WINDOWS = 300
+# Conventional: the HMM takes single bins this near to a step of any consensus, and else so many
+# windows.
+_NEAR_STEP, _HMM_WINDOWS = 3, 1000
 _FEWEST_COPIES = 0.25
 
 
@@ -82,8 +80,9 @@ class _Cells:
             ploidy, e = self.called.ploidy[rows, None], sums(exposure) + 1e-9
             neutral = sums(exposure * usual) / e
             shift = (sums(counts) * ploidy / e - neutral) * sign
-            dispersion, halfway = self.fits.dispersion[rows, None], (neutral + sign / 2) / ploidy
-            variance = level_variance(halfway, e, dispersion, self.fits.drift) * ploidy**2
+            dispersion = self.fits.lone_dispersion(rows)[:, None]
+            halfway = (neutral + sign / 2) / ploidy
+            variance = level_variance(halfway, e, dispersion, self.fits.systematic) * ploidy**2
             changed = sums(exposure * np.sign(self.copies(block) - usual)) / e * sign
             return np.stack([(shift - 0.5) / variance, changed > 0.5])
 
@@ -100,7 +99,8 @@ def assess(
     rows, autosomes = fits.usable_rows(), fits.usable_bins() & fits.bins.loci.autosomal()
     if not len(rows) or not autosomes.any():
         return None
-    clone, call = assignment.clone[fits.bins.rows[rows]], _calls(fits, called, rows, autosomes)
+    clone = assignment.clone[fits.bins.rows]
+    clone, call = clone[rows], tumour_calls(fits, called.copies, clone)[rows]
     normal = normal_copies(fits, called, rows, call)
     bins = normal > 0
     loci, ploidy = fits.bins.loci.take(bins), called.ploidy[rows]
@@ -135,20 +135,6 @@ def assess(
     )
 
 
-def _calls(fits: CellFits, called: CellCopies, rows: Ints, autosomes: Bools) -> Ints:
-    blocks = fits.expected.in_blocks(
-        lambda some: _share_changed(np.where(autosomes, called.copies[some], MASKED), 2), rows
-    )
-    share = np.concatenate(blocks)
-    extremes = [share >= _ANEUPLOID_BURDEN, share <= _DIPLOID_BURDEN]
-    return np.select(extremes, [calls.ANEUPLOID, calls.DIPLOID], calls.UNCERTAIN)
-
-
-def _share_changed(copies: Ints, neutral: Ints | int) -> Floats:
-    seen = copies != MASKED
-    return np.count_nonzero(seen & (copies != neutral), axis=1) / np.maximum(seen.sum(axis=1), 1)
-
-
 def _typical(members: Ints, call: Ints, ploidy: Floats) -> Ints:
     """The cells that speak for a clone: not stray normal ones, nor those of another ploidy."""
     if not len(members):
@@ -166,7 +152,7 @@ def _cell_profiles(cells: _Cells, windows: Windows, some: Ints) -> tuple[Floats,
     total, count = (windows.sums(each) for each in (copies * seen, seen))
     mean = np.divide(total, count, out=np.full(total.shape, 2.0), where=count > 0)
     log2_ratio = np.log2(np.maximum(mean, _FEWEST_COPIES) / 2).astype(np.float32)
-    return log2_ratio, _share_changed(copies, cells.neutral[cells.group[some]])
+    return log2_ratio, share_changed(copies, cells.neutral[cells.group[some]])
 
 
 def _profiles(
@@ -178,35 +164,29 @@ def _profiles(
     typical: list[Ints],
 ) -> list[CloneProfile]:
     """`counts` and `exposure` are (k, bins): the clones' reads, and those expected of one copy."""
-    neutral, boundaries = cells.neutral[: len(counts)].astype(int), loci.boundaries()
-    dispersion = wave_dispersion(counts, exposure * neutral)
+    neutral = cells.neutral[: len(counts)].astype(int)
+    phi = cells.fits.dispersion[cells.rows]
+    of_cells = np.array([np.median(phi[some]) if len(some) else 1 for some in typical])
+    dispersion = pseudobulk_dispersion(counts, exposure * neutral, of_cells)
     level = np.divide(counts, exposure, out=neutral.astype(float), where=exposure > 0)
-    level += [_consensus_shift(cells, *each) for each in zip(typical, neutral, strict=True)]
-    states = copy_states(max(level.max(), neutral.max()))
-
-    def fit(clones: Ints | int, bins: slice, copies: Ints) -> Floats:
-        usual, x = neutral[clones, bins], level[clones, bins]
-        halfway, reads = (x + copies) / 2 / usual, exposure[clones, bins] * usual
-        noise = dispersion[clones, None]
-        variance = level_variance(halfway, reads, noise, _SYSTEMATIC) * usual**2
-        return np.asarray(-(_FREEDOM + 1) / 2 * np.log1p((x - copies) ** 2 / variance / _FREEDOM))
-
-    def emissions(clone: int, _: Ints) -> Floats:
-        return fit(clone, slice(None), states[:, None]).T
-
-    usual, step = np.searchsorted(states, neutral), np.full(len(loci), _STEP)
-    paths = states[segment_clones(emissions, usual, boundaries, step, _END)]
-    _share_breakpoints(paths, loci, fit)
+    both = [_consensus(cells, *each) for each in zip(typical, neutral, strict=True)]
+    consensus, mean = np.stack(both, axis=1)
+    level += consensus - mean
+    paths = _segment(loci, level, consensus, exposure, neutral, dispersion)
 
     def profile(clone: int, path: Ints) -> CloneProfile:
-        segments = Windows(loci, np.union1d(boundaries, np.flatnonzero(np.diff(path)) + 1))
+        # The reads place the ends of events; they make none that the cells lack.
+        runs = _runs(path, loci)
+        lacking = runs.sums(consensus[clone] != neutral[clone]) == 0
+        path = np.where(runs.expand(lacking), neutral[clone], path)
+        segments = _runs(path, loci)
         first, stop = segments.edges[:-1], segments.edges[1:]
         usual, e = neutral[clone, first], segments.sums(exposure[clone]) + 1e-9
         # The states of an amplicon lie far apart.
         measured = np.rint(segments.sums(level[clone] * exposure[clone]) / e).astype(int)
-        steps = np.where(np.isin(path[first] + 1, states), path[first], measured) - usual
+        steps = np.where(path[first] < DENSE_STATES, path[first], measured) - usual
         ratio = (segments.sums(counts[clone]) + 1e-9 * usual) / e / usual
-        error = np.sqrt(dispersion[clone] / (e * usual) + _SYSTEMATIC**2)
+        error = np.sqrt(dispersion[clone] / (e * usual) + SYSTEMATIC**2)
         fraction, ploidy, changed = np.zeros(len(steps)), None, steps != 0
         if len(some := members[clone]):
             stretches = first[changed], stop[changed], np.sign(steps[changed])
@@ -218,35 +198,59 @@ def _profiles(
     return [profile(*each) for each in enumerate(paths)]
 
 
-def _share_breakpoints(paths: Ints, loci: Loci, fit: Callable[[Ints, slice, Ints], Floats]) -> None:
+def _runs(path: Ints, loci: Loci) -> Windows:
+    return Windows(loci, np.union1d(loci.boundaries(), np.flatnonzero(np.diff(path)) + 1))
+
+
+def _segment(
+    loci: Loci, level: Floats, consensus: Floats, exposure: Floats, neutral: Ints, phi: Floats
+) -> Ints:
+    """(k, bins) copies. `exposure` is that of one copy, and `phi` is (k,)."""
+    steps = np.flatnonzero(np.diff(consensus).any(axis=0)) + 1
+    near = np.add.outer(steps, np.arange(-_NEAR_STEP, _NEAR_STEP + 1)).clip(0, len(loci))
+    windows = Windows(loci, np.union1d(Windows.of(loci, _HMM_WINDOWS).edges, near))
+    reads, usual = windows.sums(exposure) + 1e-9, neutral[:, windows.edges[:-1]]
+    mean = windows.sums(level * exposure) / reads
+    states = copy_states(max(mean.max(), usual.max()))
+
+    def emissions(clone: int) -> Floats:
+        x, unit = mean[clone, :, None], usual[clone, :, None]
+        halfway, e = (x + states) / 2 / unit, reads[clone, :, None] * unit
+        variance = level_variance(halfway, e, phi[clone], SYSTEMATIC) * unit**2
+        return np.asarray(-(_FREEDOM + 1) / 2 * np.log1p((x - states) ** 2 / variance / _FREEDOM))
+
+    fit = np.stack([emissions(clone) for clone in range(len(mean))])
+    layout = np.searchsorted(states, usual), windows.loci.boundaries(), np.full(len(windows), _STEP)
+    paths = segment_clones(lambda clone, _: fit[clone], *layout, _END)
+    _share_breakpoints(paths, windows.loci.chrom, fit)
+    return windows.expand(states[paths])
+
+
+def _share_breakpoints(paths: Ints, chrom: Ints, fit: Floats) -> None:
     """Make one breakpoint of two nearby ones of different clones, if that costs under a step.
 
     The HMM moves one clone at a time, which cannot do it where several step at each place.
     """
-
-    def stepping(place: int) -> Ints:
-        return np.flatnonzero(paths[:, place] != paths[:, place - 1])
-
-    places = np.flatnonzero(np.diff(paths).any(axis=0) & (np.diff(loci.chrom) == 0)) + 1
+    places = np.flatnonzero(np.diff(paths).any(axis=0) & (np.diff(chrom) == 0)) + 1
     for left, right in pairwise(places.tolist()):
-        early, late, span = stepping(left), stepping(right), slice(left, right)
-        if loci.chrom[left] != loci.chrom[right] or np.isin(early, late).any():
+        early, late = paths[:, left] != paths[:, left - 1], paths[:, right] != paths[:, right - 1]
+        if chrom[left] != chrom[right] or (early & late).any():
             continue
-        before, after = paths[early, left - 1, None], paths[late, right, None]
-        delay, advance = (
-            np.append(0, (fit(some, span, paths[some, span]) - fit(some, span, to)).sum(axis=0))
-            for some, to in ((early, before), (late, after))
-        )
-        costs = delay.cumsum() + advance.sum() - advance.cumsum()
+        costs = np.zeros(right - left + 1)
+        for clone in np.flatnonzero(early | late):
+            own, other = paths[clone, [left, left - 1 if early[clone] else right]]
+            lost = np.cumsum(fit[clone, left:right, own] - fit[clone, left:right, other])
+            costs += np.append(0, lost) if early[clone] else lost[-1] - np.append(0, lost)
         if costs.min() < _STEP:
             meeting = left + costs.argmin()
-            paths[early, left:meeting], paths[late, meeting:right] = before, after
+            paths[early, left:meeting] = paths[early, left - 1, None]
+            paths[late, meeting:right] = paths[late, right, None]
 
 
-def _consensus_shift(cells: _Cells, some: Ints, neutral: Ints) -> Floats:
-    """(bins,) the consensus of some cells' calls, less their mean weighted by reads."""
+def _consensus(cells: _Cells, some: Ints, neutral: Ints) -> Floats:
+    """(2, bins) the consensus of some cells' calls, and their mean weighted by reads."""
     if not len(some):
-        return np.zeros(len(neutral))
+        return np.stack([neutral, neutral]).astype(float)
     some = some[:: len(some) // _CELLS_FOR_CONSENSUS + 1]
     copies = cells.copies(some)
     seen = copies != MASKED
@@ -258,4 +262,4 @@ def _consensus_shift(cells: _Cells, some: Ints, neutral: Ints) -> Floats:
     copies.sort(axis=0, kind="stable")
     common = np.maximum(gained, lost) > _LEAST_FRACTION * seen.sum(axis=0)
     consensus = np.where(common, copies[middle, np.arange(len(neutral))], neutral)
-    return np.asarray((consensus - mean) * seen.any(axis=0))
+    return np.stack([consensus, np.where(seen.any(axis=0), mean, consensus)])

@@ -1,27 +1,30 @@
-"""The reads that each bin of each cell should get at the cell's mean copy number.
+"""The reads that bin b of cell c should get at the cell's mean copy number:
 
-Biases enter the model here, so that counts stay counts. Exposure is a product of a weight per bin
-and a GC curve per cell, and is multiplied out only for a block of cells at a time.
+    e_cb = depth_c weight_b exp(sum_t curve_ct basis_tb)
+
+where the basis holds polynomials of GC. Biases enter the model here, so that counts stay counts.
+The product is multiplied out only for a block of cells at a time.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.kernels import in_blocks
 from caisc_engine.core.sample import BinCounts
+from caisc_engine.genome.windows import Windows
 
 Answer = TypeVar("Answer")
 
 # The arrays of a block of cells should stay in the processor's cache.
 _VALUES_PER_BLOCK = 200_000
 _MOST_PARTIAL_SUMS = 16
-_FEWEST_BINS_FOR_GC = 50
-_GC_DEGREE = 4
+# Conventional: the degree of a GC curve, the bins that each term needs, and the Newton steps.
+_GC_DEGREE, _BINS_PER_TERM, _GC_STEPS = 4, 100, 3
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,18 @@ class Exposure:
     """(cells, terms) float32 coefficients of each cell's log GC bias."""
     depth: Floats
     """(cells,) float32 factor that brings each cell's mean ratio to 1."""
+
+    @classmethod
+    def flat(cls, bins: BinCounts, weight: Floats, gc: Floats | None) -> Self:
+        """Before any cell's depth or curve is fitted."""
+        basis, cells = _gc_basis(gc, weight > 0), len(bins.cells)
+        curve = np.zeros((cells, len(basis)), np.float32)
+        return cls(bins, weight, basis, curve, np.ones(cells, np.float32))
+
+    @cached_property
+    def reads_per_chromosome(self) -> float:
+        """In the longest, at a depth of 1."""
+        return float(np.add.reduceat(self.weight, self.boundaries[:-1]).max())
 
     @cached_property
     def boundaries(self) -> Ints:
@@ -81,30 +96,58 @@ class Exposure:
         share = size * (len(rows) // (size * _MOST_PARTIAL_SUMS) + 1)
         return sum(in_blocks(add_up, len(rows), share), np.zeros(shape))
 
+    def local_gc_fitter(self, windows: Windows) -> Callable[[Ints], None]:
+        """Fits some rows' curves within windows, so that copy number is not taken for GC bias."""
+        totals = np.maximum(windows.sums(self.weight), 1e-20)
+        basis = self.basis - windows.expand(windows.sums(self.basis * self.weight) / totals)
+        products = _products(basis)
+
+        def fit(rows: Ints) -> None:
+            for _ in range(_GC_STEPS if len(basis) else 0):
+                counts, exposure = self.reads(rows)
+                y, e = (windows.sums(each) for each in (counts, exposure))
+                mean = mean_ratio(y, e)[:, None]
+                ratio = windows.expand(y / np.maximum(e * mean, 1e-20))
+                self.curve[rows] += _gc_step(counts, exposure * mean, ratio, basis, products)
+
+        return fit
+
+    def refit_gc(self, rows: Ints, counts: Floats, exposure: Floats, ratio: Floats) -> None:
+        """Improve these rows' curves, given their reads and (rows, bins) levels."""
+        self.curve[rows] += _gc_step(counts, exposure, ratio, self.basis, self._products)
+
+    @cached_property
+    def _products(self) -> Floats:
+        return _products(self.basis)
+
 
 def mean_ratio(counts: Floats, exposure: Floats | Bools) -> Floats:
     """(rows,) kept above 0, so that an empty cell keeps its exposure."""
     return np.maximum(counts.sum(axis=1), 1e-3) / np.maximum(exposure.sum(axis=1), 1e-3)
 
 
-def gc_basis(gc: Floats | None, usable: Bools) -> Floats:
+def _gc_basis(gc: Floats | None, usable: Bools) -> Floats:
     """(terms, bins) orthonormal polynomials of GC, flat beyond its few most extreme bins."""
-    if gc is None or usable.sum() < _FEWEST_BINS_FOR_GC:
+    if gc is None or usable.sum() < _BINS_PER_TERM:
         return np.zeros((0, len(usable)), np.float32)
     clipped = np.clip(gc[usable], *np.quantile(gc[usable], [0.002, 0.998]))
-    degree = min(_GC_DEGREE, len(np.unique(clipped)) - 1)
-    orthonormal, _ = np.linalg.qr(np.vander(clipped - clipped.mean(), degree + 1, increasing=True))
+    degree = min(_GC_DEGREE, len(clipped) // _BINS_PER_TERM, len(np.unique(clipped)) - 1)
+    orthonormal, triangle = np.linalg.qr(
+        np.vander(clipped - clipped.mean(), degree + 1, increasing=True)
+    )
+    # The first term rises with GC.
+    orthonormal *= np.sign(np.diag(triangle))
     basis = np.zeros((degree, len(usable)), np.float32)
     basis[:, usable] = orthonormal[:, 1:].T * np.sqrt(len(clipped))
     return basis
 
 
-def term_products(basis: Floats) -> Floats:
-    """(bins, terms * terms) what `gc_step` weighs to get its curvature."""
+def _products(basis: Floats) -> Floats:
+    """(bins, terms * terms) what `_gc_step` weighs to get its curvature."""
     return (basis[:, None] * basis).reshape(-1, basis.shape[1]).T
 
 
-def gc_step(
+def _gc_step(
     counts: Floats, exposure: Floats, ratio: Floats, basis: Floats, products: Floats
 ) -> Floats:
     """(cells, terms) a Newton step of the Poisson regression on GC, with copy number held fixed.

@@ -1,4 +1,4 @@
-"""Each cell's quality figures, and the report of the DNA layer."""
+"""Each cell's quality figures, distances between cells, and the report of the DNA layer."""
 
 from functools import partial
 
@@ -8,17 +8,17 @@ from caisc_engine.copy_number.cell_copies import MASKED, CellCopies, group_dista
 from caisc_engine.copy_number.segments import Segments
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.journal import Journal
-from caisc_engine.layers.dna.distance import cell_distances
-from caisc_engine.layers.dna.fits import CellFits
+from caisc_engine.core.pairwise import Pairwise
+from caisc_engine.layers.dna.cells import CellFits
 from caisc_engine.params.dna import DnaParams
 from caisc_engine.results.dna import DnaCell, DnaReport
 
 _FIGURES = [name for name in DnaCell.model_fields if name != "id"]
 # Beside other layers' columns in `cells.tsv`, these names would not say whose they are.
 _PREFIXED = ("reads", "dispersion", "mapd", "breakpoints", "gained", "lost", "fit_distance")
-# Log odds by which the reads must favour another ploidy before a measured one is questioned.
+# Conventional: nats by which the reads must favour another ploidy to question a measured one.
 _CONTRADICTION = 10.0
-_PAIRS_FOR_MAPD = 2000
+_PAIRS_FOR_MAPD, _WINDOWS_FOR_DISTANCES = 2000, 1000
 
 
 def empty_table(cells: int) -> dict[str, Floats]:
@@ -75,6 +75,12 @@ def assemble(
     return CellCopies(
         fits.bins, usable, copies, table["ploidy"], fits.expected.reads, distances, qc, report
     )
+
+
+def cell_distances(fits: CellFits, rows: Ints) -> Pairwise:
+    """Root mean square differences of fitted ratio."""
+    ratio, share = fits.window_ratios(rows, _WINDOWS_FOR_DISTANCES)
+    return Pairwise.euclidean((ratio - ratio.sum(axis=0) / max(len(rows), 1)) * np.sqrt(share))
 
 
 def _mapd(counts: Floats, exposure: Floats) -> Floats:

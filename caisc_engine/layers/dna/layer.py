@@ -10,20 +10,19 @@ from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.sample import BinCounts
 from caisc_engine.genome.windows import Windows
 from caisc_engine.layers.base import Findings, Layer, Reasons
-from caisc_engine.layers.dna.calls import call_copy_number
-from caisc_engine.layers.dna.cells import fit_cells
+from caisc_engine.layers.dna.calls import call_cells
+from caisc_engine.layers.dna.cells import CellFits, fit_cells
 from caisc_engine.layers.dna.describe import assess
-from caisc_engine.layers.dna.distance import cell_distances
-from caisc_engine.layers.dna.fits import CellFits
-from caisc_engine.layers.gaussian.contiguity import Contiguity, window_count
+from caisc_engine.layers.dna.figures import assemble, cell_distances
+from caisc_engine.layers.dna.noise import HIGHEST_RATIO
+from caisc_engine.layers.dna.tumour import review_clones
+from caisc_engine.layers.gaussian.contiguity import WINDOWS, Contiguity
 from caisc_engine.layers.gaussian.model import GaussianModel, along_genome
-
-# Tuned: the most standard deviations that one window counts for, and the highest ratio.
-_CEILING, _HIGHEST_RATIO = 5.0, 4.0
 
 
 class DnaLayer(Layer[BinCounts]):
     measures_copy_number = True
+    _called: tuple[Ints, dict[str, Floats]] | None = None
 
     @cached_property
     def fits(self) -> CellFits:
@@ -40,27 +39,48 @@ class DnaLayer(Layer[BinCounts]):
     def model(self, rows: Ints) -> GaussianModel:
         """On roots of reads over those expected, which evens the noise across levels."""
         expected = self.fits.expected
-        windows = Windows.of(self.assay.loci, window_count(expected.weight), expected.weight)
+        windows = Windows.of(self.assay.loci, WINDOWS, expected.weight)
 
         def roots(some: Ints) -> Floats:
             counts, exposure = map(windows.sums, expected.reads(some))
             ratio = np.divide(counts, exposure, out=np.ones_like(counts), where=exposure > 0)
-            return np.asarray(2 * np.sqrt(np.minimum(ratio, _HIGHEST_RATIO)))
+            return np.asarray(2 * np.sqrt(np.minimum(ratio, HIGHEST_RATIO)))
 
-        values = np.vstack(expected.in_blocks(roots, rows[rows >= 0]))
-        level = values.mean(axis=0)
-        contiguity = Contiguity(windows.loci.boundaries(), np.maximum(level / 2, 0.1), _CEILING)
-        return along_genome(values - level, contiguity, rows, self.name, self.job)
+        if len(windows) < WINDOWS / 3:
+            self.job.journal.warn(
+                "few_features",
+                "The dna layer has too few usable bins to show any but the largest events, so "
+                "clones may be missed and ploidies wrong. Give the whole genome, in narrower bins.",
+            )
+        own, weight = rows[rows >= 0], windows.sums(expected.weight)
+        values = np.vstack(expected.in_blocks(roots, own))[:, weight > 0]
+        level, reads = values.mean(axis=0), expected.depth[own] / np.mean(1 / weight[weight > 0])
+        variance = self.fits.dispersion[own] / reads + self.fits.damage[own] ** 2
+        contiguity = Contiguity(windows.loci.chrom[weight > 0], np.maximum(level / 2, 0.1))
+        return along_genome(values - level, variance, contiguity, rows, self.job.params.seed)
 
     def distances(self) -> LayerDistances:
         self.set_aside(self.fits.low_quality)
         rows = self.usable_rows()
         return LayerDistances(self.assay.rows[rows], cell_distances(self.fits, rows))
 
+    def review(self, clone: Ints, free: bool) -> Ints:
+        own, revised = clone[self.assay.rows], clone.copy()
+        own, reasons = review_clones(self.fits, self._calls(own)[0], own, free)
+        revised[self.assay.rows] = np.where(own < 0, clone.max() + 1, own)
+        self.set_aside(reasons)
+        return revised
+
+    def _calls(self, clone: Ints) -> tuple[Ints, dict[str, Floats]]:
+        """Made once: clones are only where the search for subclones starts."""
+        if self._called is None:
+            with self.job.journal.stage(self.name):
+                self._called = call_cells(self.fits, clone, self.job.params.seed)
+        return self._called
+
     def describe(self, assignment: Assignment) -> Findings:
         clone, job = assignment.clone[self.assay.rows], self.job
-        with job.journal.stage(self.name):
-            copies = call_copy_number(self.fits, clone, job.params, job.journal)
+        copies = assemble(self.fits, *self._calls(clone), clone, job.params, job.journal)
         for name, values in copies.qc.items():
             self.record(name, values)
         return Findings(assess(self.fits, copies, job, assignment), copies)

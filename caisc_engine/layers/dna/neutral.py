@@ -10,12 +10,12 @@ from caisc_engine.copy_number import calls
 from caisc_engine.copy_number.cell_copies import CellCopies
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.loci import SEX_CHROMOSOMES, Loci
-from caisc_engine.layers.dna.fits import CellFits
+from caisc_engine.layers.dna.cells import CellFits
 
-_MOST_WITNESSES = 500
-# The share of normal cells that must be of one sex, and of other cells that shows a Y is there.
+_SAMPLED_CELLS = 500
+# Conventional: the share of normal cells that must be of one sex, and of cells that shows a Y.
 _AGREEMENT, _SOME = 0.9, 0.1
-# Clones of ploidy 3.45 and 3.55 must not be measured against different numbers.
+# Conventional: clones of ploidy 3.45 and 3.55 must not be measured against different numbers.
 _NEAR_PLOIDY = 0.65
 
 
@@ -48,7 +48,7 @@ def normal_copies(fits: CellFits, copy_number: CellCopies, rows: Ints, call: Int
     loci, usable = fits.bins.loci, fits.usable_bins()
     names = np.array(loci.chromosomes)[loci.chrom]
     on_x, on_y = (usable & (names == name) for name in SEX_CHROMOSOMES)
-    step = len(rows) // _MOST_WITNESSES + 1
+    step = len(rows) // _SAMPLED_CELLS + 1
     rows, diploid = rows[::step], call[::step] == calls.DIPLOID
     x, y = (
         np.median(copy_number.copies[np.ix_(rows, on)], axis=1) if on.any() else np.zeros(len(rows))

@@ -1,7 +1,11 @@
-"""Ploidy: the scale that puts a profile's levels nearest to whole numbers.
+"""Ploidy: the scale P that puts a profile's levels x nearest to whole numbers.
 
-Any multiple of a good scale is good too. The lowest that fits wins, through the prior, so a flat
-genome is diploid, and a doubled one shows only by events that came after the doubling.
+    L(P) = prod_segments [(1 - s) sum_c f_c t_3((x - c / P) / sigma) / sigma + s g]
+
+A segment is a stray, with an even density g, with probability s. The frequencies f of the numbers c
+are either equal or taken from the other segments. Any multiple of a good scale is good too. The
+lowest that fits wins, through the prior, so a flat genome is diploid, and a doubled one shows only
+by events that came after the doubling.
 """
 
 import numpy as np
@@ -10,55 +14,69 @@ from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.kernels import longest_span, vector_kernel
 
 GRID = np.geomspace(1.0, 8.0, 140)
-# Two ploidies closer than this, in log units, are the same answer.
+# Conventional: two ploidies closer than this, in log units, are the same answer.
 SAME_PLOIDY = float(np.log(1.15))
-# Tumours below 1.2 are all but unknown, and those above 6 are rare.
+# Conventional: tumours below 1.2 are all but unknown, and those above 6 are rare.
 LOG_PRIOR = np.interp(np.log(GRID), np.log([1, 1.2, 1.5, 2, 4, 8]), [-12, -1.5, -0.5, 0, -2.5, -10])
 
-# Even a long segment may lie between whole numbers; a short one often is an artefact.
+# Tuned: s for a long segment, and what a short one adds, which fades over this share of the genome.
 _STRAY_LONG, _STRAY_SHORT, _SHORT_SHARE = 0.004, 0.5, 0.002
-# Higher levels are too noisy to tell, and lower ones are 0 at any ploidy.
+# Tuned: the share of a profile's variance that hides in bins, over each one's share of the genome.
+_UNRESOLVED = 12.0
+# Conventional: higher levels are too noisy to tell, and lower ones are 0 at any ploidy.
 _LOWEST_LEVEL, _HIGHEST_LEVEL = 0.12, 3.0
-# With every number equally common, a near-tetraploid loses to its half by sheer count of
-# segments. With the numbers' frequencies learned, a fine scale can mimic any ragged profile.
-# The score is a blend with this share of the second.
-_LEARNED = 0.75
-# Segments' errors are not independent, so their evidence counts for this much.
+# Tuned. With equal frequencies, a near-tetraploid loses to its half by sheer count of segments.
+# With learned ones, a fine scale can mimic any ragged profile. The score is a blend with this share
+# of the second, whose frequencies start from so many segments' worth of belief.
+_LEARNED, _PRIOR_SEGMENTS = 0.5, 2.0
+# Tuned: segments' errors are not independent, so their evidence counts for this much.
 _TEMPER = 0.5
-# How many segments' worth of belief the states' frequencies start from.
-_PRIOR_SEGMENTS = 2.0
-# How far private events move a cell's ploidy from its pool's, in log units, and the log chance
-# that it has another altogether.
+# Tuned: how far private events move a cell's ploidy from its subclone's, in log units, and the log
+# chance that it has another altogether.
 _PRIVATE_SHIFT, _DISSENT = 0.03, -7.0
-# How far a measured ploidy may be moved to meet the reads, in log units.
+# Tuned: the nats by which a lone cell prefers a ploidy that a subclone has.
+_LIKE_OTHERS = 1.0
+# Conventional: how far a measured ploidy may be moved to meet the reads, in log units.
 _MEASUREMENT_ERROR, _LARGEST_CORRECTION = 0.05, 0.12
 
 
-def log_likelihoods(level: Floats, variance: Floats, share: Floats, offsets: Ints) -> Floats:
-    """(rows, grid) how well each ploidy of `GRID` explains each row's segments; the best is 0.
+def log_likelihoods(level: Floats, variance: Floats, stray: Floats, offsets: Ints) -> Floats:
+    """(rows, grid) how well each ploidy of `GRID` explains each row's segments.
 
-    The arrays have one value per segment, `share` being its part of the genome, and `offsets`
-    says where each row's start. A segment with no share is left out.
+    The arrays have one value per segment, and `offsets` says where each row's start.
     """
-    kept = np.flatnonzero((share > 0) & (level > _LOWEST_LEVEL) & (level < _HIGHEST_LEVEL))
-    stray = _STRAY_LONG + _STRAY_SHORT * np.exp(-share[kept] / _SHORT_SHARE)
+    kept = np.flatnonzero((stray < 1) & (level > _LOWEST_LEVEL) & (level < _HIGHEST_LEVEL))
     offsets = np.searchsorted(kept, offsets)
-    even, learned = _score(level[kept], np.sqrt(variance[kept]), stray, offsets, GRID)
-    scores = _TEMPER * (_LEARNED * learned + (1 - _LEARNED) * even)
-    return scores - scores.max(axis=1, keepdims=True)
+    even, learned = _score(level[kept], np.sqrt(variance[kept]), stray[kept], offsets, GRID)
+    return np.asarray(_TEMPER * (_LEARNED * learned + (1 - _LEARNED) * even))
 
 
-def posterior(own: Floats, pool: Floats | None) -> Floats:
-    """(cells, grid) log posteriors from cells' own log-likelihoods and their pool's.
+def stray_chance(bins: Ints, usable: int) -> Floats:
+    """(segments,) the chance that a segment of so many of the `usable` bins is no whole number."""
+    return np.where(bins > 0, _STRAY_LONG + _STRAY_SHORT * np.exp(-bins / usable / _SHORT_SHARE), 1)
 
-    A cell takes its pool's ploidy, give or take its private events, unless it clearly disagrees.
+
+def unresolved_variance(level: Floats, bins: Ints, offsets: Ints, usable: int) -> Floats:
+    """(segments,) what steps inside wide bins add to each level's variance."""
+    squares = np.add.reduceat(bins * (np.minimum(level, _HIGHEST_LEVEL) - 1) ** 2, offsets[:-1])
+    return np.repeat(squares / usable * min(_UNRESOLVED / usable, 1), np.diff(offsets))
+
+
+def sample_prior(others: Floats) -> Floats:
+    """(grid,) for a cell like no other, which may well have the ploidy of some others (not NaN)."""
+    near = np.abs(np.log(GRID[:, None] / np.unique(others.round(1)))) < SAME_PLOIDY / 2
+    return np.asarray(LOG_PRIOR + _LIKE_OTHERS * near.any(axis=1))
+
+
+def posterior(own: Floats, subclone: Floats) -> Floats:
+    """(cells, grid) log posteriors from cells' own log-likelihoods and their subclone's.
+
+    A cell takes its subclone's ploidy, give or take private events, unless it clearly disagrees.
     """
-    if pool is None:
-        return own + LOG_PRIOR
-    shared = pool + own.mean(axis=0) + LOG_PRIOR
+    shared = subclone + own.mean(axis=0) + LOG_PRIOR
     offset = np.log(GRID / GRID[shared.argmax()])
     agreeing = own - 0.5 * (offset / _PRIVATE_SHIFT) ** 2
-    # Whatever doubt the pool has is the same for all its cells.
+    # Whatever doubt the subclone has is the same for all its cells.
     doubt = np.where(np.abs(offset) > SAME_PLOIDY, shared - shared.max(), -np.inf)
     rivals = np.maximum(agreeing.max(axis=1, keepdims=True) + doubt, own + LOG_PRIOR + _DISSENT)
     return np.maximum(agreeing, rivals)

@@ -1,62 +1,19 @@
-"""How noisy each cell is, and which cells cannot be called."""
+"""Which cells cannot be called."""
 
 import numpy as np
 
-from caisc_engine.copy_number.dispersion import dispersion
-from caisc_engine.core.arrays import Floats, Ints
-from caisc_engine.genome.windows import Windows
-from caisc_engine.layers.dna.exposure import Exposure
+from caisc_engine.core.arrays import Floats
 
-# With fewer reads, after allowing for noise, not even the loss of a large chromosome shows.
+# Derived: with fewer reads, after allowing for noise, not even a large chromosome's loss shows.
 _FEWEST_READS = 500
-# A cell with more reads than this is kept however deep the others are.
-_AMPLE_READS = 20_000
-_SHARE_OF_USUAL_READS = 0.01
-# Noise beyond Poisson, as a bin's coefficient of variation. Cells above this are very noisy if
-# they are also several times noisier than the sample's usual cell.
-_TOLERABLE_NOISE = 0.5
-_TIMES_USUAL_NOISE = 2.5
+# Conventional: a cell with under this share of the usual reads is an empty well, unless it has the
+# second number of them.
+_SHARE_OF_USUAL_READS, _AMPLE_READS = 0.01, 20_000
+# Tuned: noise beyond Poisson, as a bin's coefficient of variation. Cells above the first are very
+# noisy if they also have the second times that of the sample's usual cell.
+_TOLERABLE_NOISE, _TIMES_USUAL_NOISE = 0.5, 2.5
+# Conventional: how much more of its genome than the usual cell a cell may lack.
 _MOST_EMPTY = 0.3
-_WAVE_WINDOWS = 300
-_QUIET_SHARE = 0.4
-_MEDIAN_CHI_SQUARE = 0.455
-
-
-def wave_dispersion(counts: Floats, exposure: Floats) -> Floats:
-    """(rows,) variance over mean, of single bins or of a few together, whichever is larger.
-
-    Amplification makes noise in waves, which neighbouring bins alone would not show.
-    """
-    counts, exposure = np.asarray(counts, float), np.asarray(exposure, float)
-    single = dispersion(counts, exposure)
-    span = max(4, counts.shape[1] // 1250)
-    # Where steps are frequent and reads are deep, most long spans hold a step.
-    return np.clip(dispersion(counts, exposure, span), single, single * span)
-
-
-def long_dispersion(expected: Exposure, rows: Ints, drift: float) -> Floats:
-    """(rows,) variance over mean between neighbouring windows of many bins, beyond `drift`.
-
-    At this span steps are as common as waves. But cells share their steps and not their waves,
-    so only the places that are quietest across the cells are used.
-    """
-    windows = Windows.of(expected.bins.loci, _WAVE_WINDOWS)
-
-    def neighbours(block: Ints) -> Floats:
-        y, e = (windows.sums(each) + 1e-6 for each in expected.reads(block))
-        level = (y[:, 1:] + y[:, :-1]) / (e[:, 1:] + e[:, :-1])
-        poisson = np.maximum(level, 0.25) * np.maximum(level, 1) * (1 / e[:, 1:] + 1 / e[:, :-1])
-        beyond_drift = np.diff(y / e) ** 2 / _MEDIAN_CHI_SQUARE - 2 * drift**2 * level**2
-        return beyond_drift / poisson
-
-    usable = windows.sums(expected.core) > 0
-    pairs = usable[1:] & usable[:-1]
-    if not len(rows) or pairs.sum() < _WAVE_WINDOWS / 4:
-        return np.ones(len(rows))
-    scores = np.vstack(expected.in_blocks(neighbours, rows))[:, pairs]
-    typical = np.maximum(np.median(scores, axis=1, keepdims=True), 1)
-    step_rate = np.minimum(scores / typical, 10).mean(axis=0)
-    return np.median(scores[:, step_rate <= np.quantile(step_rate, _QUIET_SHARE)], axis=1)
 
 
 def low_quality(reads: Floats, bins: Floats, noise: Floats, empty: Floats) -> dict[int, str]:

@@ -1,8 +1,13 @@
-"""Whole copy numbers for a block of cells, from a hidden Markov model with their pool as prior.
+"""Whole copy numbers of single cells, from a hidden Markov model with their subclone as prior.
 
-A cell may change state only where its own fit or the pool's has a step. Following the pool is
-free. Leaving it costs about what an event must gain to be believed in a cell on its own, so an
-event that the cell's reads support is kept. How readily a cell leaves is learned from that cell.
+An interval with y reads, and an exposure of e per copy, has the log likelihood
+
+    (y log c - e c) / phi
+
+for c copies. A cell may change state only where its own fit or the subclone's has a step. Following
+the subclone is free. Leaving it costs about what an event must gain to be believed in a cell on its
+own, so an event that the cell's reads support is kept. How readily a cell leaves is learned from
+that cell, and each interval gets its posterior mode.
 """
 
 from dataclasses import dataclass
@@ -13,71 +18,71 @@ from caisc_engine.copy_number.segments import Segments, level_dispersion, place_
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.kernels import longest_span, vector_kernel
 
-# Stray reads give a homozygous deletion about this many copies.
+# Conventional: stray reads give a homozygous deletion about this many copies.
 _BACKGROUND = 0.05
-# Every number up to this is a state; higher states are sparser, and are rounded afterwards.
-_DENSE_STATES = 12
+# Conventional: every number up to this is a state; higher ones are sparser, and refitted later.
+DENSE_STATES = 12
 _MOST_COPIES = 30_000
-# The chance of each jump by 0, 1, 2, and more states, up or down, given a private step.
+# Tuned: the chance of each jump by 0, 1, 2, and more states, either way, given a private step.
 _JUMP = np.array([0.0, 0.4, 0.08, 0.005])
-# The share of the steps inside a private event that end it.
+# Tuned: the share of the steps inside a private event that end it.
 _RETURN = 0.7
 _NEGLIGIBLE = 1e-8
-# A step that costs L in log-likelihood for each bin that it is moved has about this / L places.
+# Tuned: a step that costs L nats for each bin that it is moved has about this / L places.
 _BLUR = 5.0
-# Before a cell's own are counted: how many private events it has, how much of the genome each
-# covers, and the share of its pool's segments at which it differs.
+# Tuned, before a cell's own are counted: how many private events it has, how much of the genome
+# each covers, and the share of its subclone's segments at which it differs.
 _EVENTS = 0.5
 _EVENT_SHARE = 0.007
 _DEPARTURES = 0.02
 
 
 @dataclass(frozen=True)
-class Template:
-    """What a cell's pool says about each of the cell's intervals."""
+class Prior:
+    """What a cell's subclone says about each of the cell's intervals."""
 
     copies: Floats
     """(intervals,) a fraction between two numbers is the share of cells at the higher one."""
     opens: Bools
-    """(intervals,) true where a segment of the pool starts."""
+    """(intervals,) true where a segment of the subclone starts."""
     own_steps: Ints
-    """(rows,) for a cell with no pool, the strong steps of its own fit; else 0."""
+    """(rows,) for a cell with no subclone, the strong steps of its own fit; else 0."""
 
 
 def decode(
     intervals: Segments,
-    template: Template,
+    prior: Prior,
     boundaries: Ints,
     ploidy: Floats,
     dispersion: Floats,
-    drift: float,
+    delta: float,
 ) -> tuple[Ints, Floats]:
     """(intervals,) the likeliest copy number of each, and (rows,) ploidies refitted to those."""
     row, level = intervals.row, np.nan_to_num(intervals.level)
     # Noise is taken halfway between the two levels that are being told apart.
-    between = (level + template.copies / ploidy[row]) / 2
+    between = (level + prior.copies / ploidy[row]) / 2
     noise = level_dispersion(between, dispersion[row])
-    noise += drift**2 * intervals.exposure * np.maximum(between, 1)
-    states = copy_states(np.max(np.maximum(level * ploidy[row], template.copies)))
-    usual = np.searchsorted((states[1:] + states[:-1]) / 2, template.copies)
+    noise += delta**2 * intervals.exposure * np.maximum(between, 1)
+    states = copy_states(np.max(np.maximum(level * ploidy[row], prior.copies)))
+    usual = np.searchsorted((states[1:] + states[:-1]) / 2, prior.copies)
     opens_chain = intervals.opens_chain(boundaries)
     reach = _reach(intervals, np.maximum(between, 0.25) * noise * ploidy[row] ** 2)
-    rates = _rates(intervals, None, usual, template)
+    rates = _rates(intervals, None, usual, prior)
     for _ in range(2):
         path = _posterior_modes(
             intervals.counts / noise,
             intervals.exposure / ploidy[row] / noise,
             reach,
-            template.copies,
+            prior.copies,
             usual,
-            template.opens,
+            prior.opens,
             opens_chain,
             intervals.row_offsets(),
             states,
             rates,
         )
         ploidy = _refit_ploidy(intervals, states[path], ploidy, noise)
-        rates = _rates(intervals, path, usual, template)
+        rates = _rates(intervals, path, usual, prior)
     return states[path], ploidy
 
 
@@ -94,16 +99,16 @@ def final_segments(
     changes = (copies != np.roll(copies, 1)) | intervals.opens_chain(boundaries)
     segments, copies = intervals.joined(changes), copies[changes]
     scale = ploidy[segments.row]
-    measured = np.clip(np.nan_to_num(segments.level) * scale, _DENSE_STATES, _MOST_COPIES)
-    copies = np.where(copies > _DENSE_STATES, np.round(measured), copies).astype(np.int16)
+    measured = np.clip(np.nan_to_num(segments.level) * scale, DENSE_STATES, _MOST_COPIES)
+    copies = np.where(copies > DENSE_STATES, np.round(measured), copies).astype(np.int16)
     level = np.maximum(copies, _BACKGROUND) / scale
     return place_steps(segments, level, ~fixed[changes], *reads, dispersion), copies
 
 
 def copy_states(highest: float) -> Ints:
     """The numbers of copies that a hidden Markov model follows, to just past `highest`."""
-    sparse = np.round(_DENSE_STATES * 1.2 ** np.arange(1, 44))
-    states = np.append(np.arange(_DENSE_STATES + 1), sparse).astype(np.int64)
+    sparse = np.round(DENSE_STATES * 1.2 ** np.arange(1, 44))
+    states = np.append(np.arange(DENSE_STATES + 1), sparse).astype(np.int64)
     return states[: np.searchsorted(states, highest) + 2]
 
 
@@ -118,27 +123,27 @@ def _reach(intervals: Segments, copy_variance: Floats) -> Floats:
 
 
 def _refit_ploidy(intervals: Segments, copies: Ints, ploidy: Floats, noise: Floats) -> Floats:
-    row, weight = intervals.row, ((copies > 0) & (copies <= _DENSE_STATES)) / noise
+    row, weight = intervals.row, ((copies > 0) & (copies <= DENSE_STATES)) / noise
     # One read at the old scale settles a row that has no such interval.
     expected = np.bincount(row, weight * intervals.exposure * copies) + ploidy
     return expected / (np.bincount(row, weight * intervals.counts) + 1)
 
 
-def _rates(intervals: Segments, path: Ints | None, usual: Ints, template: Template) -> Floats:
-    """(rows, 3) the chances of leaving the template per bin, of another step per bin while off
-    it, and of leaving it per segment of the pool: from a first `path`, if there is one."""
+def _rates(intervals: Segments, path: Ints | None, usual: Ints, prior: Prior) -> Floats:
+    """(rows, 3) the chances of leaving the prior per bin, of another step per bin while off
+    it, and of leaving it per segment of the subclone: from a first `path`, if given."""
     row, size = intervals.row, intervals.shape[1]
     # For each strong step there are usually others too weak to have been kept.
-    events = _EVENTS + 1.5 * template.own_steps
+    events = _EVENTS + 1.5 * prior.own_steps
     # Each chance is a count over its opportunities, and both start from a prior's worth.
     counts = np.stack([events / 2, np.full(len(events), 2), 10 * _DEPARTURES * np.sqrt(events)])
     chances = np.array([[size / 2 + 10], [2 * _EVENT_SHARE * size + 4], [10]])
     if path is not None:
         off = path != usual
-        steps = (path != np.roll(path, 1)) & ~template.opens
-        departed = template.opens & off & (np.abs(path - template.copies) >= 1)
+        steps = (path != np.roll(path, 1)) & ~prior.opens
+        departed = prior.opens & off & (np.abs(path - prior.copies) >= 1)
         seen = (steps & ~np.roll(off, 1), steps & np.roll(off, 1), departed)
-        possible = (~off * intervals.length, off * intervals.length, template.opens)
+        possible = (~off * intervals.length, off * intervals.length, prior.opens)
         counts = counts + [np.bincount(row, each) for each in seen]
         chances = chances + [np.bincount(row, each) for each in possible]
     return np.ascontiguousarray(np.minimum(counts / chances, 0.5).T)
@@ -149,7 +154,7 @@ def _posterior_modes(
     counts: Floats,
     exposure: Floats,
     reach: Floats,
-    template: Floats,
+    prior: Floats,
     usual: Ints,
     opens_segment: Bools,
     opens_chain: Bools,
@@ -174,13 +179,13 @@ def _posterior_modes(
     def fill_moves(row: int, i: int, source: int) -> None:
         """Set `move` to the chance of each state in interval i, coming from `source`."""
         if opens_segment[i]:
-            # A private gain or loss may carry on across the pool's steps.
+            # A private gain or loss may carry on across the subclone's steps.
             carried = source - usual[i - 1] + usual[i]
             carries = not opens_chain[i] and source != usual[i - 1] and 0 <= carried < size
             carry = (0.9 if carried == source else 0.6) if carries else 0.0
             stays = not opens_chain[i] and source != usual[i]
             for s in range(size):
-                share = max(1 - abs(states[s] - template[i]), 0.5 if s == usual[i] else 0.0)
+                share = max(1 - abs(states[s] - prior[i]), 0.5 if s == usual[i] else 0.0)
                 departure = jump[usual[i], s] + 0.4 * (stays and s == source)
                 move[s] = (1 - carry) * ((1 - rates[row, 2]) * share + rates[row, 2] * departure)
             if carries:

@@ -17,11 +17,11 @@ from caisc_engine.layers.base import (
     far_below,
 )
 from caisc_engine.layers.expression.describe import assess
+from caisc_engine.layers.expression.gaussian_model import GaussianModel, along_genome
 from caisc_engine.layers.expression.genes import FEWEST_COUNTS, autosomal_genes, cell_totals
 from caisc_engine.layers.expression.infercnv import infer_profiles
 from caisc_engine.layers.expression.track import ExpressionTrack
 from caisc_engine.layers.expression.windows import expression_windows
-from caisc_engine.layers.gaussian.model import GaussianModel, along_genome
 from caisc_engine.layers.pearson import profile_distances
 
 # Tuned. Weighing genes by their information makes a stricter filter needless.

@@ -6,8 +6,8 @@ from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.kernels import in_blocks, kernel
 from caisc_engine.core.sample import Expression
 from caisc_engine.genome.windows import Windows
+from caisc_engine.layers.expression.gaussian_contiguity import Contiguity, window_count
 from caisc_engine.layers.expression.genes import choose_genes
-from caisc_engine.layers.gaussian.contiguity import Contiguity, window_count
 
 # A count y becomes y / (y + knee): linear around the gene's mean, and bounded for a burst.
 _KNEE = 4.0

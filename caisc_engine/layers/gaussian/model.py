@@ -1,7 +1,12 @@
-"""A layer of continuous values: copy-number windows, or coordinates from a ready matrix.
+"""A layer of continuous values: windows of DNA, or coordinates from a ready matrix.
 
-A cell is its clone's profile, plus a few factors that all clones share (depth, cell cycle), plus
-independent noise whose size is the cell's own.
+Cell i of clone c is
+
+    x_i ~ N(mu_c, Sigma / w_i)
+
+where w_i is the cell's precision, and `noise` fits the Sigma that all clones share. The log
+likelihoods are then tempered as a Student-t scale mixture would temper them (Peel and McLachlan
+2000), so that a cell far from every clone is sure of none.
 """
 
 from dataclasses import dataclass, replace
@@ -13,7 +18,6 @@ from caisc_engine.clustering.mixture.model import (
     Joins,
     SplitTest,
     node_sums,
-    split_entropy,
 )
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.components import (
@@ -22,29 +26,23 @@ from caisc_engine.core.components import (
     principal_axes,
     random_signs,
 )
-from caisc_engine.core.kernels import in_blocks
-from caisc_engine.layers.base import Job
-from caisc_engine.layers.gaussian.contiguity import WINDOWS, Contiguity
+from caisc_engine.layers.gaussian.contiguity import Contiguity
 from caisc_engine.layers.gaussian.noise import Noise, fit_noise
+from caisc_engine.layers.gaussian.split_test import two_cloud_gain
 
-_CHANCE_Z = 4.0  # what the best run of windows reaches in noise
-# A run must stand this many standard deviations out
-RUN_Z = 5.5
-# ... and shift by this log ratio, which is one copy in seven.
-SMALLEST_SHIFT = 0.14
-# Clones must differ along chromosomes this much more than a cell differs from its own clone.
-BETWEEN_OVER_WITHIN = 1.5
-# ... or, across a clean gap, by this share of how much a cell differs from the whole sample.
-BETWEEN_OVER_SAMPLE = 0.6
-# With no genome order to check, two groups must beat one cloud by this many nats.
-DISCRETENESS = 3.0
-
-_SCATTERED_SHARE = 0.1  # of a difference that is not contiguous, which counts against a merge
-_SELECTION = 4  # how far a search can inflate the share of private events in a difference of means
-_FADING = 8  # evidence fades by this power of z when the best run falls short
-_TAIL = 6  # degrees of freedom of the cells' noise
-_FACTOR_CELLS = 800
-_JUDGED_CELLS = 300
+# Conventional: the nats by which two clouds must beat one.
+_LEAST_GAIN = 3.0
+# Derived: clones differ by this log ratio somewhere, which is one copy in seven.
+_SMALLEST_SHIFT = 0.14
+# Tuned: a split explains this much of the variance that private events give cells, so that a few
+# cells with one event by chance are no clone. However rare, a clone may stand the second number of
+# times further off, in squares, than those events put a cell.
+_OVER_PRIVATE, _FAR = 0.15, 8.0
+# Tuned: degrees of freedom of the cells' noise, and the most precision that a cell has over the
+# typical one.
+_TAIL, _MOST_PRECISE = 6, 4.0
+# Conventional: enough cells for the noise's factors, and for a split's test.
+_FACTOR_CELLS, _JUDGED_CELLS = 800, 600
 
 
 @dataclass(frozen=True)
@@ -56,8 +54,6 @@ class GaussianModel:
     seed: int
     windows: Contiguity | None = None
     """The features' places, if they lie along the genome and their noise is independent."""
-    contiguous_variance: float = 0.0
-    """How much a cell differs along chromosomes from the mean of the whole sample."""
 
     @property
     def present(self) -> Bools:
@@ -69,7 +65,7 @@ class GaussianModel:
     def projections(self) -> list["GaussianModel"]:
         if self.windows is None:
             return [self]
-        # Long waves hold nearly all of an event, and only their share of noise and cell state.
+        # Long waves hold nearly all of an event, and only their share of noise.
         basis, octave = self.windows.waves
         return [GaussianModel(self.values @ basis[:, octave >= 2], self.precision, self.seed), self]
 
@@ -84,14 +80,12 @@ class GaussianModel:
         return []
 
     def statistics(self, membership: Floats) -> Floats:
-        return _pool(self.values, self.precision, membership)
+        return _sums(self.values, self.precision, membership)
 
     def merge_costs(self, one: Floats, others: Floats) -> Floats:
         differences = _mean(others) - _mean(one)
         noise = _noise(one, others)[:, 0]
         energy = np.einsum("ij,ij->i", differences, differences) - noise * differences.shape[1]
-        if self.windows:
-            energy = self.windows.energy(differences) + _SCATTERED_SHARE * energy
         # By cells and not by their precision: deep cells are no more unlike than shallow ones.
         cells, other_cells = one[-1], others[:, -1]
         return np.asarray(energy * cells * other_cells / (2 * (cells + other_cells) + 1e-6))
@@ -108,9 +102,9 @@ class GaussianModel:
         own = np.stack(
             [x.statistics(membership[rows]) for x, rows in zip(parts, folds, strict=True)], 1
         )
-        pools = own.sum(axis=1, keepdims=True)
-        noise = self._noise_model(membership, _mean(pools[:, 0]), fold)
-        profiles = self._profiles(node_sums(pools - own, joins), joins, noise.variance)
+        sums = own.sum(axis=1, keepdims=True)
+        noise = self._noise_model(membership, _mean(sums[:, 0]), fold)
+        profiles = self._profiles(node_sums(sums - own, joins), joins, noise.variance)
         profiles, slopes = (x[:, pairs].mean(axis=2) for x in (profiles, noise.divide(profiles)))
         scores = np.empty((len(membership), len(pairs)), np.float32)
         observed, expected = np.empty((2, len(scores)), np.float32)
@@ -130,56 +124,25 @@ class GaussianModel:
         left, right = left[self.precision[left] > 0], right[self.precision[right] > 0]
         if min(len(left), len(right)) < 2:
             return NO_EVIDENCE
-        sides = [self.take(rows[:_JUDGED_CELLS]) for rows in (left, right)]
-        pools = [side.statistics(np.ones((len(side.values), 1), np.float32))[0] for side in sides]
-        difference, noise = _mean(pools[0]) - _mean(pools[1]), _noise(*pools)[0]
+        share = min(1.0, _JUDGED_CELLS / (len(left) + len(right)))
+        judged = [rows[: max(20, int(share * len(rows)))] for rows in (left, right)]
+        pair = self.take(np.concatenate(judged))
+        side = np.repeat([0, 1], [len(rows) for rows in judged])
+        sums = pair.statistics(np.eye(2, dtype=np.float32)[side])
+        difference, noise = _mean(sums[0]) - _mean(sums[1]), _noise(*sums)[0]
         chance = len(difference) + np.sqrt(2 * len(difference))  # chi-square's mean plus its sd
         energy = max(0.0, float(difference @ difference - noise * chance))
-        signal = energy / 2 * len(left) * len(right) / (len(left) + len(right))
-        if self.windows is None:
-            return SplitTest(signal, self._discreteness(left, right) > DISCRETENESS)
-
-        z, shift = self.windows.strongest_run(difference, noise)
-        supported = (
-            z > RUN_Z and shift > SMALLEST_SHIFT and self._stand_apart(left, right, difference, z)
-        )
-        return SplitTest(signal * min(1.0, z / RUN_Z) ** _FADING, supported)
-
-    def _stand_apart(self, left: Ints, right: Ints, difference: Floats, z: float) -> bool:
-        """Whether the sides differ along chromosomes more than their own cells do, with a gap."""
-        assert self.windows
-        sides = [self.take(rows[:_JUDGED_CELLS])._about_mean() for rows in (left, right)]
-        private = self.windows.energy(np.vstack(sides))
-        within = max(0.0, private.sum() / (len(private) - 2))
-        between = self.windows.energy(difference[None])[0]
-        between -= _SELECTION * within * sum(1 / len(side) for side in sides)
-        if between > BETWEEN_OVER_WITHIN * within:
-            # A continuum is no pair of clones, but a strong run makes up for some overlap.
-            return self._discreteness(left, right) + (z**2 - _CHANCE_Z**2) / 2 > 0
-        # Sides that hide further clones look loose, so a clean gap may speak for them.
-        large = bool(between > BETWEEN_OVER_SAMPLE * self.contiguous_variance)
-        return large and self._discreteness(left, right) > DISCRETENESS
+        evidence = energy / 2 * len(left) * len(right) / (len(left) + len(right))
+        if self.windows:
+            private = self.windows.shared_energy(pair.values - _mean(sums)[side]).sum()
+            private *= min(_OVER_PRIVATE / side.var(), _FAR) / (len(side) - 2)
+            if energy < private or self.windows.largest_shift(difference) < _SMALLEST_SHIFT:
+                return SplitTest(evidence, False)
+        gain = two_cloud_gain(pair.projections()[0].values, side == 0, self.seed)
+        return SplitTest(evidence, gain > _LEAST_GAIN)
 
     def _about_mean(self) -> Floats:
         return self.values - self.precision @ self.values / max(self.precision.sum(), 1e-9)
-
-    def _discreteness(self, left: Ints, right: Ints) -> float:
-        """The nats by which two groups beat one cloud, among the pair's leading components.
-
-        A cloud's components are Gaussian however it was cut, so the cut gains nothing by chance.
-        """
-        share = min(1.0, 2 * _JUDGED_CELLS / (len(left) + len(right)))
-        left, right = (rows[: max(20, int(share * len(rows)))] for rows in (left, right))
-        centred = self.take(np.concatenate([left, right])).projections()[0].values
-        cells = len(centred)
-        count = min(10, max(1, cells // 4))
-        rng = np.random.default_rng(self.seed)
-        axes = principal_axes((centred - centred.mean(axis=0)).T, count, rng)[1]
-        side = (np.arange(cells) < len(left)) - len(left) / cells
-        explained = np.minimum(np.cumsum((side @ axes) ** 2) / (side @ side), 1 - 1e-6)
-        parameters = np.arange(2, len(explained) + 2)
-        gains = -cells / 2 * np.log1p(-explained) - parameters / 2 * np.log(cells)
-        return float(gains.max()) - split_entropy(len(left), len(right))
 
     def _noise_model(self, membership: Floats, means: Floats, fold: Ints) -> Noise:
         rows = np.flatnonzero(self.present & membership.any(axis=1))[:_FACTOR_CELLS]
@@ -210,36 +173,16 @@ class GaussianModel:
 
 
 def along_genome(
-    values: Floats, windows: Contiguity, rows: Ints, name: str, job: Job
+    values: Floats, variance: Floats, windows: Contiguity, rows: Ints, seed: int
 ) -> GaussianModel:
-    """Remove each cell's overall level, and measure its noise between neighbouring windows.
-
-    `values` is (cells, windows), for those of `rows` that are not -1.
-    """
-    if values.shape[1] < WINDOWS / 3:
-        job.journal.warn(
-            "few_features",
-            f"The {name} layer has too few usable genes or bins to show any but the largest "
-            "events, so clones may be missed. Give the whole genome, unfiltered.",
-        )
+    """For (cells, windows) values with (cells,) noise, of those of `rows` that are not -1."""
     direction = (windows.response / np.linalg.norm(windows.response)).astype(np.float32)
-
-    def centre(start: int, stop: int) -> Floats:
-        block = values[start:stop]
-        block -= np.outer(block @ direction, direction)
-        # Mean absolute steps: a breakpoint moves them far less than it would their squares.
-        return np.asarray(np.abs(np.diff(block, axis=1)).sum(axis=1) / max(1, block.shape[1] - 1))
-
-    noise = np.concatenate(in_blocks(centre, len(values), 1024)) * np.sqrt(np.pi) / 2
-    typical = max(float(np.median(noise)), 1e-9)
-    values /= typical
-    precision = 1 / np.maximum(noise / typical, 0.5) ** 2
-    return GaussianModel(
-        *_with_absent_cells(values, precision, rows),
-        job.params.seed,
-        replace(windows, response=windows.response / typical),
-        float(windows.energy(values).mean()),
-    )
+    values -= np.outer(values @ direction, direction)  # each cell's overall level
+    typical = float(np.median(variance))
+    values /= typical**0.5
+    precision = np.minimum(typical / variance, _MOST_PRECISE)
+    windows = replace(windows, response=windows.response / typical**0.5)
+    return GaussianModel(*_with_absent_cells(values, precision, rows), seed, windows)
 
 
 def of_coordinates(values: Floats, rows: Ints, seed: int) -> GaussianModel:
@@ -279,21 +222,21 @@ def _shrink(differences: Floats, noise: Floats, windows: Contiguity | None) -> F
     return np.asarray(runs + rest * np.maximum(0, 1 - noise / spread))
 
 
-def _pool(values: Floats, precision: Floats, membership: Floats) -> Floats:
+def _sums(values: Floats, precision: Floats, membership: Floats) -> Floats:
     """(clusters, features + 2) sums of weighted values, then of weights, then of cells."""
     weights = membership * precision[:, None]
     cells = (precision > 0) @ membership
     return np.column_stack([weights.T @ values, weights.sum(axis=0), cells])
 
 
-def _weight(pools: Floats) -> Floats:
-    return np.maximum(pools[..., -2:-1], 1e-6)
+def _weight(sums: Floats) -> Floats:
+    return np.maximum(sums[..., -2:-1], 1e-6)
 
 
-def _mean(pools: Floats) -> Floats:
-    return pools[..., :-2] / _weight(pools)
+def _mean(sums: Floats) -> Floats:
+    return sums[..., :-2] / _weight(sums)
 
 
 def _noise(one: Floats, other: Floats) -> Floats:
-    """(..., 1) the variance that noise gives the difference of two pools' means."""
+    """(..., 1) the variance that noise gives the difference of two sums' means."""
     return 1 / _weight(one) + 1 / _weight(other)

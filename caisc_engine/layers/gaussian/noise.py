@@ -1,4 +1,11 @@
-"""How cells scatter about their clone's profile, so that the mixture can discount it."""
+"""How cells scatter about their clone's profile, so that the mixture can discount it.
+
+    Sigma = s^2 W^-T (I + F L F') W^-1
+
+W evens out the power of short and long waves along chromosomes. The factors F are the leading
+components of the whitened residuals, and their strengths L are corrected for few cells as in Paul
+(2007, Statistica Sinica 17:1617).
+"""
 
 from dataclasses import dataclass
 
@@ -8,6 +15,7 @@ from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.components import principal_axes
 from caisc_engine.layers.gaussian.contiguity import Contiguity
 
+# Conventional.
 _MOST_FACTORS = 12
 
 

@@ -1,26 +1,35 @@
-"""What is known of each bin beforehand: its weight, whether it is masked, and where it lies."""
+"""What is known of each bin before any cell is fitted: its weight, its GC, and if it is masked."""
 
 import numpy as np
 
 from caisc_engine.core.arrays import Bools, Floats
 from caisc_engine.core.journal import Journal
-from caisc_engine.core.loci import MITOCHONDRION, Loci
+from caisc_engine.core.loci import MITOCHONDRION
 from caisc_engine.core.sample import BinCounts
 from caisc_engine.errors import InputError
-from caisc_engine.genome import arms
+from caisc_engine.genome import GENOMES, gc_content
+from caisc_engine.genome.windows import Windows
 from caisc_engine.model import Genome
 
+# Conventional.
 _LOWEST_MAPPABILITY = 0.1
-# A bin with less than this share of the usual reads, in all cells together, is empty.
-_EMPTY = 0.05
-# Below this many reads in the usual bin, one may be empty by chance.
-_READS_TO_TELL_EMPTY = 10
-# PDGFRA and EGFR, whose amplifications are real, lie just beyond this many bases.
-_CENTROMERE_REACH = 3_000_000
+# Conventional: a bin with less than this share of the usual reads, in all cells together, is empty.
+# Derived: with fewer reads than the second in the usual bin, one may be empty by chance.
+_EMPTY, _READS_TO_TELL_EMPTY = 0.05, 10
+# Derived: the mean chi-square of cells' reads with a GC track that shows it to be theirs, and what
+# a single cell needs besides. Chance gives about 1.
+_GC_EVIDENCE, _OF_ONE_CELL = 3.0, 8.0
+_CELLS_FOR_GC, _WINDOWS_FOR_GC = 40, 5000
 
 
 def bin_weights(bins: BinCounts, journal: Journal) -> Floats:
     """(bins,) float32 relative reads expected from width and mappability; 0 for a masked bin."""
+    if np.nansum(bins.counts[:, :: len(bins.loci) // 10 + 1] % 1):
+        journal.warn(
+            "fractional_counts",
+            "`bins` holds fractions. They are taken as reads, which is safe only if they are on "
+            "the scale of reads. Give raw counts rather than normalised ratios or copy numbers.",
+        )
     loci, mean_reads = bins.loci, _mean_reads(bins.counts)
     nuclear = np.array([name != MITOCHONDRION for name in loci.chromosomes])[loci.chrom]
     usable = nuclear & np.isfinite(mean_reads)
@@ -41,15 +50,38 @@ def bin_weights(bins: BinCounts, journal: Journal) -> Floats:
     return (weight / weight[weight > 0].mean()).astype(np.float32)
 
 
-def near_centromere(loci: Loci, genome: Genome | None) -> Bools:
-    """(bins,) with no genome given, near a centromere of either human assembly."""
-    assemblies: list[Genome] = [genome] if genome else ["hg38", "hg19"]
-    near = np.zeros(len(loci), bool)
-    for assembly in assemblies:
-        centres = {arm.chrom: arm.end for arm in arms(assembly) if arm.name.endswith("p")}
-        centre = np.array([centres.get(name, np.inf) for name in loci.chromosomes])[loci.chrom]
-        near |= np.maximum(loci.start - centre, centre - loci.end) < _CENTROMERE_REACH
-    return near
+def bin_gc(
+    bins: BinCounts, weight: Floats, genome: Genome | None, journal: Journal
+) -> Floats | None:
+    """(bins,) the given GC, or else the built-in track that the reads follow best, if any."""
+    if bins.gc is not None:
+        return bins.gc
+    windows = Windows.of(bins.loci, _WINDOWS_FOR_GC)
+    sizes = windows.sums(weight)
+    some = np.nan_to_num(bins.counts[:: len(bins.cells) // _CELLS_FOR_GC + 1]) * (weight > 0)
+    levels = windows.sums(some)[:, sizes > 0] / sizes[sizes > 0]
+
+    def evidence(gc: Floats) -> float:
+        # Signs of disjoint pairs of neighbours are independent, and untouched by copy number.
+        means = windows.sums(gc * weight)[sizes > 0] / sizes[sizes > 0]
+        rises = np.diff(means)[::2]
+        agreement = np.sign(np.diff(levels)[:, ::2]) @ rises
+        return float(np.mean(agreement**2) / (rises @ rises + 1e-12))
+
+    tracks = [gc_content(bins.loci, each) for each in ([genome] if genome else GENOMES)]
+    tracks = [
+        np.nan_to_num(gc, nan=float(np.nanmean(gc))) for gc in tracks if np.isfinite(gc).any()
+    ]
+    if tracks and evidence(best := max(tracks, key=evidence)) > _GC_EVIDENCE + _OF_ONE_CELL / len(
+        some
+    ):
+        return best
+    journal.warn(
+        "no_gc",
+        "No `gc` was given, and the reads follow no built-in GC track, so any GC bias stays in the "
+        "counts. That hides small events, and can make false ones where GC is extreme.",
+    )
+    return None
 
 
 def _mean_reads(counts: Floats) -> Floats:

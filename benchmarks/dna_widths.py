@@ -1,0 +1,71 @@
+"""The real DNA samples at other bin widths, with no GC table, and with their normal cells alone."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.navin import Navin
+from benchmarks.reference import folder_of, load, only, strict_ari
+from caisc_engine import pipeline
+from caisc_engine.core.journal import Journal
+from caisc_engine.core.loci import Loci
+from caisc_engine.core.sample import BinCounts, Sample
+from caisc_engine.inputs import Inputs
+from caisc_engine.io import read_inputs
+from caisc_engine.params import Params
+from caisc_engine.results import Result
+
+HEADER = ("Data", "k", "ARI", "Normal cells diploid", "Tumour cells aneuploid", "Normal's events")
+
+
+def widened(bins: BinCounts, megabases: float) -> BinCounts:
+    """With neighbouring bins joined, and no GC or mappability."""
+    loci = bins.loci
+    window = loci.start // (megabases * 1e6)
+    first = np.union1d(np.flatnonzero(np.diff(window)) + 1, loci.boundaries()[:-1])
+    ends = np.maximum.reduceat(loci.end, first)
+    joined = Loci(loci.chromosomes, loci.chrom[first], loci.start[first], ends)
+    return BinCounts(bins.cells, joined, np.add.reduceat(bins.counts, first, axis=1))
+
+
+def kim() -> tuple[Sample, dict[str, str]]:
+    """Patient 2 of Kim et al. (2018), and CHISEL's clones, of which Clone1 is diploid."""
+    folder = folder_of("kim-p2")
+    sample = read_inputs(Inputs(bins=folder / "bins.tsv.gz"), Params(), Journal()).sample
+    return sample, pd.read_csv(
+        folder / "labels.tsv", sep="\t", index_col=0
+    ).label.dropna().to_dict()
+
+
+def analyse(bins: BinCounts) -> Result:
+    return pipeline.analyse(Sample.of(bins.cells, bins=bins, genome="hg38")).result
+
+
+def rows() -> Iterator[list[str]]:
+    navin, (sample, labels) = Navin.read().bins, load("navin-t10")
+    yield _row("navin-t10", navin, labels, "D")
+    yield _row("... no `gc`", replace(navin, gc=None, mappability=None), labels, "D")
+    for megabases in (2, 5, 7, 10, 20):
+        yield _row(f"... no `gc`, {megabases} Mb", widened(navin, megabases), labels, "D")
+    yield _row("... no `gc`, a bin a chromosome", widened(navin, 300), labels, "D")
+    yield _row("... normal cells alone", _of(sample, labels, "D"), labels, "D")
+    sample, labels = kim()
+    yield _row("kim-p2", sample.bins, labels, "Clone1")
+    yield _row("... normal cells alone", _of(sample, labels, "Clone1"), labels, "Clone1")
+
+
+def _of(sample: Sample, labels: dict[str, str], label: str) -> BinCounts:
+    return only(sample, {cell for cell in labels if labels[cell] == label}).bins
+
+
+def _row(name: str, bins: BinCounts, labels: dict[str, str], normal: str) -> list[str]:
+    result = analyse(bins)
+    calls = {cell.id: cell.call for cell in result.cells if cell.id in labels}
+    normals = [call == "diploid" for cell, call in calls.items() if labels[cell] == normal]
+    tumour = [call == "aneuploid" for cell, call in calls.items() if labels[cell] != normal]
+    events = sum(len(clone.events) for clone in result.clones if clone.call == "diploid")
+    ari = f"{strict_ari(result, labels):.3f}" if tumour else ""
+    shares = (f"{sum(each)} of {len(each)}" if each else "" for each in (normals, tumour))
+    return [name, str(result.k), ari, *shares, str(events)]
