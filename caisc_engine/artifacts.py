@@ -35,6 +35,7 @@ FIGURE_FORMATS = {"png": "image/png", "svg": "image/svg+xml"}
 ARTIFACTS: dict[str, Artifact] = {
     "cells.tsv": Artifact("One row per cell: clone, confidence, status, call and QC figures"),
     "events.tsv": Artifact("One row per gain or loss of each clone"),
+    "cell_events.tsv": Artifact("Cells x events: the probability that the cell has the change"),
     "arms.tsv": Artifact("Cells x chromosome arms: mean log2 ratios"),
     "genotypes.tsv": Artifact("One row per variant: each clone's pooled reads and posterior"),
     "differential_expression.tsv": Artifact(

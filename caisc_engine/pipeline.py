@@ -81,10 +81,10 @@ def analyse(
     layers = layers_of(job)
     assign = _assign_as_published if params.method == "published" else _assign_by_mixture
     assignment, diagnostics = assign(layers, job)
-    warn_of_cells_set_aside(job.cells, journal)
     with journal.stage("describe"):
         description = describe_clones(layers, assignment, job)
     with journal.stage("score"):
+        warn_of_cells_set_aside(job.cells, journal)
         result = summarise(job, layers, assignment, diagnostics, description, labels)
     words = [layer.input_phrase() for layer in layers], [x.method_sentence() for x in layers]
     return Analysis(sample, job.cells, assignment, diagnostics, description, labels, result, *words)

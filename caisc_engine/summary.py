@@ -16,9 +16,13 @@ from caisc_engine.errors import InputError
 from caisc_engine.layers.base import Job, Layer
 from caisc_engine.params import Params
 from caisc_engine.results import Cell, Provenance, Result
-from caisc_engine.results.clustering import AriReport
+from caisc_engine.results.clones import Certainty, Clone, CloneTree
+from caisc_engine.results.clustering import AriReport, Split, nearest_split
 from caisc_engine.results.dna import DnaReport
 from caisc_engine.scoring import score
+
+# Conventional: the stability of a firm clone, and of a fair one.
+_FIRM, _FAIR = 0.9, 0.8
 
 
 def summarise(
@@ -35,7 +39,8 @@ def summarise(
     resolved["genome"] = job.sample.genome
     if diagnostics.stability is not None:
         for clone, stability in zip(description.clones, diagnostics.stability, strict=True):
-            clone.stability = float(stability)
+            clone.stability = round(float(stability), 4)
+            clone.certainty = _certainty(clone, diagnostics.splits, description.tree)
     return Result(
         method=params.method,
         k=assignment.k,
@@ -45,7 +50,9 @@ def summarise(
         concordance=diagnostics.concordance,
         k_selection=diagnostics.k_selection,
         splits=diagnostics.splits,
+        near_splits=diagnostics.near_splits,
         ari=_score(cells, labels, journal) if labels else None,
+        sex=description.findings.sex,
         tree=description.tree,
         differential_expression=description.differential_expression,
         dna=_dna_report(copies, labels) if copies else None,
@@ -93,6 +100,15 @@ def _cells(
         )
         for cell, name in enumerate(cells.names)
     ]
+
+
+def _certainty(clone: Clone, splits: list[Split], tree: CloneTree | None) -> Certainty | None:
+    """A clone is only as sure as the split that parts it from its nearest neighbour."""
+    if not (nearest := nearest_split(clone.id, splits)) or clone.stability is None:
+        return None
+    if not nearest.supported_by or (tree and tree.twin_of(clone.id)):
+        return "doubtful"
+    return "firm" if clone.stability >= _FIRM else "fair" if clone.stability >= _FAIR else "weak"
 
 
 def _dna_report(copies: CellCopies, labels: dict[str, str] | None) -> DnaReport:

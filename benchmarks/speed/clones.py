@@ -15,6 +15,7 @@ from caisc_engine.clones.describe import describe_clones
 from caisc_engine.clones.rank_sum import COUNTS_PER_CELL, rank_sums
 from caisc_engine.clones.tree import build_tree
 from caisc_engine.clones.variants import VariantChanges
+from caisc_engine.copy_number.changes import Changes
 from caisc_engine.core.journal import Journal
 from caisc_engine.export import WRITERS
 from caisc_engine.layers.base import Job
@@ -54,7 +55,9 @@ def _stages(analysis: Analysis) -> Iterator[Row]:
         "Events and calls": partial(describe, no_tests, "expression"),
         "Genotypes": partial(describe, no_tests, "variants"),
         "Clone tree": partial(
-            build_tree, VariantChanges.of(genotypes, []), np.empty((assignment.k, 0)), lambda _: []
+            build_tree,
+            VariantChanges.of(genotypes, []),
+            Changes.of(analysis.description.profiles, sample.genome),
         ),
     }
     for stage, work in stages.items():

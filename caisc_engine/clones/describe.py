@@ -10,6 +10,7 @@ from caisc_engine.clones.tree import build_tree
 from caisc_engine.clones.variants import VariantChanges, VariantHistory
 from caisc_engine.clustering.assignment import Assignment
 from caisc_engine.copy_number import calls
+from caisc_engine.copy_number.changes import Changes
 from caisc_engine.copy_number.events import list_events
 from caisc_engine.copy_number.profile import (
     UNPLACED,
@@ -18,11 +19,10 @@ from caisc_engine.copy_number.profile import (
     CopyNumber,
     choose_sources,
 )
-from caisc_engine.core.arrays import Ints
-from caisc_engine.layers.base import CloneGenotypes, Findings, Job, Layer
+from caisc_engine.core.arrays import Bools, Ints
+from caisc_engine.layers.base import Findings, Job, Layer
 from caisc_engine.results.clones import (
     Call,
-    Change,
     Clone,
     CloneTree,
     DifferentialExpression,
@@ -38,6 +38,7 @@ class Description:
     """Per cell, following the cell table."""
     profiles: list[CloneProfile | None] = field(default_factory=list)
     """Per clone, unless copy number is unmeasured or has no positions."""
+    sources: list[CopyNumber] = field(default_factory=list)
     cell_profiles: CellProfiles | None = None
     tree: CloneTree | None = None
     variants: VariantHistory | None = None
@@ -49,19 +50,30 @@ def describe_clones(layers: Sequence[Layer], assignment: Assignment, job: Job) -
     by_layer = [layer.describe(assignment) for layer in layers]
     given = [(each.name, getattr(own, each.name)) for own in by_layer for each in fields(own)]
     findings = Findings(**{name: value for name, value in given if value is not None})
+    # DNA measures copy number directly, and is the last layer: later sources count first.
+    sources = [own.copy_number for own in by_layer if own.copy_number]
+    codes, measured = _cell_calls(sources, job)
+    verdict = calls.majority(codes[measured], assignment.clone[measured], assignment.k)
+    if job.params.k == "auto" and job.params.method == "adaptive":
+        _set_aside_strays(codes, verdict, assignment, job)
     sizes = np.bincount(assignment.clone)[1:].tolist()
     clones = [Clone(id=number, size=size) for number, size in enumerate(sizes, 1)]
     unmeasured: Call | None = "uncertain" if any(x.measures_copy_number for x in layers) else None
     description = Description(clones, findings, [unmeasured] * len(job.cells))
 
-    # DNA measures copy number directly, and is the last layer: later sources count first.
-    sources = [own.copy_number for own in by_layer if own.copy_number]
-    chosen = choose_sources(sources, assignment.clone, len(clones)) if sources else np.empty(0, int)
+    profiles: list[CloneProfile | None] = [None] * len(clones)
     if sources:
-        _add_calls(description, sources, assignment, job)
-        _add_events(description, sources, chosen, job)
+        chosen = choose_sources(sources, assignment.clone, len(clones))
+        profiles = [sources[at].clones[row] if at >= 0 else None for row, at in enumerate(chosen)]
+        description.calls = [calls.NAMES[code] for code in codes.tolist()]
+        for clone, call in zip(clones, verdict.tolist(), strict=True):
+            clone.call = calls.NAMES[call]
+        _add_events(description, sources, profiles, job)
     if (genotypes := findings.genotypes) or sources:
-        description.tree, description.variants = _tree(clones, genotypes, sources, chosen)
+        nothing = VariantChanges.gains([], np.empty((len(clones), 0)))
+        variants = VariantChanges.of(genotypes, clones) if genotypes else nothing
+        changes = Changes.of(profiles, job.sample.genome)
+        description.tree, description.variants = build_tree(variants, changes)
     if genotypes and (history := description.variants):
         genotypes.posterior[:] = history.informed(genotypes.posterior)
         for clone in clones:
@@ -78,38 +90,46 @@ def describe_clones(layers: Sequence[Layer], assignment: Assignment, job: Job) -
     return description
 
 
-def _add_calls(
-    description: Description, sources: list[CopyNumber], assignment: Assignment, job: Job
-) -> None:
-    """A reference cell is diploid on the user's word, and uncertain if its data say otherwise."""
+def _cell_calls(sources: list[CopyNumber], job: Job) -> tuple[Ints, Bools]:
+    """The codes of the calls, and which cells were measured.
+
+    A reference cell is diploid on the user's word, unless its data clearly say otherwise.
+    """
     cells = job.cells
     codes, measured = np.full(len(cells), calls.UNCERTAIN), np.zeros(len(cells), bool)
-    burden = cells.qc["burden"] = np.full(len(cells), np.nan)
     for source in sources:
         codes[source.rows], measured[source.rows] = source.calls, True
-        burden[source.rows] = source.burden
-    verdict = calls.majority(codes[measured], assignment.clone[measured], assignment.k)
-    for clone, call in zip(description.clones, verdict.tolist(), strict=True):
-        clone.call = calls.NAMES[call]
-
+        cells.qc.setdefault("burden", np.full(len(cells), np.nan))[source.rows] = source.burden
     named = cells.is_reference & measured
     doubted = named & (codes == calls.ANEUPLOID)
-    codes = np.select([doubted, named], [calls.UNCERTAIN, calls.DIPLOID], codes)
-    if doubted.any():
+    codes = np.where(named & ~doubted, calls.DIPLOID, codes)
+    if doubted.any() and not any(x.code == "aneuploid_reference" for x in job.journal.warnings):
         job.journal.warn(
             "aneuploid_reference",
             f"{doubted.sum()} of the {named.sum()} reference cells look aneuploid, such as "
-            f"{min(cells.names_of(np.flatnonzero(doubted)))!r}; their call is `uncertain`. Check "
-            "`annotations`.",
+            f"{min(cells.names_of(np.flatnonzero(doubted)))!r}. Check `annotations`.",
         )
-    description.calls = [calls.NAMES[code] for code in codes.tolist()]
+    return codes, measured
+
+
+def _set_aside_strays(codes: Ints, verdict: Ints, assignment: Assignment, job: Job) -> None:
+    """Aneuploid and diploid cells never share a clone, though some are too few to make their
+    own."""
+    for row in np.flatnonzero(codes * np.append(0, verdict)[assignment.clone] < 0).tolist():
+        nearest, call = assignment.clone[row], calls.NAMES[codes[row]]
+        job.cells.set_aside(
+            row, "low_quality", f"fits no clone: it is {call}, unlike clone {nearest}"
+        )
+        assignment.clone[row] = 0
 
 
 def _add_events(
-    description: Description, sources: list[CopyNumber], chosen: Ints, job: Job
+    description: Description,
+    sources: list[CopyNumber],
+    profiles: list[CloneProfile | None],
+    job: Job,
 ) -> None:
     clones = description.clones
-    profiles = [sources[at].clones[row] if at >= 0 else None for row, at in enumerate(chosen)]
     for clone, profile in zip(clones, profiles, strict=True):
         if profile:
             clone.burden, clone.baseline = round(profile.burden, 4), profile.baseline
@@ -117,45 +137,23 @@ def _add_events(
     if any(clone.baseline == "sample" for clone in clones):
         job.journal.warn(
             "relative_to_sample",
-            "The copy-number layer has no normal cells, named or found, so gains and losses are "
-            "relative to the sample: what all clones share is not seen, and every cell's call is "
-            "`uncertain`. Name normal cells in `reference_groups` if it holds any.",
+            "No normal cells were named or found, and the built-in atlas says little of these "
+            "data. "
+            "Gains and losses are therefore mostly relative to the sample, and what all clones "
+            "share may be missed. Name normal cells in `reference_groups`, or give `reference`.",
         )
-    placed = [source.windows.features.chromosomes != (UNPLACED,) for source in sources]
-    if not all(placed[at] for at in chosen if at >= 0):
+    placed = [x if x and x.loci.chromosomes != (UNPLACED,) else None for x in profiles]
+    if any(x and not known for x, known in zip(profiles, placed, strict=True)):
         job.journal.warn(
             "no_positions",
             "The features of `cnv_profiles` have no positions, so the clones' events are not "
             "listed. Give `gene_order`.",
         )
     if any(placed):
-        description.profiles = [
-            x if placed[at] else None for x, at in zip(profiles, chosen, strict=True)
-        ]
-        shown = [source for source, known in zip(sources, placed, strict=True) if known]
-        description.cell_profiles = CellProfiles.of(shown, len(job.cells))
+        description.profiles = placed
+        description.sources = [x for x in sources if x.windows.loci.chromosomes != (UNPLACED,)]
+        description.cell_profiles = CellProfiles.of(description.sources, len(job.cells))
         tumours = np.array([clone.call != "diploid" for clone in clones])
         events = list_events(description.profiles, tumours, job.sample.genome)
         for clone, own in zip(clones, events, strict=True):
             clone.events = own
-
-
-def _tree(
-    clones: list[Clone], genotypes: CloneGenotypes | None, sources: list[CopyNumber], chosen: Ints
-) -> tuple[CloneTree, VariantHistory]:
-    nothing = np.empty((len(clones), 0))
-    variants = (
-        VariantChanges.of(genotypes, clones) if genotypes else VariantChanges.gains([], nothing)
-    )
-    used = [(chosen == at, *sources[at].changes()) for at in np.unique(chosen[chosen >= 0])]
-    offsets = np.cumsum([0, *(own.shape[1] for _, own, _ in used)])
-
-    def name_events(some: Ints) -> list[Change]:
-        return [
-            change
-            for (_, _, name), first, stop in zip(used, offsets, offsets[1:], strict=False)
-            for change in name(some[(first <= some) & (some < stop)] - first)
-        ]
-
-    evidence = np.hstack([nothing, *(own * speaks[:, None] for speaks, own, _ in used)])
-    return build_tree(variants, evidence, name_events)

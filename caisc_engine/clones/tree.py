@@ -1,46 +1,37 @@
 """The clone tree as it is reported: only branches that carry a change, each with its changes."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from caisc_engine.clones.phylogeny import SURE, Phylogeny, infer
+from caisc_engine.clones.phylogeny import SURE, infer
 from caisc_engine.clones.variants import GAINED, VariantChanges, VariantHistory
-from caisc_engine.core.arrays import Floats, Ints
-from caisc_engine.results.clones import Change, CloneTree, TreeNode
+from caisc_engine.copy_number.changes import Changes
+from caisc_engine.results.clones import CloneTree, TreeNode
 
 ROOT = "normal"
-
-_CARRIED = 3.0
 
 
 def clone_name(clone: int) -> str:
     return f"clone{clone}"
 
 
-def build_tree(
-    variants: VariantChanges, stretches: Floats, name_events: Callable[[Ints], list[Change]]
-) -> tuple[CloneTree, VariantHistory]:
-    """`stretches` is the (k, stretches) evidence for changes of copy number.
-
-    `name_events` describes some of those stretches, given their numbers from 0.
-    """
-    k, first = variants.evidence.shape
-    evidence = np.hstack([variants.evidence, stretches])
+def build_tree(variants: VariantChanges, changes: Changes) -> tuple[CloneTree, VariantHistory]:
+    k, evidence = len(variants.evidence), np.hstack([variants.evidence, changes.evidence()])
     phylogeny = infer(evidence, np.flatnonzero(variants.kind == GAINED), variants.individual)
     below, history = phylogeny.below, VariantHistory(variants)
     order = sorted(range(len(below)), key=lambda node: (-below[node].sum(), below[node].argmax()))
-    placed = _place_events(phylogeny, order, evidence, first)
     nodes, branches = [TreeNode(id=ROOT, parent=None, clone=None, clones=list(range(1, k + 1)))], []
-    for node, own in zip(order, placed, strict=True):
-        branch, events = history.branch(phylogeny, node), name_events(own)
+    for node in order:
+        branch = history.branch(phylogeny, node)
         parent = next(above for above in reversed(nodes) if branch.clones[0] in above.clones)
+        above = np.isin(np.arange(1, k + 1), parent.clones) if parent.parent else None
+        events, certainty = changes.on_branch(below[node], above)
         if node < k and not events and not (branch.certainty > SURE).any() and _is_vacant(parent):
             # A clone with no change of its own is the ancestor itself.
             parent.clone = node + 1
             continue
-        certainty = np.append(branch.certainty, phylogeny.certainty[own + first])
+        certainty = np.append(branch.certainty, certainty)
         branches.append(branch)
         nodes.append(
             TreeNode(
@@ -71,25 +62,6 @@ def nearest_relatives(tree: CloneTree, clones: list[int]) -> dict[int, int]:
         for one in clones
         if len(clones) > 1
     }
-
-
-def _place_events(
-    phylogeny: Phylogeny, order: list[int], evidence: Floats, first: int
-) -> list[Ints]:
-    """The stretches on each branch, parents first. They are the changes from `first` on.
-
-    Chromosomes are gained and lost more than once, so a stretch that one branch does not explain
-    also goes on each highest branch whose clones all have it.
-    """
-    origin, carried = phylogeny.origin[first:], evidence[:, first:] > _CARRIED
-    unexplained = carried & ~(phylogeny.below[origin].T & (origin >= 0))
-    placed: list[Ints] = []
-    for node in order:
-        below = phylogeny.below[node]
-        again = unexplained[below].all(axis=0)
-        unexplained[np.ix_(below, again)] = False
-        placed.append(np.flatnonzero((origin == node) | again))
-    return placed
 
 
 def _is_vacant(node: TreeNode) -> bool:

@@ -9,7 +9,7 @@ from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.sample import Distances
 from caisc_engine.core.trees import Tree
 from caisc_engine.model import LayerName
-from caisc_engine.results.clustering import Concordance, KSelection, Split
+from caisc_engine.results.clustering import Concordance, KSelection, NearSplit, Split
 
 FUSED = "fused"
 
@@ -53,6 +53,7 @@ class Diagnostics:
     stability: Floats | None = None
     """(k,)"""
     splits: list[Split] = field(default_factory=list)
+    near_splits: list[NearSplit] = field(default_factory=list)
 
 
 def by_falling_size(labels: Ints) -> Ints:

@@ -9,16 +9,17 @@ import numpy as np
 from caisc_engine.copy_number.profile import UNPLACED, CloneProfile
 from caisc_engine.core.arrays import Bools
 from caisc_engine.core.loci import Loci
-from caisc_engine.genome import Arm, arms
+from caisc_engine.genome import Arm, arms, species
 from caisc_engine.model import Genome
 from caisc_engine.results.clones import Amplitude, Change, Event, State
 
 _MOSTLY = 0.5
 # Another clone carries an event if its own gains, or losses, cover this share of it.
-_SHARED_COVER = 0.7
+_SHARED_COVER = 0.85
 # An arm that has features along less of its length than this is not named.
 _MEASURED_SHARE = 0.25
-_WHOLE_ARMS = 0.75
+# A label names an arm only if the event covers this much of it, and no more than a sliver beyond.
+_WHOLE, _SLIVER = 0.85, 0.15
 # Conventional: an amplification has over twice the neutral copies, so five or more in a diploid.
 # Where copies are not counted, the ratios halfway from four copies to five, and from one to none.
 _AMPLIFIED, _AMPLIFIED_RATIO, _DELETED_RATIO = 2, 2.25, 0.25
@@ -33,29 +34,40 @@ class Namer:
     features: Loci
     genome: Genome | None
 
-    def change(self, first: int, stop: int, sign: int) -> Change:
-        chrom = self.features.chromosomes[self.features.chrom[first]]
-        start, end = int(self.features.start[first]), int(self.features.end[first:stop].max())
+    @classmethod
+    def of(cls, profile: CloneProfile, genome: Genome | None) -> "Namer":
+        return cls(profile.segments.features, genome)
+
+    def change(self, chrom: str, start: int, end: int, sign: int) -> Change:
         state: State = "gain" if sign > 0 else "loss"
-        covered = {
-            name: overlap
-            for name, low, high in self._arms.get(chrom, [])
-            if (overlap := min(end, high) - max(start, low)) > _MOSTLY * (high - low)
+        shares = {
+            name: (min(end, high) - max(start, low)) / (high - low)
+            for name, low, high in self._measured_arms.get(chrom, [])
         }
-        number = chrom.removeprefix("chr")
+        whole = [name for name, share in shares.items() if share > _WHOLE]
         if chrom == UNPLACED:
             place = f"features {start}-{end}"
-        elif sum(covered.values()) < _WHOLE_ARMS * (end - start) or not covered:
+        elif not whole or any(_SLIVER < share <= _WHOLE for share in shares.values()):
             decimals = 0 if end - start > 5e6 else 1
-            place = f"{number}:{start / 1e6:.{decimals}f}-{end / 1e6:.{decimals}f} Mb"
+            ends = "-".join(f"{base / 1e6:.{decimals}f}" for base in (start, end))
+            place = f"{chrom.removeprefix('chr')}:{ends} Mb"
         else:
-            whole = len(covered) > 1 or self.genome in ("mm10", "mm39")  # these have one arm
-            place = chrom if whole else next(iter(covered))
-        label = f"{place} {state}"
-        return Change(chrom=chrom, start=start, end=end, arms=[*covered], state=state, label=label)
+            one_armed = self.genome is not None and species(self.genome) == "mouse"
+            place = chrom if len(whole) > 1 or one_armed else whole[0]
+        mostly = [name for name, share in shares.items() if share > _MOSTLY]
+        return Change(
+            chrom=chrom, start=start, end=end, arms=mostly, state=state, label=f"{place} {state}"
+        )
+
+    def change_if_measured(self, chrom: str, start: int, end: int, sign: int) -> Change | None:
+        """From the first to the last feature that starts inside the stretch, if any does."""
+        features = self.features
+        starts = features.start[features.chrom == features.chromosomes.index(chrom)]
+        inside = starts[(start <= starts) & (starts <= end)]
+        return self.change(chrom, int(inside[0]), end, sign) if len(inside) else None
 
     @cached_property
-    def _arms(self) -> dict[str, list[tuple[str, int, int]]]:
+    def _measured_arms(self) -> dict[str, list[tuple[str, int, int]]]:
         """By chromosome: each arm's name, and the part of it that has features."""
         measured: dict[str, list[tuple[str, int, int]]] = {}
         for arm, inside in arm_features(self.features, self.genome):
@@ -96,14 +108,15 @@ def list_events(
     }
 
     def event(profile: CloneProfile, run: list[int]) -> Event:
-        segment = run[np.argmax(profile.ratio[run])]
+        segment, start, end = _span(profile, run)
+        chrom = profile.loci.chromosomes[profile.loci.chrom[segment]]
         key, steps = id(profile.segments.features), profile.steps[segment]
         first, stop = profile.segments.edges[[run[0], run[-1] + 1]]
         carriers = (signs[key][:, first:stop] == np.sign(steps)).mean(axis=1) >= _SHARED_COVER
         shared, neutral = tumours.any() and carriers[tumours].all(), profile.neutral_copies
         fraction = profile.cell_fraction
         return Event(
-            **dict(namers[key].change(first, stop, steps)),
+            **dict(namers[key].change(chrom, start, end, steps)),
             ratio=round(profile.ratio[segment], 3),
             copies=None if neutral is None else neutral[segment] + steps,
             support=round(profile.support[segment], 1),
@@ -114,6 +127,16 @@ def list_events(
         )
 
     return [[event(x, run) for run in _runs(x)] if x else [] for x in profiles]
+
+
+def event_spans(profile: CloneProfile) -> list[tuple[int, int, int]]:
+    """Each event's highest segment, and its first and last base."""
+    return [_span(profile, run) for run in _runs(profile)]
+
+
+def _span(profile: CloneProfile, run: list[int]) -> tuple[int, int, int]:
+    loci = profile.loci
+    return run[np.argmax(profile.ratio[run])], int(loci.start[run[0]]), int(loci.end[run[-1]])
 
 
 def _runs(profile: CloneProfile) -> list[list[int]]:

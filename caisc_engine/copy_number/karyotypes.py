@@ -1,223 +1,296 @@
-"""From a contrast to segments, each of them neutral, gained or lost."""
+"""Clones' gains and losses, from their pseudobulks' log ratios.
+
+A clone's log ratios are y_c = x_c + e_c: its copy number, and the error of its baseline. Normal
+cells of the sample share part of that error, which a regression on them takes out. Related clones
+share nearly all of it, so their differences d_c are segmented first, and each is then seen as
+
+    mean over the family of (y - d) + d_c.
+
+One run of the HMM over all clones turns those into events with common breakpoints.
+"""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from caisc_engine.copy_number.contrast import Contrast, Track
-from caisc_engine.copy_number.profile import CloneProfile
-from caisc_engine.copy_number.segments import Segments, segment
-from caisc_engine.copy_number.single_copies import likeliest_runs
+from caisc_engine.copy_number import calls
+from caisc_engine.copy_number.hmm import segment_clones
+from caisc_engine.copy_number.log_ratios import (
+    END_COST,
+    FINE_LEVELS,
+    LEVELS,
+    STEP_COST,
+    Contrast,
+    LogRatios,
+    between,
+    log_ratios_of,
+)
+from caisc_engine.copy_number.neutral_level import choose_neutral
+from caisc_engine.copy_number.window_counts import WindowCounts
 from caisc_engine.core.arrays import Bools, Floats, Ints
-from caisc_engine.genome.windows import Windows
-from caisc_engine.results.clones import Baseline
 
-# In standard errors: what an event needs beyond the best that a search finds by chance.
-_MARGIN = 1.5
-_FEWEST_PLACES = 60
-# Where another clone has shown an event there is no search, and less will do.
-_SUPPORT_AT_KNOWN_PLACE = 3.0
-_STEP_EVIDENCE = 5.0
-# Two neighbouring gains, or losses, are one event unless their log ratios differ by this much,
-# and by this many standard errors.
-_SAME_EVENT, _SURE_STEP = 0.4, 5.0
-_SHORT_GAP = 0.2
-# A cluster of related genes can switch as one, but it is short.
-_FEWEST_GENES, _SHORTEST, _MANY_GENES = 8, 5e6, 30
-_FEWEST_BINS = 2
-_NEAR_ONE_COPY = np.log(1.3)
+# Tuned: the nats beyond the cost of their steps that a clone's events need to make it aneuploid.
+_ANEUPLOID = 4.0
+# Tuned: the z of an event in a clone that is known to be aneuploid.
+_SUPPORT = 3.4
+# Derived: the smallest change that is an event is one copy in five or six.
+_SMALLEST = 0.16
+# Conventional: a log ratio that counts however short its segment is.
+_AMPLICON = 0.8
+# Derived: a clone is diploid only if the loss of this share of the genome, an arm, would have
+# stood out by five standard errors.
+_ARM, _LARGEST_ERROR = 1 / 50, 0.13
+# Tuned: clones are related if they scatter about each other less than this share of what they
+# scatter about the atlas. Above the second figure, a systematic error, they are two cell types.
+_RELATED, _OTHER_TYPE = 0.7, 0.015
+# Conventional: the z within which a clone may be the unchanged one, where related clones differ.
+_UNCHANGED_Z = 2.5
+# Measured in simulation: with no atlas, the share of an event that the choice of genes hides.
+_HIDDEN = 0.5
+# Tuned: the least that a step costs, however many a genome has.
+_LEAST_STEP = 3.0
+# Tuned: the share of its cost that a step pays where two related clones are known to part.
+_KNOWN_STEP = 0.2
+_RIDGE = 0.05
 
 
 @dataclass(frozen=True)
-class Karyotypes:
-    """The segments of each pool of a contrast."""
+class Karyotype:
+    """One clone in segments of windows."""
 
-    layout: Windows
-    contrast: Contrast
-    """Scaled so that the neutral level is 1."""
-    segments: Segments
-    steps: Ints
-    """(segments,) 0 where neutral; else the sign, or from DNA the copies gained or lost."""
-    support: Floats
-    """(segments,) standard errors from neutral."""
+    starts: Ints
+    level: Floats
+    """(segments,) the natural log of the ratio to the neutral level."""
+    error: Floats
+    changed: Bools
+    call: int
+    ratios: LogRatios
+    """What was segmented."""
+    margin: float = np.inf
+    """The log odds of the neutral level over the next best."""
 
-    @cached_property
-    def ratio(self) -> Floats:
-        return _level(self.segments) ** self.contrast.power
+    @property
+    def sizes(self) -> Ints:
+        return np.diff(self.starts, append=len(self.ratios.values))
 
-    def log_ratios(self) -> Floats:
-        """(pools, features)"""
-        return self.segments.expand(np.log(np.maximum(self.ratio, 2.0**-8)))
-
-    def event_log_ratios(self) -> Floats:
-        """The same, but 0 outside events."""
-        return self.log_ratios() * self.segments.expand(self.steps != 0)
-
-    def profiles(self, baseline: Baseline, neutral: Ints | None = None) -> list[CloneProfile]:
-        """`neutral` is (pools, features) copies, where they are counted."""
-        segments, features = self.segments, self.layout.features
-        return [
-            CloneProfile(
-                Windows(features, np.append(segments.start[own], len(features))),
-                self.steps[own],
-                self.ratio[own],
-                self.support[own],
-                baseline,
-                None if neutral is None else neutral[row, segments.start[own]],
-            )
-            for row, own in enumerate(
-                map(slice, segments.row_offsets(), segments.row_offsets()[1:])
-            )
-        ]
-
-    def without_events(self, pools: Bools) -> "Karyotypes":
-        return replace(self, steps=np.where(pools[self.segments.row], 0, self.steps))
+    @property
+    def events(self) -> Floats:
+        """(windows,) the level inside events, and 0 outside."""
+        return np.repeat(self.level * self.changed, self.sizes)
 
 
-def karyotypes_of(track: Track, contrast: Contrast) -> Karyotypes:
-    """Where only ratios are known: the middle level of each pool's genome is taken as neutral."""
-    layout, least_change = track.layout, track.least_change
-    segments = _segment(layout, contrast)
-    neutral = _neutral_levels(segments, least_change / contrast.power)
-    contrast = replace(contrast, exposure=contrast.exposure * neutral[:, None])
-    segments = replace(segments, exposure=segments.exposure * neutral[segments.row])
-
-    leaning = _leaning(contrast, segments, least_change)
-    apart = (leaning == 0) | (leaning != np.roll(leaning, 1)) | _distinct(contrast, segments)
-    apart |= segments.opens_chain(layout.features.boundaries())
-    karyotypes = _with_events(layout, contrast, segments.joined(apart), leaning[apart])
-    return _bridged(_with_single_copies(karyotypes))
+def is_sensitive(ratios: LogRatios) -> bool:
+    """Whether the loss of an arm would show. A panel of genes has no window on most arms."""
+    variance = 1 / (np.sum(1 / ratios.variance) * _ARM) + ratios.systematic**2
+    return bool(len(ratios.values) * _ARM >= 1 and variance < _LARGEST_ERROR**2)
 
 
-def with_borrowed_events(karyotypes: Karyotypes, least_change: float) -> Karyotypes:
-    """Give each pool the others' events that its own data bear out but were too few to find."""
-    contrast, segments = karyotypes.contrast, karyotypes.segments
-    found = np.flatnonzero(karyotypes.steps)
-    found = found[np.argsort(-karyotypes.support[found], kind="stable")]
-    first, stop = segments.start[found], segments.stop[found]
-    level, error = contrast.between(first, stop)
-    sign, size = karyotypes.steps[found], np.abs(_level(segments)[found] - 1)
-    shift = (level - 1) * sign
-    least = np.maximum(0.6 * size, least_change / contrast.power)
-    borne_out = shift >= np.maximum(least, _SUPPORT_AT_KNOWN_PLACE * error)
-    steps, starts = segments.expand(karyotypes.steps), segments.starts()
-    support, lent = segments.expand(karyotypes.support), karyotypes.support[found]
-    for row, event in np.argwhere(borne_out):
-        span = slice(first[event], stop[event])
-        if not steps[row, span].any():
-            steps[row, span], starts[row, span] = sign[event], False
-            starts[row, [span.start, span.stop % starts.shape[1]]] = True
-            support[row, span] = min(shift[row, event] / error[row, event], lent[event])
-    segments = Segments.from_starts(starts, contrast.counts, contrast.exposure)
-    return replace(karyotypes, segments=segments, steps=steps[starts], support=support[starts])
+def first_calls(sums: Floats, counts: WindowCounts) -> Ints:
+    """(pseudobulks,) each by itself against the atlas."""
+    own = [log_ratios_of(each, counts.grid) for each in sums]
+    changed = [x.is_wavy or Contrast.of(x).evidence.sum() > _ANEUPLOID for x in own]
+    verdicts = [np.array(changed, bool), np.array([is_sensitive(each) for each in own], bool)]
+    return np.select(verdicts, [calls.ANEUPLOID, calls.DIPLOID], calls.UNCERTAIN)
 
 
-def long_enough(layout: Windows, first: Ints, stop: Ints) -> Bools:
-    """Whether each stretch of features is long enough to be an event."""
-    features = stop - first
-    if layout.names is None or len(layout.edges) > len(layout.features):
-        return features >= _FEWEST_BINS
-    span = layout.features.end[stop - 1] - layout.features.start[first]
-    return (features >= _MANY_GENES) | ((features >= _FEWEST_GENES) & (span >= _SHORTEST))
+def normal_clones(sums: Floats, counts: WindowCounts) -> Bools:
+    """(pseudobulks,) those that the atlas shows to be diploid, or else that the others do.
 
-
-def _distinct(contrast: Contrast, segments: Segments) -> Bools:
-    """(segments,) whether a gain or loss is too unlike the one before it to be the same event."""
-    size, clear = np.abs(_log_ratio(contrast, segments)), _is_clear(contrast, segments)
-    error = contrast.power * contrast.error(segments.row, segments.exposure)
-    size_before, clear_before = np.roll(size, 1), np.roll(clear, 1)
-    least_step = np.maximum(_SAME_EVENT, _SURE_STEP * np.hypot(error, np.roll(error, 1)))
-    stepped = (np.abs(size - size_before) > least_step) & clear & clear_before
-    return stepped | (clear & (size > 2 * size_before)) | (clear_before & (size_before > 2 * size))
-
-
-def _with_single_copies(karyotypes: Karyotypes) -> Karyotypes:
-    """Add the gene-poor runs of one copy lost or gained that are clear, yet were blurred away."""
-    layout, contrast, old = karyotypes.layout, karyotypes.contrast, karyotypes.segments
-    neutral = np.flatnonzero(karyotypes.steps == 0)
-    runs = likeliest_runs(contrast, layout.features, old.edges[neutral], old.edges[neutral + 1])
-    if not runs.size:
-        return karyotypes
-    starts = np.append(old.starts(), True)
-    starts[runs] = True
-    cut = Segments.from_starts(starts[:-1].reshape(old.shape), contrast.counts, contrast.exposure)
-    new = np.isin(cut.edges[:-1], runs[0]) & np.isin(cut.edges[1:], runs[1])
-    parent = np.searchsorted(old.edges, cut.edges[:-1], side="right") - 1
-    new &= (karyotypes.steps[parent] == 0) & _is_clear(contrast, cut)
-    found = new * _leaning(contrast, cut, _NEAR_ONE_COPY)
-    apart = (np.diff(parent, prepend=-1) != 0) | (found != np.roll(found, 1))
-    steps = karyotypes.steps[parent] + found
-    return _with_events(layout, contrast, cut.joined(apart), steps[apart])
-
-
-def _leaning(contrast: Contrast, segments: Segments, least_change: float) -> Ints:
-    """(segments,) the sign of each log ratio that is this large; else 0."""
-    change = _log_ratio(contrast, segments)
-    return (np.sign(change) * (np.abs(change) >= least_change)).astype(int)
-
-
-def _bridged(karyotypes: Karyotypes) -> Karyotypes:
-    """Join two like events across a short gap, which a cluster of related genes easily makes."""
-    segments, steps = karyotypes.segments, karyotypes.steps
-    opens = segments.opens_chain(karyotypes.layout.features.boundaries())
-    (step_a, step_b), (length_a, length_b), (ratio_a, ratio_b) = (
-        (np.roll(each, 1), np.roll(each, -1)) for each in (steps, segments.length, karyotypes.ratio)
-    )
-    gap = (steps == 0) & (step_a != 0) & (step_a == step_b) & ~opens & ~np.roll(opens, -1)
-    gap &= segments.length < _SHORT_GAP * (length_a + length_b)
-    gap &= np.maximum(ratio_a, ratio_b) < np.exp(_SAME_EVENT) * np.minimum(ratio_a, ratio_b)
-    apart = ~(gap | np.roll(gap, 1))
-    segments = segments.joined(apart)
-    support = _support(karyotypes.contrast, segments)
-    return replace(karyotypes, segments=segments, steps=steps[apart], support=support)
-
-
-def _with_events(
-    layout: Windows, contrast: Contrast, segments: Segments, steps: Ints
-) -> Karyotypes:
-    """Keep the steps that the data bear out, and join the neighbours that are left without any."""
-    clear = _is_clear(contrast, segments) & long_enough(layout, segments.start, segments.stop)
-    apart = clear | np.roll(clear, 1) | segments.opens_chain(layout.features.boundaries())
-    segments = segments.joined(apart)
-    return Karyotypes(
-        layout, contrast, segments, (steps * clear)[apart], _support(contrast, segments)
-    )
-
-
-def _segment(layout: Windows, contrast: Contrast) -> Segments:
-    data = (contrast.counts, contrast.exposure, layout.features.boundaries(), contrast.dispersion)
-    return segment(*data, float(np.median(contrast.drift)), _STEP_EVIDENCE)
-
-
-def _level(segments: Segments) -> Floats:
-    return np.nan_to_num(segments.level, nan=1.0)
-
-
-def _log_ratio(contrast: Contrast, segments: Segments) -> Floats:
-    return contrast.power * np.log(np.maximum(_level(segments), 1e-9))
-
-
-def _support(contrast: Contrast, segments: Segments) -> Floats:
-    """(segments,) standard errors from neutral. A change past two-fold counts as two-fold.
-
-    Gene clusters and mapping artefacts make short, huge changes; only length is trusted.
+    Where the atlas is of little help, cells are normal if they are of another type than the rest,
+    and the segments between them show in the rest's own ratios and not in theirs. Cells of the
+    tumour's own type might be its ancestors.
     """
-    level = np.clip(_level(segments), *np.power([0.5, 2], 1 / contrast.power))
-    return np.abs(np.log(level)) / contrast.error(segments.row, segments.exposure)
+    verdicts = first_calls(sums, counts)
+    normal = verdicts == calls.DIPLOID
+    for clone in (
+        np.flatnonzero(verdicts == calls.UNCERTAIN) if len(sums) > 1 and not normal.any() else []
+    ):
+        contrasts = [between(x, sums[clone], counts.grid) for x in np.delete(sums, clone, axis=0)]
+        events = np.mean([Contrast.of(each).sure_profile for each in contrasts], axis=0)
+        own = log_ratios_of(sums[clone], counts.grid)
+        events -= np.average(events, weights=1 / own.variance)
+        size, level = events @ (events / own.variance), float(np.median(own.values))
+        mirrored = -events @ (own.weights(level) * (own.values - level)) / (size + 1e-9)
+        # Genes were chosen by their mean in all cells, which hides part of the mean's events.
+        others = 1 - sums[clone, 0].sum() / sums[:, 0].sum()
+        if_normal, if_not = _HIDDEN * others, 1 - _HIDDEN * (1 - others)
+        odds = size * (if_not - if_normal) * ((if_not + if_normal) / 2 - mirrored)
+        normal[clone] = odds > 1 and min(each.systematic for each in contrasts) > _OTHER_TYPE
+    return normal
 
 
-def _is_clear(contrast: Contrast, segments: Segments) -> Bools:
-    """A short segment needs more support than a long one, as there are more places to find it."""
-    places = np.maximum(segments.shape[1] / segments.length, _FEWEST_PLACES)
-    return _support(contrast, segments) >= np.sqrt(2 * np.log(places)) + _MARGIN
+def find_karyotypes(
+    sums: Floats, flat: Bools, named: Floats, found: Floats, counts: WindowCounts
+) -> list[Karyotype]:
+    """From (pseudobulks, 2, windows) sums of the clones, and of normal cells.
+
+    The `found` normal cells are those of the `flat` clones, so they serve only the others.
+    """
+    controls = {True: named, False: np.concatenate([named, found])}
+    own = [
+        against_normal_cells(log_ratios_of(each, counts.grid), controls[normal], counts)
+        for each, normal in zip(sums, flat.tolist(), strict=True)
+    ]
+    signals, margins = dict[int, LogRatios](), dict[int, float]()
+    known = np.zeros(len(counts.windows), bool)
+    for family in _families(sums, flat, counts):
+        members, differences = list(family), np.array([d for d, _ in family.values()])
+        noise = [variance for _, variance in family.values()]
+        seen, margin = _as_a_family([own[c] for c in members], differences, noise, counts)
+        signals |= dict(zip(members, seen, strict=True))
+        margins |= dict.fromkeys(members, margin)
+        known[1:] |= np.diff(differences).any(axis=0)
+    ordered = [signals[clone] for clone in range(len(sums))]
+    return [
+        replace(_karyotype(signal, own[clone], flat[clone], path, counts), margin=margins[clone])
+        for clone, (signal, path) in enumerate(
+            zip(ordered, _paths(ordered, known, counts), strict=True)
+        )
+    ]
 
 
-def _neutral_levels(segments: Segments, tolerance: float) -> Floats:
-    """(pools,) the mean level of the segments that lie near each pool's median."""
-    level, row = _level(segments), segments.row
-    order = np.lexsort((level, row))
-    middles = (np.arange(segments.shape[0]) + 0.5) * segments.shape[1]
-    median = level[order][np.searchsorted(np.cumsum(segments.length[order]), middles)]
-    weight = segments.length * (np.abs(level - median[row]) <= tolerance)
-    return np.maximum(np.bincount(row, weight * level) / np.bincount(row, weight), 1e-3)
+def against_normal_cells(ratios: LogRatios, normal: Floats, counts: WindowCounts) -> LogRatios:
+    """Less the error that (pseudobulks, 2, windows) sums of normal cells predict.
+
+    The regression is on steps between neighbouring windows, which copy number hardly moves. Cells
+    that are few, or from another protocol, predict nothing and so change nothing.
+    """
+    if not len(normal) or len(ratios.values) < 4 * len(normal):
+        return ratios
+    controls = np.log((normal[:, 0] + 0.5) / (normal[:, 1] + 0.5))
+    controls -= np.median(controls, axis=1, keepdims=True)
+    x, y, pairs = (
+        np.diff(controls),
+        np.diff(ratios.values),
+        ratios.variance[1:] + ratios.variance[:-1],
+    )
+    weight = 1 / (pairs + y**2 / 5)
+    gram = (x * weight) @ x.T
+    slopes = np.linalg.solve(gram + np.diag(_RIDGE * gram.diagonal() + 1e-9), (x * weight) @ y)
+    return LogRatios.of(ratios.values - slopes @ controls, ratios.sampling, counts.grid)
+
+
+def _families(
+    sums: Floats, flat: Bools, counts: WindowCounts
+) -> list[dict[int, tuple[Floats, Floats]]]:
+    """By clone: its segmented difference from its family's deepest clone, and the noise of that."""
+    families: list[dict[int, tuple[Floats, Floats]]] = []
+    for clone in np.argsort(-sums[:, 0].sum(axis=1), kind="stable").tolist():
+        alone = log_ratios_of(sums[clone], counts.grid)
+        options = [
+            (Contrast.of(ratios), family, other)
+            for family in families
+            for other in family
+            if flat[other] == flat[clone]
+            and (ratios := between(sums[clone], sums[other], counts.grid)).systematic
+            <= _RELATED * alone.systematic
+        ]
+        if not options:
+            families.append({clone: (np.zeros(len(alone.values)), alone.sampling)})
+            continue
+        contrast, family, other = min(options, key=lambda x: np.sum(x[0].profile ** 2))
+        rest = replace(contrast.ratios, values=contrast.ratios.values - contrast.sure_profile)
+        difference = contrast.profile if rest.is_wavy else contrast.sure_profile
+        family[clone] = family[other][0] + difference, contrast.ratios.variance
+    return families
+
+
+def _as_a_family(
+    members: list[LogRatios], differences: Floats, noise: list[Floats], counts: WindowCounts
+) -> tuple[list[LogRatios], float]:
+    """Each member's log ratios about the neutral level, and the margin of that level."""
+    common = np.array([each.values for each in members]) - differences
+    common -= np.median(common - common[0], axis=1, keepdims=True)
+    own_scatter = np.min(np.mean(noise[1:] or noise, axis=1)) / 2
+    weight = 1 / (np.array([each.sampling.mean() for each in members]) + own_scatter)
+    sampling = weight**2 @ [each.sampling for each in members] / weight.sum() ** 2
+    trunk = LogRatios.of(weight @ common / weight.sum(), sampling, counts.grid)
+    # The neutral level shows best in the member with the fewest changes.
+    spread = np.abs(np.diff(np.quantile(trunk.values + differences, [0.15, 0.85], axis=1), axis=0))
+    plainest = replace(trunk, values=trunk.values + differences[spread.argmin()])
+    profile = Contrast.of(plainest, FINE_LEVELS)
+    level, margin = choose_neutral(profile)
+    trunk = replace(trunk, values=profile.ratios.values - differences[spread.argmin()] - level)
+
+    # Where members differ, one of them is probably unchanged. If so, the trunk's error is known.
+    starts = counts.grid.segment_starts(np.cumsum(np.diff(differences, prepend=0).any(axis=0)))
+    sizes, steps = np.diff(starts, append=len(trunk.values)), differences[:, starts]
+    means, errors = trunk.means(
+        np.repeat(np.add.reduceat(trunk.values, starts) / sizes, sizes), starts
+    )
+    alike = abs(steps[:, None] - steps) < _SMALLEST
+    costs = ((means + steps) / errors) ** 2 / 2
+    unchanged = (costs - np.log(alike.sum(axis=1))).argmin(axis=0), np.arange(len(starts))
+    settled = np.repeat(~alike.all(axis=(0, 1)) & (costs[unchanged] < _UNCHANGED_Z**2 / 2), sizes)
+    values = np.where(settled, -np.repeat(steps[unchanged], sizes), trunk.values)
+    return [
+        replace(
+            trunk,
+            values=values + own,
+            anchored=settled & (not is_sensitive(trunk)),
+            variance=np.where(settled, np.minimum(variance, trunk.variance), trunk.variance),
+        )
+        for own, variance in zip(
+            differences, [np.min(noise[1:] or noise, axis=0), *noise[1:]], strict=True
+        )
+    ], margin
+
+
+def _paths(signals: list[LogRatios], known: Bools, counts: WindowCounts) -> Ints:
+    """A genome with many steps is likelier to have another, so the cost of one is learned."""
+    emissions, windows = [each.emissions() for each in signals], len(known)
+    paths: Ints = np.zeros((len(signals), windows), np.int64)
+    cost = STEP_COST
+    for _ in range(2):
+        step = cost * np.where(known, _KNOWN_STEP, 1)
+        paths = segment_clones(
+            lambda clone, _: emissions[clone],
+            0 * paths,
+            counts.grid.boundaries,
+            step,
+            END_COST,
+            paths,
+        )
+        steps = np.count_nonzero(np.diff(paths), axis=1).max(initial=0)
+        cost = np.clip(np.log(windows / (steps + 1)), _LEAST_STEP, STEP_COST)
+    return paths
+
+
+def _karyotype(
+    signal: LogRatios, own: LogRatios, flat: bool, path: Ints, counts: WindowCounts
+) -> Karyotype:
+    starts = counts.grid.segment_starts(path)
+    level, error = signal.means(LEVELS[path], starts)
+    sign = (
+        np.sign(level)
+        * (path[starts] != 0)
+        * (abs(level) > np.maximum(_SMALLEST, _SUPPORT * error))
+    )
+    # Neighbours are one event unless their levels are clearly two.
+    steps = abs(np.diff(level)) > np.maximum(
+        1.5 * _SMALLEST, _SUPPORT * np.hypot(error[1:], error[:-1])
+    )
+    opens = np.append(True, (np.diff(sign) != 0) | (steps & (sign[1:] != 0)))
+    opens |= np.isin(starts, counts.grid.boundaries)
+    starts, changed = starts[opens], sign[opens] != 0
+    level, error = signal.means(LEVELS[path], starts)
+    # A short, modest change is likelier a cluster of related genes.
+    gains = signal.gains(
+        np.repeat(level, np.diff(starts, append=len(path))), starts, 0 * error + 1e-9
+    )
+    changed &= (gains > STEP_COST) | (abs(level) > _AMPLICON)
+    karyotype = Karyotype(starts, level, error, changed, calls.ANEUPLOID, signal)
+
+    # The clone's own ratios must bear the events out, or it is unknown which clone has them.
+    nats = signal.gains(karyotype.events, starts, error) - 2 * STEP_COST
+    centred = replace(own, values=own.values - np.median(own.values - karyotype.events))
+    borne_out = np.sum(np.diff(centred.emissions(karyotype.events[:, None] * [0, 1])))
+    if own.is_wavy or np.maximum(nats, 0).sum() > _ANEUPLOID:
+        if borne_out > _ANEUPLOID:
+            return karyotype
+        if not (flat or is_sensitive(own)):
+            return replace(karyotype, call=calls.UNCERTAIN)
+    call = calls.DIPLOID if flat or (is_sensitive(own) and not own.is_wavy) else calls.UNCERTAIN
+    starts = counts.grid.boundaries[:-1]
+    level, error = signal.means(0 * signal.values, starts)
+    return Karyotype(starts, level, error, np.zeros(len(starts), bool), call, signal)

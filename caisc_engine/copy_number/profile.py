@@ -74,8 +74,8 @@ class CopyNumber:
     """(cells,) the codes of `calls`."""
     burden: Floats
     """(cells,) the share of each cell's genome that is gained or lost."""
-    clones: list[CloneProfile]
-    changes: "Callable[[], tuple[Floats, Callable[[Ints], list]]]"
+    clones: Sequence[CloneProfile | None]
+    """None for a clone with no measured cell."""
     carries: Callable[[Loci, Ints], Floats]
     """For some stretches, in any order, and their signs (1 for a gain, -1 for a loss): the (cells,
     stretches) probability that each cell has that change; NaN where nothing was measured."""

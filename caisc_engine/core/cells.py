@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -38,7 +38,9 @@ class CellTable:
 
     def copy(self) -> Self:
         """A table that an analysis may fill in."""
-        return replace(self, status=self.status.copy(), reasons={**self.reasons}, qc={**self.qc})
+        return type(self)(
+            self.names, {**self.references}, self.status.copy(), {**self.reasons}, {**self.qc}
+        )
 
     @cached_property
     def is_reference(self) -> Bools:
@@ -56,6 +58,12 @@ class CellTable:
         """The first reason to set a cell aside stands."""
         if self.status[row] == "assigned":
             self.status[row], self.reasons[int(row)] = status, reason
+
+    def release(self, rows: Ints) -> None:
+        """Take cells out of the reference, so that they are clustered."""
+        for name in self.names_of(rows):
+            del self.references[name]
+        self.status[rows], self.is_reference[rows] = "assigned", False
 
     def record(self, name: str, rows: Ints, values: Floats) -> None:
         self.qc[name] = self.spread(rows, values, np.nan)

@@ -15,7 +15,9 @@ _K_MEANS_STEPS = 4
 Product = Callable[[Floats], Floats]
 
 
-def principal_axes(rows: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def principal_axes(
+    rows: Floats, count: int, rng: np.random.Generator | None
+) -> tuple[Floats, Floats]:
     """The largest sums of squares of (cells, features), and their directions (features, count)."""
     if len(rows) >= rows.shape[1]:
         return leading_eigenvectors(lambda x: rows.T @ (rows @ x), rows.shape[1], count, rng)
@@ -37,9 +39,12 @@ def components(scores: Floats, sizes: Floats, noise_sizes: Floats) -> tuple[Floa
 
 
 def leading_eigenvectors(
-    product: Product, size: int, count: int, rng: np.random.Generator
+    product: Product, size: int, count: int, rng: np.random.Generator | None
 ) -> tuple[Floats, Floats]:
-    """The largest eigenvalues of a symmetric operator and their vectors, by block Krylov steps."""
+    """The largest eigenvalues of a symmetric operator and their vectors, by block Krylov steps.
+
+    These start from random vectors, or with no `rng` from fixed waves.
+    """
     count = min(count, size)
     if size <= max(_SOLVED_WHOLE, count * _POWER_STEPS):
         basis = np.eye(size, dtype=np.float32)
@@ -47,7 +52,11 @@ def leading_eigenvectors(
     else:
         blocks: list[Floats] = []
         products = []
-        block = rng.standard_normal((size, count), np.float32)
+        block = np.sin(np.outer(np.arange(size), np.sqrt(np.arange(count) + 2.0))).astype(
+            np.float32
+        )
+        if rng:
+            block = rng.standard_normal((size, count), np.float32)
         for _ in range(_POWER_STEPS):
             blocks.append(_orthonormal(block, blocks))
             products.append(block := product(blocks[-1]))

@@ -65,6 +65,7 @@ WRITERS: dict[str, Writer] = {
     "cells.tsv": Writer(cells.write_cells),
     "arms.tsv": Writer(cells.write_arms, cells.has_arms),
     "events.tsv": Writer(clones.write_events, attrgetter("description.cell_profiles")),
+    "cell_events.tsv": Writer(cells.write_cell_events, cells.distinct_events),
     "genotypes.tsv": Writer(clones.write_genotypes, attrgetter("description.findings.genotypes")),
     "differential_expression.tsv": Writer(genes.write_genes, attrgetter("description.gene_tables")),
     "gene_sets.tsv": Writer(genes.write_gene_sets, genes.has_gene_sets),

@@ -8,6 +8,8 @@ from caisc_engine.analysis import Analysis
 from caisc_engine.copy_number.events import arm_features
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.export.tables import Column, write_matrix, write_table
+from caisc_engine.genome.chromosomes import Positions
+from caisc_engine.results.clones import Event
 
 
 def write_cells(analysis: Analysis, path: Path) -> None:
@@ -26,6 +28,25 @@ def write_arms(analysis: Analysis, path: Path) -> None:
     weights = np.column_stack([inside / inside.sum() for _, inside in arms]).astype(np.float32)
     means = (profiles.log2_ratio @ weights).round(3) + 0  # adding 0 turns -0 into 0
     write_matrix(path, {"id": analysis.cells.names}, [arm.name for arm, _ in arms], means)
+
+
+def distinct_events(analysis: Analysis) -> dict[str, Event]:
+    """By column name, such as `chr1:1-120000000:loss`. Clones that share an event share its
+    ends."""
+    events = (event for clone in analysis.description.clones for event in clone.events)
+    return {f"{x.chrom}:{x.start}-{x.end}:{x.state}": x for x in events}
+
+
+def write_cell_events(analysis: Analysis, path: Path) -> None:
+    events = distinct_events(analysis)
+    places = [(x.start, x.end) for x in events.values()]
+    order, loci = Positions([x.chrom for x in events.values()], *np.array(places).T).sorted()
+    sign = np.array([1 if event.state == "gain" else -1 for event in events.values()])[order]
+    carries = np.full((len(analysis.cells), len(order)), np.nan, np.float32)
+    for source in analysis.description.sources:
+        carries[source.rows] = source.carries(loci, sign)
+    names = np.array(list(events))[order].tolist()
+    write_matrix(path, {"id": analysis.cells.names}, names, carries.round(2))
 
 
 def cell_columns(analysis: Analysis) -> dict[str, Column]:

@@ -18,6 +18,7 @@ from caisc_engine.core.sample import AlleleCounts, Assay, Expression, Profiles, 
 from caisc_engine.genome.sites import Sites
 from caisc_engine.model import LayerName
 from caisc_engine.params import Params
+from caisc_engine.results.clones import Sex
 
 Data = TypeVar("Data", bound=Assay)
 
@@ -70,6 +71,7 @@ class Findings:
     """Counts to compare between clones, and each row's clone: 0 for one that takes no part."""
     feature_profiles: Profiles | None = None
     """Cells x features, for `cnv_profiles.tsv`, where those are finer than windows."""
+    sex: Sex | None = None
 
 
 class Layer(ABC, Generic[Data]):

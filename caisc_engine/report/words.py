@@ -8,13 +8,14 @@ from caisc_engine.model import LAYER_TITLES
 from caisc_engine.report.phrases import counted, layer_name, listed, longest_first, shortened
 from caisc_engine.report.view import View
 from caisc_engine.results.clones import Change, Clone
+from caisc_engine.results.clustering import nearest_split
 
 _MOST_EVENTS, _MOST_NAMES = 6, 2
-_FIRM, _FAIR = 0.9, 0.7
 _SURE_CELL = 0.95
 _BASELINES = {
     "reference": "the reference cells",
     "found": "the normal cells found in the sample",
+    "atlas": "the built-in atlas of normal cells",
     "absolute": "the neutral level",
     "sample": "the sample itself, as it has no known normal cells",
 }
@@ -129,25 +130,15 @@ def _portrait(view: View, clone: Clone, assigned: int) -> Portrait:
 
 
 def _trust(view: View, clone: Clone) -> tuple[str, str]:
-    """A clone is only as sure as the split that parts it from its nearest neighbour."""
-    splits = [split for split in view.result.splits if clone.id in split.left + split.right]
-    if clone.stability is None or not splits:
+    nearest, tree = nearest_split(clone.id, view.result.splits), view.result.tree
+    if not clone.certainty or not nearest:
         return "", ""
-    nearest = min(splits, key=lambda split: len(split.left) + len(split.right))
-    grounds = f"stability {clone.stability:.2f}"
+    grounds = f"set apart by {listed(map(layer_name, nearest.supported_by))}"
     if not nearest.supported_by:
-        return "Doubtful", f"{grounds}; no layer alone sets it apart"
-    if twin := _twin(view, clone):
-        return "Doubtful", f"{grounds}; no change found against clone {twin}"
-    verdict = "Firm" if clone.stability >= _FIRM else "Fair" if clone.stability >= _FAIR else "Weak"
-    return verdict, f"{grounds}; set apart by {listed(map(layer_name, nearest.supported_by))}"
-
-
-def _twin(view: View, clone: Clone) -> int | None:
-    """The clone's parent in the tree, if no event or variant arose between them."""
-    nodes = {node.id: node for node in view.result.tree.nodes} if view.result.tree else {}
-    bare = (n.parent for n in nodes.values() if n.clone == clone.id and n.parent and not n.length)
-    return next((nodes[parent].clone for parent in bare), None)
+        grounds = "no layer alone sets it apart"
+    elif tree and (twin := tree.twin_of(clone.id)):
+        grounds = f"no change found against clone {twin}"
+    return clone.certainty.title(), f"stability {clone.stability:.2f}; {grounds}"
 
 
 def methods(view: View) -> str:

@@ -5,8 +5,8 @@ from typing import Literal
 from caisc_engine.model import LayerName, Model
 from caisc_engine.params import Params
 from caisc_engine.params.clustering import Method
-from caisc_engine.results.clones import Call, Clone, CloneTree, DifferentialExpression
-from caisc_engine.results.clustering import AriReport, Concordance, KSelection, Split
+from caisc_engine.results.clones import Call, Clone, CloneTree, DifferentialExpression, Sex
+from caisc_engine.results.clustering import AriReport, Concordance, KSelection, NearSplit, Split
 from caisc_engine.results.dna import DnaReport
 from caisc_engine.results.inputs import InputReport
 
@@ -58,8 +58,11 @@ class Result(Model):
     concordance: list[Concordance] = []
     k_selection: KSelection | None = None
     splits: list[Split] = []
+    near_splits: list[NearSplit] = []
     ari: AriReport | None = None
     """Null without labels."""
+    sex: Sex | None = None
+    """As expression shows it; null if it does not."""
     tree: CloneTree | None = None
     differential_expression: DifferentialExpression | None = None
     dna: DnaReport | None = None

@@ -5,8 +5,10 @@ from typing import Literal
 from caisc_engine.model import Model
 
 Call = Literal["aneuploid", "diploid", "uncertain"]
-Baseline = Literal["reference", "found", "absolute", "sample"]
 AlleleChange = Literal["gained", "reference_lost", "alternative_lost"]
+Baseline = Literal["reference", "found", "atlas", "absolute", "sample"]
+Certainty = Literal["firm", "fair", "weak", "doubtful"]
+Sex = Literal["female", "male"]
 State = Literal["gain", "loss"]
 Amplitude = Literal["amplification", "deep_deletion"]
 
@@ -73,13 +75,16 @@ class Clone(Model):
     """Clones count from 1 by falling size."""
     size: int
     stability: float | None = None
-    """How well the clone's membership survives resampling, from 0 to 1."""
+    """From 0 to 1: the Jaccard index that it may be expected to have with its best match, if such
+    cells were sampled and analysed again."""
+    certainty: Certainty | None = None
+    """That in a word; `doubtful` if nothing sets it apart. Null for a sample's only clone."""
     call: Call | None = None
     """The call of at least two thirds of its cells, else `uncertain`."""
     baseline: Baseline | None = None
     """What events are measured against: the named `reference` cells, normal cells that were
-    `found`, an `absolute` level (the clone's ploidy in DNA, or ready profiles' neutral value), or
-    the `sample` itself. Null with no copy-number layer."""
+    `found`, the built-in `atlas` alone, an `absolute` level (the clone's ploidy in DNA, or ready
+    profiles' neutral value), or the `sample` itself. Null with no copy-number layer."""
     burden: float | None = None
     """The share of the measured genome that its events cover."""
     ploidy: float | None = None
@@ -121,6 +126,12 @@ class CloneTree(Model):
 
     nodes: list[TreeNode]
     """The root first, and every parent before its children."""
+
+    def twin_of(self, clone: int) -> int | None:
+        """The clone's parent, if no event or variant arose between them."""
+        clones = {node.id: node.clone for node in self.nodes}
+        bare = (x.parent for x in self.nodes if x.clone == clone and x.parent and not x.length)
+        return next((clones[parent] for parent in bare), None)
 
 
 class GeneTest(Model):

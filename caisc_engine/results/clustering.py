@@ -35,6 +35,25 @@ class Split(Model):
     """The log-likelihood that each layer gains by telling the sides apart."""
     supported_by: list[LayerName]
     """The layers that alone show the sides to be different clones; none for a forced split."""
+    repeatability: float | None = None
+    """The chance that some layer would support it again, in another sample of these cells."""
+
+
+def nearest_split(clone: int, splits: list[Split]) -> Split | None:
+    """The one that parts a clone from its nearest neighbours."""
+    own = (split for split in splits if clone in split.left + split.right)
+    return min(own, key=lambda split: len(split.left) + len(split.right), default=None)
+
+
+class NearSplit(Model):
+    """A division of one clone that narrowly failed its test."""
+
+    clone: int
+    cells: int
+    """About how many would have been on its smaller side."""
+    layer: LayerName
+    repeatability: float
+    """The chance that another sample of these cells would support it."""
 
 
 class Contingency(Model):

@@ -19,12 +19,10 @@ def outcomes(simulation, labels):
 
 
 @pytest.mark.parametrize("normal_share", [0.05, 0.85])
-@pytest.mark.parametrize("one_clone", [False, True])
-def test_unnamed_normal_cells_are_found_whether_few_or_most(normal_share, one_clone):
+def test_unnamed_normal_cells_are_found_whether_few_or_most(normal_share):
     design = Design(clones=2, truncal_events=12, normal_share=normal_share, references=False)
     simulation = simulate_rna(design)
-    labels = dict.fromkeys(simulation.labels, "all") if one_clone else simulation.labels
-    biology, counts = outcomes(simulation, labels)
+    biology, counts = outcomes(simulation, simulation.labels)
     assert biology.clones[0].baseline == "found"
     assert counts[True] > 0.98 * counts.total()
     assert counts[False] <= 1
@@ -41,7 +39,7 @@ def test_normal_cells_are_found_behind_several_larger_clones_that_look_flat():
 def test_a_tumours_ancestor_is_not_taken_for_normal(seed, protocol):
     design = Design(seed=seed, protocol=protocol, cells=150, clones=2, variants=0, normal_share=0)
     simulation = simulate_rna(design)
-    assert set(outcomes(simulation, simulation.labels)[1]) == {"uncertain"}
+    assert outcomes(simulation, simulation.labels)[1][False] <= 1
 
 
 def test_a_tumour_cell_among_the_references_is_pointed_out():
@@ -53,7 +51,7 @@ def test_a_tumour_cell_among_the_references_is_pointed_out():
     journal = Journal()
     biology, _ = describe(sample, simulation.labels, journal)
     calls = dict(zip(sample.cells.names, biology.calls, strict=True))
-    assert calls.pop(stray) == "uncertain"
+    assert calls.pop(stray) == "aneuploid"
     assert {calls[cell] for cell in simulation.sample.cells.references} == {"diploid"}
     assert [warning.code for warning in journal.warnings] == ["aneuploid_reference"]
     assert stray in journal.warnings[0].message

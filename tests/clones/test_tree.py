@@ -5,7 +5,10 @@ from hypothesis import strategies as st
 
 from caisc_engine.clones.tree import build_tree, nearest_relatives
 from caisc_engine.clones.variants import VariantChanges
-from caisc_engine.results.clones import Change
+from caisc_engine.copy_number.changes import Changes
+from caisc_engine.copy_number.profile import CloneProfile
+from caisc_engine.core.loci import Loci
+from caisc_engine.genome.windows import Windows
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.rna import simulate_rna
 from tests.oracles.clone_truth import tree_is_right
@@ -15,9 +18,8 @@ from tests.oracles.clusterings import describe
 def tree_of(*patterns):
     """Each pattern has a sign for each clone: it has the variant, lacks it, or has no reads."""
     evidence = np.array([[{"+": 9, "-": -9, "?": 0}[sign] for sign in each] for each in patterns])
-    return build_tree(
-        VariantChanges.gains(list(patterns), evidence.T * 1.0), evidence.T[:, :0], lambda _: []
-    )[0]
+    variants = VariantChanges.gains(list(patterns), evidence.T * 1.0)
+    return build_tree(variants, Changes.of([None] * len(evidence.T), None))[0]
 
 
 def parents(tree):
@@ -82,9 +84,13 @@ def test_a_variant_that_one_clone_lost_is_shown_as_lost():
 
 def test_an_event_that_arose_twice_is_on_both_branches():
     signs = np.array([[1, 1, -1, -1]] * 5 + [[-1, -1, 1, 1]] * 5 + [[1, -1, 1, -1]])
-    loss = Change(chrom="chr4", start=1, end=2, arms=[], state="loss", label="chr4 loss")
+    chromosome = Windows(Loci(("chr4",), *np.array([[0], [1], [9]])), np.arange(2))
+    profiles = [
+        CloneProfile(chromosome, np.array([min(-sign, 0)]), np.ones(1), np.full(1, 4.0), "atlas")
+        for sign in signs[10]
+    ]
     variants = VariantChanges.gains(list("abcdefghij"), 9.0 * signs.T[:, :10])
-    tree, _ = build_tree(variants, 9.0 * signs.T[:, 10:], lambda chosen: [loss] * len(chosen))
+    tree, _ = build_tree(variants, Changes.of(profiles, None))
     assert [node.id for node in tree.nodes if node.events] == ["clone1", "clone3"]
 
 

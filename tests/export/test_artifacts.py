@@ -157,7 +157,7 @@ def test_infercnvpy_plots_the_h5ad(job):
     plt.switch_backend("agg")
     axes = infercnvpy.pl.chromosome_heatmap(data, groupby="clone", show=False)
     assert axes["heatmap_ax"].images[0].get_array().shape == data.obsm["X_cnv"].shape
-    assert len(data.uns["cnv"]["chr_pos"]) == 22
+    assert len(data.uns["cnv"]["chr_pos"]) == 23
     plt.close("all")
 
 

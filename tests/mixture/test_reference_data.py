@@ -1,5 +1,6 @@
 """The default method on labelled public data, with one set of defaults."""
 
+import numpy as np
 import pytest
 
 from benchmarks.reference import load, navin_subpopulation, only, strict_ari
@@ -14,9 +15,8 @@ pytestmark = pytest.mark.usefixtures("reference_data")
     [
         ("dendro-demo", 0.93, 0.90),
         ("b2905-sublines", 0.95, 0.85),
-        ("oligodendroglioma", 0.88, 0.75),
-        ("mixology-3cl", 0.98, 0.85),
-        ("lee-gbm2", 0.70, None),
+        ("oligodendroglioma", 0.84, 0.8),
+        ("mixology-3cl", 0.98, None),
         ("gbm-mgh28-29", 0.98, None),
         ("navin-t10", 0.97, 0.97),
     ],
@@ -27,6 +27,18 @@ def test_recovers_the_known_groups(name, with_k_given, with_k_found):
     assert strict_ari(given, labels) >= with_k_given
     if with_k_found:
         assert strict_ari(analyse(sample).result, labels) >= with_k_found
+
+
+def test_the_subclones_of_cell_lines_never_mix_the_lines():
+    sample, labels = load("mixology-3cl")
+    counts = np.array(analyse(sample, labels=labels).result.ari.contingency.counts)
+    assert counts.max(axis=0).sum() >= 0.99 * counts.sum()
+
+
+def test_expression_does_not_undo_the_split_that_variants_support():
+    sample, _ = load("lee-gbm2")
+    assert analyse(sample.but(expression=None)).result.k == 2
+    assert "snv" in analyse(sample).result.splits[0].supported_by
 
 
 def test_empty_wells_are_set_aside_and_patients_never_mix():

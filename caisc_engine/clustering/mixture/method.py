@@ -19,7 +19,7 @@ from caisc_engine.clustering.mixture.dendrogram import grow_tree, within_curve_o
 from caisc_engine.clustering.mixture.doublets import Doublets, find_doublets
 from caisc_engine.clustering.mixture.em import Fit, merge, one_hot, stability
 from caisc_engine.clustering.mixture.model import Joins, Model
-from caisc_engine.clustering.mixture.search import Search, smallest_clone
+from caisc_engine.clustering.mixture.search import NearMiss, Search, smallest_clone, stands
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.cells import CellTable
 from caisc_engine.core.journal import Journal
@@ -28,7 +28,7 @@ from caisc_engine.core.sample import Distances
 from caisc_engine.core.trees import Tree
 from caisc_engine.model import LayerName
 from caisc_engine.params import Params
-from caisc_engine.results.clustering import KSelection, Split
+from caisc_engine.results.clustering import KSelection, NearSplit, Split
 
 # `Layer.review`.
 Review = Callable[[Ints, bool], Ints]
@@ -90,7 +90,8 @@ def cluster_by_mixture(
     """The models' cells are these `shuffled` rows of the table."""
     models = list(named.values())
     own_points = {name: _coordinates(model, params.seed) for name, model in named.items()}
-    fit, selection, k = _choose(models, np.hstack(list(own_points.values())), params, journal)
+    search, searched = Search(models, params.seed), rows
+    fit, selection, k = _choose(search, np.hstack(list(own_points.values())), params, journal)
     doublets = find_doublets(models, fit, keep_all=k is not None)
     fit, kept = _set_aside(fit, doublets, reviews, k is None and fit.k < params.max_k, rows, cells)
     if len(kept) < len(rows):
@@ -111,8 +112,12 @@ def cluster_by_mixture(
             if model.present.any()
         }
     embeddings = {FUSED: fused} | {str(name): each for name, each in own.items()}
-    return Assignment(fused.clones(cells), cells.spread(rows, fit.confidence, np.nan)), Diagnostics(
-        stability=stability(models, fit.labels, np.random.default_rng(params.seed)),
+    clone = fused.clones(cells)
+    near = _near_splits(search.near_misses, clone[searched], list(named))
+    placed = stability(models, fit.labels, np.random.default_rng(params.seed))
+    return Assignment(clone, cells.spread(rows, fit.confidence, np.nan)), Diagnostics(
+        stability=placed * _found_again(np.bincount(fit.labels), splits, near),
+        near_splits=near,
         weights=weights,
         layer_clones={name: each.clones(cells) for name, each in own.items()},
         dendrograms={name: each.dendrogram(cells) for name, each in embeddings.items()},
@@ -124,10 +129,10 @@ def cluster_by_mixture(
 
 
 def _choose(
-    models: Sequence[Model], points: Floats, params: Params, journal: Journal
+    search: Search, points: Floats, params: Params, journal: Journal
 ) -> tuple[Fit, KSelection | None, int | None]:
     """The clones; the curves, if they chose k; and k, unless it was left to the evidence."""
-    search = Search(models, params.seed)
+    models = search.models
     k = params.k if isinstance(params.k, int) else None
     fit, selection = search.find(max(params.max_k, k or 1)), None
     if params.k in ("gap", "elbow"):
@@ -209,16 +214,44 @@ def _describe_splits(models: dict[LayerName, Model], labels: Ints, joins: Joins)
         closest = min(((a, b) for a in below[left] for b in below[right]), key=costs.__getitem__)
         sides = [np.flatnonzero(labels == clone) for clone in closest]
         tests = {name: model.test_split(*sides) for name, model in models.items()}
-        large = min(map(len, sides)) >= smallest_clone(len(labels))
+        size = min(map(len, sides)), smallest_clone(len(labels))
         splits.append(
             Split(
                 left=[clone + 1 for clone in below[left]],
                 right=[clone + 1 for clone in below[right]],
                 evidence={name: round(test.evidence, 1) for name, test in tests.items()},
-                supported_by=[name for name in models if large and tests[name].supported],
+                supported_by=[name for name in models if stands(tests[name], *size)],
+                repeatability=round(1 - np.prod([1 - x.repeatability for x in tests.values()]), 3),
             )
         )
     return splits[::-1]
+
+
+def _near_splits(misses: list[NearMiss], clone: Ints, names: list[LayerName]) -> list[NearSplit]:
+    """The likeliest for each clone, among those that were tried on just about its cells."""
+    sizes, best = np.bincount(clone), dict[int, NearSplit]()
+    for miss in sorted(misses, key=lambda each: (each.chance, each.share)):
+        held = np.bincount(clone[miss.rows])
+        if (own := int(held.argmax())) and held[own] > 0.8 * max(len(miss.rows), sizes[own]):
+            cells, layer = round(miss.share * sizes[own]), names[miss.model]
+            best[own] = NearSplit(
+                clone=own, cells=cells, layer=layer, repeatability=round(miss.chance, 3)
+            )
+    return [best[own] for own in sorted(best)]
+
+
+def _found_again(sizes: Ints, splits: list[Split], near: list[NearSplit]) -> Floats:
+    """(k,) the Jaccard index that each clone keeps on average, as splits come and go."""
+    kept = np.ones(len(sizes))
+    for split in reversed(splits):
+        for own, other in ((split.left, split.right), (split.right, split.left)):
+            if len(own) == 1:
+                chance, clone = split.repeatability or 0, own[0] - 1
+                sister = sizes[np.array(other) - 1].max()
+                kept[clone] = chance + (1 - chance) * sizes[clone] / (sizes[clone] + sister)
+    for each in near:
+        kept[each.clone - 1] *= 1 - each.repeatability * each.cells / sizes[each.clone - 1]
+    return kept
 
 
 def _layer_weights(names: list[LayerName], splits: list[Split]) -> dict[LayerName, float]:

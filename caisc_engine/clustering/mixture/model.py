@@ -5,6 +5,7 @@ the likelihood of its data under that clone's profile. A layer that cannot tell 
 adds the same to both, so the layers need no weights.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol, Self
 
@@ -27,6 +28,14 @@ class SplitTest:
     """The nats gained by telling the groups apart, as far as the difference looks genetic."""
     supported: bool
     """Whether the groups are different clones on this layer's evidence alone."""
+    chance: float | None = None
+    """That another sample of these cells would support the split, if the layer can tell."""
+    unmistakable: bool = False
+    """Whether they differ in more places than a few cells could share by chance."""
+
+    @property
+    def repeatability(self) -> float:
+        return float(self.supported) if self.chance is None else self.chance
 
 
 NO_EVIDENCE = SplitTest(0.0, False)
@@ -43,14 +52,17 @@ class Model(Protocol):
         """The same model for some of the cells."""
 
     def projections(self) -> list[Self]:
-        """The data at each resolution that is worth embedding, the most promising first."""
+        """The data at each resolution that is worth embedding and cutting, the most promising
+        first."""
 
     def embed(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Unit-variance scores (cells, r), and each one's variance over the most that noise has."""
 
-    def candidate_splits(self) -> list[Ints]:
-        """Rough halvings of the cells that an embedding might miss, the most promising first."""
-        return []
+    def candidate_splits(self) -> Iterable[Ints]:
+        """Halvings of the cells that the layer finds in its own way, the most promising first.
+
+        Those of a model with `projections` are rough, and are refined before they are tested.
+        """
 
     def statistics(self, membership: Floats) -> Floats:
         """(clusters, ...) sufficient statistics, which add up when clusters merge."""

@@ -1,4 +1,8 @@
-"""Find the clones: cut generously, merge what no layer can tell apart, and look again inside."""
+"""Find the clones: split, merge what no layer can tell apart, and look again inside each.
+
+A layer may propose halvings of its own. Otherwise an embedding is cut into more pieces than there
+can be clones, and those are merged. Only a layer's test makes a split stand.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -7,24 +11,36 @@ from itertools import chain
 import numpy as np
 
 from caisc_engine.clustering.mixture.em import Fit, classify, merge, refine
-from caisc_engine.clustering.mixture.model import Model, split_entropy
+from caisc_engine.clustering.mixture.model import Model, SplitTest, split_entropy
 from caisc_engine.core.aggregate import mean_by_group
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.components import k_means, lloyd, reliable_part
 from caisc_engine.core.kernels import for_each
 from caisc_engine.core.pairwise import Pairwise
 
-# In a large sample a few cells share any event by chance, so a clone needs a share of them too.
+# Tuned. In a large sample a few cells share any event by chance, so a clone needs a share of them
+# too, unless it differs in many.
 _FEWEST_CELLS, _SMALLEST_SHARE = 3, 0.005
-# Each look is at no more cells than this, so the cost of the search does not grow with the sample.
+# Conventional. Each look is at no more cells than this, so its cost does not grow with the sample.
 _LOOKED_AT = 2500
+_MOST_PIECES, _MOST_ROUNDS, _CENTROIDS = 24, 6, 300
+# Tuned: the share of the nats that a split needs, which a rough cut must have to be refined.
+_FAIR_CANDIDATE = 0.2
+# Conventional: a clone that has kept this share of its cells is not looked at again; or the
+# second, if it was divided and its parts were merged again.
+_SAME_CELLS, _ALL_CELLS = 0.9, 0.995
+# Conventional: a split that fails is reported if another sample has this chance of showing it.
+_NEAR = 0.2
 
-_MOST_PIECES = 24
-_MOST_ROUNDS = 6
-_CENTROIDS = 300
-_FAIR_CANDIDATE = 0.2  # of the nats that a split needs, which a rough cut must have to be refined
-_SAME_CELLS = 0.9  # a clone that has kept this share of its cells is not looked at again
-_ALL_CELLS = 0.995  # ... or this share, if it was divided and its parts were merged again
+
+@dataclass(frozen=True)
+class NearMiss:
+    model: int
+    rows: Ints
+    """The cells that were looked at."""
+    share: float
+    """Of those, on the smaller side."""
+    chance: float
 
 
 def smallest_clone(cells: int) -> float:
@@ -36,6 +52,7 @@ class Search:
     models: Sequence[Model]
     seed: int
     _looked_at: list[tuple[Ints, float]] = field(default_factory=list)
+    near_misses: list[NearMiss] = field(default_factory=list)
 
     @property
     def smallest(self) -> float:
@@ -85,6 +102,17 @@ class Search:
         """The supported parts of one clone, numbered from 0."""
         models = [model.take(rows[:_LOOKED_AT]) for model in self.models]
         smallest = max(_FEWEST_CELLS, self.smallest * len(models[0].present) / len(rows))
+        embedded = [model for model in models if model.projections()]
+        for number, model in enumerate(models):
+            for halves in [] if any(model is x for x in embedded) else model.candidate_splits():
+                sides = np.flatnonzero(halves == 0), np.flatnonzero(halves == 1)
+                test, fewer = model.test_split(*sides), min(map(len, sides))
+                if stands(test, fewer, smallest):
+                    return self._divide_both(rows, self._extend(rows, halves))
+                if test.repeatability > _NEAR and fewer >= smallest:
+                    self.near_misses.append(
+                        NearMiss(number, rows, fewer / len(halves), test.repeatability)
+                    )
         candidates = []
         for points in self._views(models):
             pieces = _pieces(points)
@@ -93,45 +121,53 @@ class Search:
                 return self._extend(rows, parts)
             candidates += _candidate_splits(models, points, pieces)
         # Rough pieces can hide a split that the mixture would sharpen.
-        for model in models:
+        for model in embedded:
             for candidate in _most_promising([model], candidates, 1, _FAIR_CANDIDATE):
                 halves = refine([model], candidate, keep_all=True, steps=6).labels
                 if _supported(models, halves, smallest).any():
                     return self._extend(rows, halves)
-        for model in models:
+        for model in embedded:
             for candidate in model.candidate_splits():
                 halves = refine([model], candidate, keep_all=True, steps=6).labels
                 if _supported(models, halves, smallest).any():
                     return self._extend(rows, halves)
         return np.zeros(len(rows), np.int64)
 
+    def _divide_both(self, rows: Ints, halves: Ints) -> Ints:
+        parts = halves.copy()
+        for side in (halves == 0, halves == 1):
+            if side.sum() >= 2 * self.smallest:
+                own = self._divide(rows[side])
+                self._looked_at.append((rows[side], _ALL_CELLS if own.any() else _SAME_CELLS))
+                parts[side] = np.where(own == 0, parts[side], parts.max() + own)
+        return parts
+
     def _best_halves(self, rows: Ints) -> tuple[float, Ints]:
         """How promising a clone's best split is, supported or not, and the cells of one side."""
         if len(rows) < 2:
             return -np.inf, rows
         models = [model.take(rows[:_LOOKED_AT]) for model in self.models]
-        candidates = [
-            x
-            for points in self._views(models)
-            for x in _candidate_splits(models, points, _pieces(points))
+        rough = [
+            halves
+            for points in self._views(models, every_layer=True)
+            for halves in _candidate_splits(models, points, _pieces(points))
         ]
-        candidates = _most_promising(models, candidates, 2, 0) or [
-            np.arange(len(rows[:_LOOKED_AT])) % 2
-        ]
-        candidates = [refine(models, each, keep_all=True).labels for each in candidates]
+        rough += [halves for model in models for halves in model.candidate_splits()]
+        rough = _most_promising(models, rough, 2, 0) or [np.arange(len(rows[:_LOOKED_AT])) % 2]
+        candidates = [refine(models, each, keep_all=True).labels for each in rough]
         promises = [_promise(models, halves) for halves in candidates]
         best = candidates[int(np.argmax(promises))]
         return max(promises) * len(rows) / len(best), rows[self._extend(rows, best) == 1]
 
-    def _views(self, models: Sequence[Model]) -> Iterator[Floats]:
+    def _views(self, models: Sequence[Model], every_layer: bool = False) -> Iterator[Floats]:
         """Embeddings to cut: of all layers joined, then of each alone, where no other blurs it."""
 
         def embed(projection: Model) -> Floats:
             return reliable_part(*projection.embed(np.random.default_rng(self.seed)))
 
-        projections = [model.projections() for model in models]
-        firsts = [embed(own[0]) for own in projections]
-        joined = [np.hstack(firsts)] if len(models) > 1 else []
+        projections = [model.projections() or [model] * every_layer for model in models]
+        firsts = [embed(own[0]) for own in projections if own]
+        joined = [np.hstack(firsts)] if len(firsts) > 1 else []
         others = (embed(projection) for own in projections for projection in own[1:])
         return (points for points in chain(joined, firsts, others) if points.size)
 
@@ -171,12 +207,17 @@ def _most_promising(
     return fair[:count]
 
 
+def stands(test: SplitTest, fewer: int, smallest: float) -> bool:
+    return test.supported and fewer >= (_FEWEST_CELLS if test.unmistakable else smallest)
+
+
 def _supported(models: Sequence[Model], labels: Ints, smallest: float) -> Ints:
     """Merge clusters until every pair that is left differs as clones do."""
 
     def one_clone(left: Ints, right: Ints) -> bool:
-        too_small = min(len(left), len(right)) < smallest
-        return too_small or not any(model.test_split(left, right).supported for model in models)
+        fewer = min(len(left), len(right))
+        tests = (model.test_split(left, right) for model in models)
+        return fewer < _FEWEST_CELLS or not any(stands(test, fewer, smallest) for test in tests)
 
     return merge(models, labels, may_merge=one_clone)[0]
 

@@ -21,7 +21,6 @@ from caisc_engine.copy_number import calls
 from caisc_engine.copy_number.cell_copies import MASKED, CellCopies
 from caisc_engine.copy_number.hmm import segment_clones
 from caisc_engine.copy_number.profile import CloneProfile, CopyNumber
-from caisc_engine.copy_number.stretches import dna_changes
 from caisc_engine.core.aggregate import sum_by_group
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.loci import Loci
@@ -129,10 +128,7 @@ def assess(
         first, stop = loci.spans(stretches)
         return np.where(stop > first, cells.carries(everyone, first, stop, sign), np.nan)
 
-    changes = partial(dna_changes, profiles, counts, exposure, copies.normal, job.sample.genome)
-    return CopyNumber(
-        windows, fits.bins.rows[rows], log2_ratio, call, burden, profiles, changes, carries
-    )
+    return CopyNumber(windows, fits.bins.rows[rows], log2_ratio, call, burden, profiles, carries)
 
 
 def _typical(members: Ints, call: Ints, ploidy: Floats) -> Ints:

@@ -9,13 +9,18 @@ from caisc_engine.core.kernels import in_blocks, kernel
 from caisc_engine.core.loci import Loci
 from caisc_engine.core.sample import Expression
 from caisc_engine.errors import InputError
+from caisc_engine.results.clones import Sex
 
 FEWEST_COUNTS = 100
 _FEWEST_CELLS = 3
-_FEWEST_GENES = 20
+FEWEST_GENES = 20
 # A detected gene has about 2 to 6 UMIs, and dozens to hundreds of full-length reads or TPM.
 _FULL_LENGTH_DEPTH = 12
 _BLOCK = 512
+# Conventional: Y's genes have over this share of a male's counts; XIST shows in this share of
+# cells.
+_Y_SHARE = 5e-5
+_XIST_CELLS, _CELLS_FOR_SEX = 0.03, 500
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,17 @@ def autosomal_genes(expression: Expression) -> Ints:
     return expression.placed[expression.loci.autosomal()]
 
 
+def infer_sex(expression: Expression, rows: Ints) -> Sex | None:
+    """From the Y chromosome's genes, or else XIST, in the first of these cells."""
+    sums, seen = gene_totals(expression, rows[:_CELLS_FOR_SEX])
+    loci, symbols = expression.loci, expression.symbols or expression.genes
+    on_y = np.array(loci.chromosomes)[loci.chrom] == "chrY"
+    xist = [gene for gene, symbol in enumerate(symbols) if symbol in ("XIST", "Xist")]
+    if sums[expression.placed[on_y]].sum() > _Y_SHARE * sums.sum():
+        return "male"
+    return "female" if seen[xist].sum() > _XIST_CELLS * min(len(rows), _CELLS_FOR_SEX) else None
+
+
 def choose_genes(expression: Expression, rows: Ints, min_mean: float | None) -> GeneChoice:
     """inferCNV's filter: autosomal genes that these cells express often and strongly enough."""
     counts = expression.counts
@@ -66,11 +82,11 @@ def choose_genes(expression: Expression, rows: Ints, min_mean: float | None) -> 
         min_mean = 1.0 if sums.sum() > _FULL_LENGTH_DEPTH * seen.sum() else 0.1
     passing = (means >= min_mean) & (seen >= _FEWEST_CELLS)
     kept = passing[expression.placed] & expression.loci.autosomal()
-    if kept.sum() < _FEWEST_GENES:
+    if kept.sum() < FEWEST_GENES:
         raise InputError(
             "too_few_genes",
             f"Only {kept.sum()} autosomal genes with a position have a mean of {min_mean:g} or "
-            f"more; copy number needs at least {_FEWEST_GENES}. Lower `min_mean_expression`, or "
+            f"more; copy number needs at least {FEWEST_GENES}. Lower `min_mean_expression`, or "
             "give the unfiltered genes.",
             input="expression",
         )

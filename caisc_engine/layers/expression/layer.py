@@ -6,8 +6,10 @@ import numpy as np
 
 from caisc_engine.clustering.assignment import Assignment
 from caisc_engine.clustering.published import LayerDistances
-from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.copy_number.from_ratios import Groups, assess, tumour_cells
+from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.sample import Expression, Profiles
+from caisc_engine.errors import InputError
 from caisc_engine.layers.base import (
     FEWEST_FEATURES,
     FEWEST_READS,
@@ -16,16 +18,28 @@ from caisc_engine.layers.base import (
     Reasons,
     far_below,
 )
-from caisc_engine.layers.expression.describe import assess
-from caisc_engine.layers.expression.gaussian_model import GaussianModel, along_genome
-from caisc_engine.layers.expression.genes import FEWEST_COUNTS, autosomal_genes, cell_totals
+from caisc_engine.layers.expression.counts import MOST_WINDOWS
+from caisc_engine.layers.expression.doublets import mixed_doublets
+from caisc_engine.layers.expression.droplets import empty_droplets
+from caisc_engine.layers.expression.genes import (
+    FEWEST_COUNTS,
+    FEWEST_GENES,
+    autosomal_genes,
+    cell_totals,
+    infer_sex,
+)
 from caisc_engine.layers.expression.infercnv import infer_profiles
-from caisc_engine.layers.expression.track import ExpressionTrack
-from caisc_engine.layers.expression.windows import expression_windows
+from caisc_engine.layers.expression.measure import Measurement, measure
+from caisc_engine.layers.expression.model import ExpressionModel
+from caisc_engine.layers.expression.molecules import Molecules
 from caisc_engine.layers.pearson import profile_distances
 
 # Tuned. Weighing genes by their information makes a stricter filter needless.
 _MIN_MEAN_EXPRESSION = 0.02
+# Conventional: a graft cell with this much more of the host's counts than is usual is a doublet.
+_MIXED_SPECIES = 0.2
+# Conventional: variable-gene subsets have up to this many genes.
+_SUBSET_GENES = 3000
 
 
 class ExpressionLayer(Layer[Expression]):
@@ -34,29 +48,132 @@ class ExpressionLayer(Layer[Expression]):
 
     @cached_property
     def _depths(self) -> tuple[Floats, Floats]:
+        """Each cell's counts and detected genes, on the autosomes."""
         return cell_totals(self.assay, autosomal_genes(self.assay))
 
     @cached_property
+    def _totals(self) -> Floats:
+        return cell_totals(self.assay, np.arange(len(self.assay.genes)))[0]
+
+    def _share(self, genes: Bools) -> Floats:
+        return cell_totals(self.assay, np.flatnonzero(genes))[0] / np.maximum(self._totals, 1e-9)
+
+    @cached_property
+    def _droplets(self) -> Bools:
+        return empty_droplets(self.assay.counts, self._totals)
+
+    @cached_property
+    def _host_share(self) -> Floats:
+        host = self.assay.host
+        return np.zeros(len(self._totals)) if host is None else self._share(host) * ~self._droplets
+
+    @cached_property
     def _empty(self) -> Reasons:
-        counts, genes = self._depths
-        return far_below(counts, genes, FEWEST_READS, "expression counts") | far_below(
-            genes, genes, FEWEST_FEATURES, "detected genes"
-        )
+        cells = np.flatnonzero(~self._droplets & (self._host_share <= 0.5))
+        reasons = dict.fromkeys(np.flatnonzero(self._droplets).tolist(), "an empty droplet")
+        for row in np.flatnonzero(self._host_share > 0.5).tolist():
+            reasons[row] = (
+                f"a host cell: {self._host_share[row]:.0%} of its counts are of the other species"
+            )
+        if len(cells):
+            counts, genes = (each[cells] for each in self._depths)
+            shallow = far_below(counts, genes, FEWEST_READS, "expression counts")
+            shallow |= far_below(genes, genes, FEWEST_FEATURES, "detected genes")
+            reasons |= {int(cells[row]): reason for row, reason in shallow.items()}
+        return reasons
+
+    @property
+    def _min_mean(self) -> float:
+        given = self.job.params.min_mean_expression
+        return _MIN_MEAN_EXPRESSION if given is None else given
+
+    @cached_property
+    def _measurement(self) -> Measurement | None:
+        """None if too few cells or genes have counts."""
+        if not len(usable := self.usable_rows()):
+            return None
+        # An order that follows from the counts, so that neither names nor the seed move a state.
+        counts, genes = (each[usable] for each in self._depths)
+        rows = usable[np.lexsort((genes, np.modf((counts + np.pi * genes) * np.e)[0]))]
+        molecules = Molecules.of(self.assay, rows, self._depths[0], self._min_mean)
+        if len(molecules.columns) < FEWEST_GENES:
+            return None
+        return measure(molecules)
 
     def screen(self) -> Reasons:
         self.record("expression_counts", self._depths[0])
         self.record("detected_genes", self._depths[1])
+        if (genes := self.assay.mitochondrial) is not None and genes.any():
+            self.record("mitochondrial_share", self._share(genes))
+        if droplets := int(self._droplets.sum()):
+            self.job.journal.warn(
+                "empty_droplets",
+                f"`expression` is an unfiltered matrix: {droplets:,} of its {len(self._totals):,} "
+                "barcodes hold only ambient RNA, and are set aside.",
+            )
+        if self.assay.host is not None:
+            self._set_aside_host_cells()
+        if measurement := self._measurement:
+            self._check_reference(measurement)
+            doublets = measurement.molecules.rows[mixed_doublets(measurement)]
+            for row in self.assay.rows[doublets]:
+                self.job.cells.set_aside(row, "doublet", "a tumour cell with a normal cell")
         return self._empty
+
+    def _set_aside_host_cells(self) -> None:
+        share = self._host_share
+        self.record("host_share", np.where(self._droplets, np.nan, share))
+        self.set_aside({row: self._empty[row] for row in np.flatnonzero(share > 0.5).tolist()})
+        if len(usable := self.usable_rows()):
+            for row in usable[share[usable] > np.median(share[usable]) + _MIXED_SPECIES]:
+                self.job.cells.set_aside(
+                    self.assay.rows[row], "doublet", "a graft cell with a host cell"
+                )
+        self.job.journal.warn(
+            "host_cells",
+            f"`expression` has the genes of two species. {np.sum(share > 0.5):,} cells are the "
+            "host's, and are set aside. Set `genome` to analyse the other species.",
+        )
+
+    def _check_reference(self, measurement: Measurement) -> None:
+        cells, rows = self.job.cells, self.assay.rows[measurement.molecules.rows]
+        named = cells.is_reference[rows]
+        if len(tumour := rows[tumour_cells(measurement.counts, named)]):
+            self.job.journal.warn(
+                "aneuploid_reference",
+                f"{len(tumour):,} of the {named.sum():,} reference cells are aneuploid, such as "
+                f"{min(cells.names_of(tumour))!r}. They are analysed as if they had not been "
+                f"named. "
+                "Check `annotations` and `reference_groups`.",
+            )
+            cells.release(tumour)
 
     def usable_rows(self) -> Ints:
         return np.delete(super().usable_rows(), list(self._empty))
 
-    def model(self, rows: Ints) -> GaussianModel:
-        given = self.job.params.min_mean_expression
-        min_mean = _MIN_MEAN_EXPRESSION if given is None else given
-        self.resolved["min_mean_expression"] = min_mean
-        measured = expression_windows(self.assay, rows[rows >= 0], self._depths[0], min_mean)
-        return along_genome(*measured, rows, self.name, self.job)
+    def model(self, rows: Ints) -> ExpressionModel:
+        self.resolved["min_mean_expression"] = self._min_mean
+        if not (measurement := self._measurement):
+            raise InputError(
+                "too_few_genes",
+                f"Copy number needs {FEWEST_GENES} genes that have a position and a mean of "
+                f"{self._min_mean:g} or more, in three cells or more. Lower `min_mean_expression`, "
+                "or give the unfiltered genes.",
+                input="expression",
+            )
+        if (
+            len(measurement.counts.windows) < MOST_WINDOWS / 3
+            or len(self.assay.genes) <= _SUBSET_GENES
+        ):
+            self.job.journal.warn(
+                "few_features",
+                f"`expression` has only {len(measurement.molecules.columns):,} usable genes, as a "
+                "panel or a subset of variable genes does, so clones and events may be missed. "
+                "Give all genes, unfiltered.",
+            )
+        place = np.full(len(self.assay.cells) + 1, -1)
+        place[measurement.molecules.rows] = np.arange(len(measurement.tumour))
+        return ExpressionModel.of(measurement.counts, place[rows], measurement.tumour)
 
     def distances(self) -> LayerDistances:
         params, cells = self.job.params, self.job.cells
@@ -78,14 +195,21 @@ class ExpressionLayer(Layer[Expression]):
         return profile_distances(found.profiles, cells)
 
     def describe(self, assignment: Assignment) -> Findings:
-        rows, usable = self.assay.rows, self.job.cells.status[self.assay.rows] != "low_quality"
+        cells, copy_number = self.job.cells, None
         # Another layer may have placed a cell that is empty here.
-        usable[list(self._empty)] = False
-        track = ExpressionTrack.of(self.assay, usable, self.job.sample.genome)
+        compared = assignment.clone[self.assay.rows]
+        compared[list(self._empty)] = 0
+        if measurement := self._measurement:
+            rows, counts = self.assay.rows[measurement.molecules.rows], measurement.counts
+            if not (kept := cells.status[rows] != "low_quality").all():
+                rows, counts = rows[kept], counts.take(np.flatnonzero(kept))
+            groups = Groups(rows, assignment.clone[rows], assignment.k, cells.is_reference[rows])
+            copy_number = assess(counts, groups, "atlas", self.job.journal) if len(rows) else None
         return Findings(
-            copy_number=assess(track, self.job, assignment) if track else None,
-            expression=(self.assay, assignment.clone[rows] * usable),
+            copy_number=copy_number,
+            expression=(self.assay, compared),
             feature_profiles=self._gene_profiles,
+            sex=infer_sex(self.assay, measurement.molecules.rows) if measurement else None,
         )
 
     def memory(self) -> int:
@@ -100,5 +224,6 @@ class ExpressionLayer(Layer[Expression]):
             return ""
         return (
             "Copy number was estimated from expression along the genome, over genes with a mean "
-            f"count of at least {least:.3g}."
+            f"count of at least {least:.3g}; events were measured against normal cell types of the "
+            "Human Protein Atlas and any normal cells of the sample."
         )

@@ -4,15 +4,15 @@ import numpy as np
 
 from caisc_engine.clustering.assignment import Assignment
 from caisc_engine.clustering.published import LayerDistances
+from caisc_engine.copy_number.from_ratios import Groups, assess, is_centred
 from caisc_engine.core.arrays import Ints
 from caisc_engine.core.pairwise import Pairwise
 from caisc_engine.core.sample import Distances, Profiles
 from caisc_engine.layers.base import Findings, Layer
-from caisc_engine.layers.expression.describe import assess
 from caisc_engine.layers.gaussian.model import GaussianModel, of_coordinates
 from caisc_engine.layers.pearson import profile_distances
 from caisc_engine.layers.ready.coordinates import distance_coordinates, profile_coordinates
-from caisc_engine.layers.ready.track import ProfileTrack
+from caisc_engine.layers.ready.counts import as_counts
 
 
 class ProfileLayer(Layer[Profiles]):
@@ -26,10 +26,18 @@ class ProfileLayer(Layer[Profiles]):
         return profile_distances(self.assay, self.job.cells)
 
     def describe(self, assignment: Assignment) -> Findings:
-        clone = np.where(self.job.cells.status != "low_quality", assignment.clone, -1)
-        track = ProfileTrack.of(self.assay, clone[self.assay.rows], self.job.sample.genome)
-        copy_number = assess(track, self.job, assignment) if track else None
-        return Findings(copy_number=copy_number, feature_profiles=self.assay)
+        cells, usable = self.job.cells, self.job.cells.status[self.assay.rows] != "low_quality"
+        rows = self.assay.rows[usable]
+        groups = Groups(rows, assignment.clone[rows], assignment.k, cells.is_reference[rows])
+        if not (stretched := as_counts(self.assay, np.flatnonzero(usable), groups.clone)):
+            return Findings(feature_profiles=self.assay)
+        counts = stretched.counts
+        if groups.is_reference.any():
+            observed, expected = counts.pseudobulks(groups.is_reference - 1, 1)[0]
+            counts = counts.over(observed / expected)
+        relative = not groups.is_reference.any() and is_centred(counts, groups)
+        found = assess(counts, groups, "sample" if relative else "absolute", self.job.journal)
+        return Findings(copy_number=stretched.restored(found), feature_profiles=self.assay)
 
     def memory(self) -> int:
         return 3 * self.assay.values.nbytes

@@ -1,0 +1,116 @@
+"""The clones' events as the changes of a tree, so that both tell the same story.
+
+The genome is cut at the ends of every event. A branch has a gain or a loss wherever all clones
+below it have one, and some clone below its parent has less or none.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from scipy.special import expit
+
+from caisc_engine.copy_number.events import Namer, event_spans
+from caisc_engine.copy_number.profile import CloneProfile
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.model import Genome
+from caisc_engine.results.clones import Change
+
+# Keeps positions on different chromosomes apart on one axis.
+_STRIDE = 2**40
+
+
+@dataclass(frozen=True)
+class Changes:
+    """The arrays are (k, pieces) for the pieces between `cuts`."""
+
+    cuts: Ints
+    steps: Ints
+    nats: Floats
+    """The evidence for the clone's event, times the share of it that lies in the piece."""
+    opens: Bools
+    """True where an event starts."""
+    measured: Bools
+    """(k,)"""
+    chromosomes: list[str]
+    namers: list[Namer | None]
+
+    @classmethod
+    def of(cls, profiles: Sequence[CloneProfile | None], genome: Genome | None) -> Self:
+        chromosomes = list(dict.fromkeys(c for x in profiles if x for c in x.loci.chromosomes))
+        events = [
+            (clone, offset + start, offset + end + 1, x.steps[segment], x.support[segment])
+            for clone, x in enumerate(profiles)
+            if x
+            for segment, start, end in event_spans(x)
+            for offset in [_STRIDE * chromosomes.index(x.loci.chromosomes[x.loci.chrom[segment]])]
+        ]
+        cuts = np.unique([0, *(cut for event in events for cut in event[1:3])])
+        shape = (len(profiles), len(cuts) - 1)
+        steps, nats, opens = np.zeros(shape, int), np.zeros(shape), np.zeros(shape, bool)
+        for clone, start, stop, step, support in events:
+            first, last = np.searchsorted(cuts, [start, stop])
+            steps[clone, first:last], opens[clone, first] = step, True
+            nats[clone, first:last] = (
+                np.diff(cuts[first : last + 1]) / (stop - start) * support**2 / 2
+            )
+        for clone, x in enumerate(profiles):
+            # Nothing is measured between two genes, so a step within a gain leaves no hole in it.
+            for a, b in pairwise(event for event in events if event[0] == clone):
+                if (
+                    x
+                    and a[3] * b[3] > 0
+                    and b[1] % _STRIDE in x.loci.start[1:][x.loci.end[:-1] == a[2] % _STRIDE - 1]
+                ):
+                    steps[clone, slice(*np.searchsorted(cuts, [a[2], b[1]]))] = min(
+                        a[3], b[3], key=abs
+                    )
+        namers = [Namer.of(x, genome) if x else None for x in profiles]
+        return cls(
+            cuts, steps, nats, opens, np.array([bool(x) for x in profiles]), chromosomes, namers
+        )
+
+    def evidence(self) -> Floats:
+        """(k, characters) log likelihood ratios. Each further copy is a character of its own."""
+        columns = [np.empty((len(self.steps), 0))]
+        for tier in np.unique(self.steps[self.steps != 0]).tolist():
+            reached = (self.steps * np.sign(tier) >= abs(tier)) & (self.steps == tier).any(axis=0)
+            differs = (reached[:, 1:] != reached[:, :-1]).any(axis=0)
+            starts = np.append(0, np.flatnonzero(differs) + 1)
+            nats = np.add.reduceat(self.nats * reached, starts, axis=1).max(axis=0)
+            columns.append(
+                (np.where(reached[:, starts], nats, -nats) * self.measured[:, None])[:, nats > 0]
+            )
+        return np.hstack(columns)
+
+    def on_branch(self, below: Bools, above: Bools | None) -> tuple[list[Change], Floats]:
+        """What the clones `below` have beyond those `above`, and the probability of each change."""
+        below, own = below & self.measured, self._common(below)
+        inherited = 0 * own if above is None else self._common(above)
+        sign = np.sign(own) * (abs(own) > abs(inherited))
+        starts = np.flatnonzero((np.diff(sign, prepend=0) != 0) | self.opens[below].all(axis=0))
+        nats, changes, certainty = self.nats[below].max(axis=0, initial=0), [], []
+        for first, stop in pairwise([*starts.tolist(), len(sign)]):
+            # A piece that lies wholly between two genes is no change.
+            if (
+                sign[first]
+                and (held := np.flatnonzero(self.nats[below, first:stop].all(axis=0))).size
+            ):
+                namer = self.namers[below.argmax()]
+                assert namer
+                chrom, start = divmod(int(self.cuts[first + held[0]]), _STRIDE)
+                end = int(self.cuts[first + held[-1] + 1] - 1) % _STRIDE
+                if change := namer.change_if_measured(
+                    self.chromosomes[chrom], start, end, sign[first]
+                ):
+                    changes.append(change)
+                    certainty.append(expit(nats[first:stop].sum()))
+        return changes, np.array(certainty)
+
+    def _common(self, clones: Bools) -> Ints:
+        steps = self.steps[clones & self.measured]
+        if not len(steps):
+            return np.zeros(self.steps.shape[1], int)
+        return np.asarray(steps.min(axis=0).clip(0) + steps.max(axis=0).clip(None, 0))

@@ -1,0 +1,224 @@
+"""Log ratios in windows, as an emission of the hidden Markov model.
+
+    y_w = level_w + e_w,    e_w ~ Student-t with variance sampling_w + scatter^2 inflation_w
+
+The scatter is what cell type, batch and regulation add, which no number of cells averages away.
+It is measured between neighbouring windows, where copy number seldom changes. A run of windows
+also has a systematic error in proportion to it.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from caisc_engine.copy_number.hmm import viterbi
+from caisc_engine.copy_number.profile import UNPLACED
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.loci import Loci
+
+# Derived: natural logs of ratios of whole copies, from one in four to six in two, a little shrunk.
+LEVELS = np.array([0, -1.2, -0.7, -0.45, -0.25, 0.22, 0.38, 0.58, 0.85, 1.2])
+# Derived: a mixture of clones halves their differences.
+FINE_LEVELS = np.append(LEVELS, [-0.12, 0.11])
+# Conventional: degrees of freedom of the noise, and the median |a - b| of two unit normals.
+_FREEDOM, _MEDIAN_STEP = 5.0, 0.954
+# Tuned: the systematic error of a run, as a share of the scatter, and as a log ratio in any case.
+_SYSTEMATIC, _LEAST_ERROR = 0.25, 0.035
+# Tuned. A cluster of related genes (HLA, histones) moves as one, but it is short. A segment gains
+# at most this many nats for each window, and for each megabase.
+_NATS_PER_WINDOW, _NATS_PER_MEGABASE = 2.9, 0.8
+# Derived: about the log of the number of places and levels for a step, and of levels for an end.
+STEP_COST, END_COST = 5.0, 1.5
+# Measured: normal cells' autocorrelation stays under 0.1, and that of unstable genomes over 0.3.
+# In those a step is common, and so costs less.
+_WAVY, _WAVY_STEP = 0.2, 3.0
+# Conventional: log ratios this close are one level.
+_SAME_LEVEL = 0.1
+# Tuned: the nats that it costs to suppose so many differences that their steps cost half.
+_UNSTABLE = 10.0
+# Conventional: the noise of a window for which `LEVELS` are well spaced.
+_TYPICAL_NOISE = 0.15
+# Conventional: added to a sum of squares, so that a few windows show no correlation by chance.
+_FEW_WINDOWS = 30
+# Conventional: the share of the systematic error that a relative leaves.
+_RELATIVE = 0.5
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The windows that log ratios lie in."""
+
+    loci: Loci
+    inflation: Floats
+    """(windows,) the variance of a window's baseline over a typical one's."""
+
+    @cached_property
+    def boundaries(self) -> Ints:
+        return self.loci.boundaries()
+
+    @cached_property
+    def megabases(self) -> Floats:
+        unplaced = self.loci.chromosomes == (UNPLACED,)
+        return np.where(unplaced, np.inf, (self.loci.end - self.loci.start) / 1e6)
+
+    def segment_starts(self, path: Ints) -> Ints:
+        opens = np.ones(len(path), bool)
+        opens[1:] = path[1:] != path[:-1]
+        opens[self.boundaries[:-1]] = True
+        return np.flatnonzero(opens)
+
+
+@dataclass(frozen=True)
+class LogRatios:
+    grid: Grid
+    values: Floats
+    """(windows,)"""
+    sampling: Floats
+    """The part of the variance that more cells would average away."""
+    variance: Floats
+    systematic: float
+    """The standard error of the mean of however many windows."""
+    anchored: Bools | bool = False
+    """(windows,) where a related clone stands in for a poor baseline, which lessens that."""
+
+    @classmethod
+    def of(cls, values: Floats, sampling: Floats, grid: Grid) -> Self:
+        steps, pairs = np.diff(values) ** 2, sampling[1:] + sampling[:-1]
+        scatter = 0.0
+        if len(steps):
+            scatter = max(float(np.median(steps / _MEDIAN_STEP**2 - pairs / 2)), 0)
+            # The median is rough, and serves only to tell breakpoints from noise.
+            weight = 1 / (pairs + 2 * scatter) ** 2 * (steps < 9 * (pairs + 2 * scatter))
+            scatter = max(float(weight @ (1.03 * steps - pairs) / (2 * weight.sum() + 1e-9)), 0)
+        return cls(
+            grid, values, sampling, sampling + scatter * grid.inflation, _SYSTEMATIC * scatter**0.5
+        )
+
+    def emissions(self, levels: Floats = LEVELS) -> Floats:
+        """(windows, levels) log likelihoods."""
+        squares = (self.values[:, None] - levels) ** 2 / (_FREEDOM * self.variance[:, None])
+        return -(_FREEDOM + 1) / 2 * np.log1p(squares)
+
+    def weights(self, levels: Floats | float) -> Floats:
+        """(windows,) precisions, less for a window that lies far from its level."""
+        return (_FREEDOM + 1) / (_FREEDOM * self.variance + (self.values - levels) ** 2)
+
+    def means(self, levels: Floats, starts: Ints) -> tuple[Floats, Floats]:
+        """(segments,) means near these (windows,) levels, and their standard errors."""
+        weight = self.weights(levels)
+        total = np.add.reduceat(weight, starts)
+        left = np.add.reduceat(weight * np.where(self.anchored, _RELATIVE, 1), starts) / total
+        shared = (left * self.systematic) ** 2 + _LEAST_ERROR**2
+        error = np.sqrt((_FREEDOM + 3) / (_FREEDOM + 1) / total + shared)
+        return np.add.reduceat(weight * self.values, starts) / total, error
+
+    @cached_property
+    def is_wavy(self) -> bool:
+        """Whether neighbouring windows correlate, as many small changes or a few large ones make
+        them."""
+        z = np.clip((self.values - np.median(self.values)) / np.sqrt(self.variance), -3, 3)
+        z -= z.mean()
+        return bool(shared_squares(z) > _WAVY * (z @ z + _FEW_WINDOWS))
+
+    def gains(self, levels: Floats, starts: Ints, errors: Floats) -> Floats:
+        """(segments,) nats for these (windows,) levels against 0, within what their errors
+        allow."""
+        fits = self.emissions(levels[:, None] * [0, 1])
+        gains = np.add.reduceat(np.minimum(fits[:, 1] - fits[:, 0], _NATS_PER_WINDOW), starts)
+        gains = np.minimum(gains, _NATS_PER_MEGABASE * np.add.reduceat(self.grid.megabases, starts))
+        return np.minimum(gains, (levels[starts] / errors) ** 2 / 2)
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """The segments in which two groups of cells differ."""
+
+    ratios: LogRatios
+    """Centred on the level that most of the genome has."""
+    starts: Ints
+    levels: Floats
+    """(segments,) 0 where the groups are alike."""
+    errors: Floats
+
+    @classmethod
+    def of(cls, ratios: LogRatios, levels: Floats = LEVELS) -> Self:
+        windows, grid = len(ratios.values), ratios.grid
+        step = _WAVY_STEP if ratios.is_wavy else STEP_COST
+        costs = np.full(windows, step), np.full(windows, END_COST)
+        centre = np.median(ratios.values)
+        for _ in range(2):
+            ratios = replace(ratios, values=ratios.values - centre)
+            path = viterbi(
+                ratios.emissions(levels), np.zeros(windows, np.int64), grid.boundaries, *costs
+            )
+            starts = grid.segment_starts(path)
+            means, errors = ratios.means(levels[path], starts)
+            # Where half of the genome differs, the median is not the level that most of it has.
+            near = np.exp(-(((means[:, None] - means) / _SAME_LEVEL) ** 2)) * np.diff(
+                starts, append=windows
+            )
+            centre = np.average(means, weights=near[near.sum(axis=1).argmax()])
+            if abs(centre) < _SAME_LEVEL / 2:
+                break
+        if (alike := path[starts] == 0).any():
+            centre = np.average(means[alike], weights=errors[alike] ** -2)
+            ratios = replace(ratios, values=ratios.values - centre)
+            means -= centre
+        return cls(ratios, starts, means * ~alike, errors)
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.diff(self.starts, append=len(self.ratios.values))
+
+    @cached_property
+    def profile(self) -> Floats:
+        """(windows,) the levels."""
+        return np.repeat(self.levels, self.sizes)
+
+    @property
+    def sure_profile(self) -> Floats:
+        """The same, in the segments that have evidence."""
+        return np.repeat(self.levels * (self.evidence > 0), self.sizes)
+
+    @cached_property
+    def evidence(self) -> Floats:
+        """(segments,) nats for each difference, beyond the cost of its steps."""
+        gains = self.ratios.gains(self.profile, self.starts, self.errors).clip(0)
+        # Neighbours of one sign are one event, and share the cost of its two ends.
+        opens = np.diff(np.sign(self.levels), prepend=2) != 0
+        event = np.cumsum(opens | np.isin(self.starts, self.ratios.grid.boundaries)) - 1
+        totals = np.bincount(event, gains)
+        few, many = np.maximum(totals - 2 * STEP_COST, 0), np.maximum(totals - STEP_COST, 0)
+        if many.sum() - _UNSTABLE > few.sum():
+            few = many * (1 - _UNSTABLE / many.sum())
+        return gains * (few / (totals + 1e-9))[event]
+
+
+def shared_squares(z: Floats) -> Floats:
+    """The part of the sum of squares along the last axis that windows up to three apart share."""
+    return np.mean([np.vecdot(z[..., lag:], z[..., :-lag]) for lag in (1, 2, 3)], axis=0)
+
+
+def contiguous_part(effect: LogRatios) -> Floats:
+    """(windows,) the segments of an effect that has no natural size, and 0 elsewhere."""
+    scale = _TYPICAL_NOISE / np.sqrt(np.median(effect.variance))
+    variances = effect.sampling * scale**2, effect.variance * scale**2
+    scaled = LogRatios(effect.grid, effect.values * scale, *variances, effect.systematic * scale)
+    found = Contrast.of(scaled)
+    return found.sure_profile / scale
+
+
+def log_ratios_of(pseudobulk: Floats, grid: Grid) -> LogRatios:
+    """From (2, windows) observed and expected molecules."""
+    observed, expected = pseudobulk + 0.5
+    return LogRatios.of(np.log(observed / expected), 2 / (observed + expected), grid)
+
+
+def between(one: Floats, other: Floats, grid: Grid) -> LogRatios:
+    """The log ratios of one (2, windows) pseudobulk over another."""
+    one, other = one + 0.5, other + 0.5
+    ratio = (one[0] + other[0]) / (one[1] + other[1])
+    values = np.log(one[0] * other[1] / (one[1] * other[0]))
+    return LogRatios.of(values, (1 / one[1] + 1 / other[1]) / ratio, grid)

@@ -1,0 +1,166 @@
+"""A pseudobulk's copy number, against the mixture of normal cell types that fits it best.
+
+For gene g in window w, with c molecules,
+
+    log E[c_g] = x_g . beta + L_w + e_g,    e_g ~ Student-t with variance a s_g
+
+where x_g holds the gene's level in each of the atlas's cell types and tissues, its length, and the
+density of genes around it. s_g is how far the atlas's own cell types stray at that gene, beta has
+a ridge prior, and L_w is the log ratio that is sought. Counts add a variance of 1 / E[c_g].
+
+Related pseudobulks share much of e_g. That part is averaged with the same weights in all of them,
+so that it cancels when they are compared.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.loci import Loci
+from caisc_engine.genome.atlas import atlas
+from caisc_engine.genome.windows import Windows
+
+# Tuned: the precision of beta's prior, and the degrees of freedom of e.
+_RIDGE, _FREEDOM = 60.0, 4.0
+# Conventional: added before taking logarithms, in molecules per million, and at least one.
+_PSEUDOCOUNT = 5.0
+# Tuned: the share of L that is hidden from the regression. The rest lets it fit long waves.
+_HIDDEN = 0.6
+_STEPS, _STEPS_AMONG_RELATIVES = 4, 2
+# Tuned: no two groups of cells agree better than this, as a standard deviation.
+_LEAST_SCATTER = 0.12
+
+
+@dataclass(frozen=True)
+class Panel:
+    """What is known of some genes before any count is seen."""
+
+    windows: Windows
+    covariates: Floats
+    """(genes, terms) float32"""
+    in_atlas: Bools
+    spread: Floats
+    """(genes,) s, with a median of 1."""
+    inflation: Floats
+    """(windows,) how much more a window strays than independent genes would; at least 1."""
+
+    @classmethod
+    def of(cls, windows: Windows, atlas_rows: Ints) -> Self:
+        normal, known = atlas(), atlas_rows >= 0
+        levels = np.zeros((len(known), len(normal.columns)), np.float32)
+        spread, inflation = np.ones(len(known), np.float32), np.ones(len(windows))
+        if known.any():
+            levels[known] = normal.levels[atlas_rows[known]]
+            levels[known] -= levels[known].mean(axis=0)
+            residuals = normal.residuals[atlas_rows] * known[:, None]
+            variance = np.mean(residuals[known] ** 2, axis=1)
+            spread[known] = variance / np.median(variance)
+            weight = known / spread
+            z = windows.sums(residuals.T * weight) / np.sqrt(windows.sums(weight) + 1e-6)
+            squares = np.mean(z**2 / (np.mean(z**2, axis=1, keepdims=True) + 1e-9), axis=0)
+            inflation = np.maximum(squares, 1)
+        # The intercepts are large, so that the ridge leaves them free.
+        terms = [levels, 2 * _technical(windows.features), 30 * known, 30 * ~known]
+        return cls(windows, np.column_stack(terms).astype(np.float32), known, spread, inflation)
+
+    @cached_property
+    def classes(self) -> Floats:
+        """(genes, 2) the atlas's genes and the others each have their own scale a."""
+        return np.column_stack([self.in_atlas, ~self.in_atlas]).astype(np.float32)
+
+
+def log_ratios(pseudobulks: Floats, panel: Panel) -> Floats:
+    """(pseudobulks, windows) L, up to a constant in each row. NaN marks a gene as unmeasured."""
+    fit = _Fit(pseudobulks, panel)
+    covariates, windows = panel.covariates, panel.windows
+    typical = 1 / (fit.variance + 1 / (np.mean(fit.counts, axis=0) + 0.5)).mean(axis=0)
+    sizes, axes = np.linalg.eigh(((covariates.T * typical) @ covariates).astype(np.float64))
+    basis, sizes = covariates @ axes.astype(np.float32), sizes.astype(np.float32).clip(0)
+    beta = (np.log(fit.counts + fit.pseudocount / 2) * typical) @ basis / (sizes + _RIDGE)
+    expected, level = beta @ basis.T, np.zeros((len(beta), len(windows)), np.float32)
+    for _ in range(_STEPS):
+        residual, weight = fit.residuals(expected + windows.expand(level))
+        residual += windows.expand(level)
+        level = _means(windows, residual, weight)
+        # One step of preconditioned descent for all rows costs far less than a solve for each.
+        slope = (weight * (residual - _HIDDEN * windows.expand(level))) @ basis - _RIDGE * beta
+        direction = slope / (sizes * (weight.mean(axis=1, keepdims=True) / typical.mean()) + _RIDGE)
+        change = direction @ basis.T
+        curvature = np.vecdot(weight * change, change) + _RIDGE * np.vecdot(direction, direction)
+        length = (np.vecdot(slope, direction) / (curvature + 1e-9))[:, None]
+        beta += length * direction
+        change *= length
+        expected += change
+        residual -= change
+        level = _means(windows, residual, weight)
+    expected += _shared(residual - windows.expand(level), weight, windows)
+    for _ in range(_STEPS_AMONG_RELATIVES):
+        residual, weight = fit.residuals(expected + windows.expand(level))
+        level += _means(windows, residual, weight)
+    return level
+
+
+class _Fit:
+    def __init__(self, pseudobulks: Floats, panel: Panel) -> None:
+        self.panel, self.measured = panel, np.isfinite(pseudobulks)
+        self.counts = np.nan_to_num(pseudobulks).astype(np.float32)
+        self.pseudocount = np.maximum(_PSEUDOCOUNT / 1e6 * self.counts.sum(axis=1)[:, None], 1)
+        self.logs = np.log(self.counts + self.pseudocount)
+        self.scale = np.tile(np.array([0.3, 1.5], np.float32), (len(self.counts), 1))
+
+    @property
+    def variance(self) -> Floats:
+        return self.scale @ self.panel.classes.T * self.panel.spread
+
+    def residuals(self, log_mean: Floats) -> tuple[Floats, Floats]:
+        """Working residuals of the log mean, and their weights. The scales are refitted."""
+        mean = np.exp(np.clip(log_mean, -7, 25))
+        padded, variance = mean + self.pseudocount, self.variance
+        # To second order, E log(c + p) is log(mean + p) - mean / 2 (mean + p)^2.
+        residual = (self.logs - np.log(padded)) * (padded / mean) + 0.5 / padded
+        total = variance + 1 / mean
+        squares = residual**2 / total
+        trust = self.measured * np.float32(_FREEDOM + 1) / (np.float32(_FREEDOM) + squares)
+        # Genes whose variance is mostly their counts' say little about the scale.
+        say, classes = self.measured * (variance / total) ** 2, self.panel.classes
+        self.scale *= ((say * trust * squares) @ classes + 1) / (say @ classes + 1)
+        np.maximum(self.scale, _LEAST_SCATTER**2, out=self.scale)
+        return residual, trust / total
+
+
+def _means(windows: Windows, values: Floats, weight: Floats) -> Floats:
+    """The added weight is a prior that keeps a window with next to no counts near 0."""
+    return windows.sums(values * weight) / (windows.sums(weight) + 1)
+
+
+def _shared(residual: Floats, weight: Floats, windows: Windows) -> Floats:
+    """(pseudobulks, genes) e as each one's relatives show it, with no mean in any window."""
+    scaled = residual * np.sqrt(weight)
+    scaled /= np.linalg.norm(scaled, axis=1, keepdims=True) + 1e-9
+    kinship = np.maximum(scaled @ scaled.T, 0) ** 2
+    # A row is as like itself as its nearest relative, since its own noise is not shared.
+    np.fill_diagonal(kinship, 0)
+    np.fill_diagonal(kinship, kinship.max(axis=1))
+    common = kinship @ weight + 1e-9
+    shared = kinship @ (weight * residual) / common
+    shared -= windows.expand(windows.sums(shared * common) / windows.sums(common))
+    slope = np.vecdot(weight * shared, residual) / (np.vecdot(weight * shared, shared) + 1e-9)
+    return np.asarray(shared * np.clip(slope, 0, 1)[:, None] * (kinship.diagonal() > 0)[:, None])
+
+
+def _technical(genes: Loci) -> Floats:
+    """(genes, 4) log length and its square, and the log density of genes at two ranges.
+
+    Protocols favour long or short genes, and those rich in GC, which lie where genes are dense.
+    """
+    length = np.log(np.clip(genes.end - genes.start, 500, None) / 30_000)
+    place = genes.start + genes.chrom * 1e10
+    density = [
+        np.log(np.searchsorted(place, place + reach) - np.searchsorted(place, place - reach))
+        for reach in (5e5, 3e6)
+    ]
+    terms = np.column_stack([length, length**2, *density])
+    return terms - terms.mean(axis=0)

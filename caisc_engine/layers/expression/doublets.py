@@ -1,0 +1,71 @@
+"""Doublets of a tumour cell and a normal one, by the marker genes of both.
+
+Each state of normal cells has genes that the tumour hardly expresses, and the other way round. A
+barcode's molecules of either set are counted in cells' worth: 0 in a typical cell of the other
+kind, which has only ambient RNA, and 1 in a typical cell of that kind. A doublet has a good part
+of a cell of both.
+"""
+
+import numpy as np
+
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.layers.expression.measure import Measurement
+from caisc_engine.layers.expression.states import Embedding
+
+# Conventional: a marker is this many times higher on one side; the most of them in a set, and the
+# fewest that a typical cell must show.
+_FOLD, _MOST_MARKERS, _FEWEST_SHOWN = 5.0, 100, 6.0
+# Tuned: the cells' worth of both kinds that makes a doublet, and in standard deviations of
+# singlets.
+_WORTH, _DEVIATIONS = 0.5, 4.0
+_FEWEST_CELLS = 4
+
+
+def mixed_doublets(measurement: Measurement) -> Bools:
+    """(cells,)"""
+    state, tumour, means = measurement.counts.state, measurement.tumour, measurement.means
+    normal_cells, tumour_cells = (np.bincount(state, x, len(means)) for x in (~tumour, tumour))
+    normal = np.flatnonzero(normal_cells >= np.maximum(_FEWEST_CELLS, 4 * tumour_cells))
+    weight = tumour_cells * (tumour_cells > 4 * normal_cells)
+    # Where tumour and normal cells share their states, no gene marks either.
+    if weight.sum() < max(_FEWEST_CELLS, tumour.sum() / 2) or not len(normal):
+        return np.zeros(len(state), bool)
+    cancer = weight @ means / weight.sum()
+    healthy = normal_cells[normal] @ means[normal] / normal_cells[normal].sum()
+    # A gene that a few cells lack by chance is no marker.
+    highest = np.maximum(means[normal] + 0.5 / normal_cells[normal, None], healthy)
+    pairs = zip(means[normal], highest, strict=True)
+    sets = np.array(
+        [[_markers(cancer, low), _markers(own, cancer + 0.5 / weight.sum())] for own, low in pairs]
+    )
+    genes = np.flatnonzero(sets.any(axis=(0, 1)))
+    shown = _shown(measurement, genes, sets[:, :, genes]).reshape(len(state), len(normal), 2)
+
+    called, in_tumour = np.zeros(len(state), bool), tumour & (weight > 0)[state]
+    for s, own in zip(normal, shown.swapaxes(0, 1), strict=True):
+        sides = own[in_tumour], own[(state == s) & ~tumour]
+        present = np.array([np.median(sides[at][:, at]) for at in (0, 1)])
+        lower, ambient = np.array(
+            [np.quantile(sides[1 - at][:, at], [0.16, 0.4]) for at in (0, 1)]
+        ).T
+        if (present - ambient).min() > _FEWEST_SHOWN:
+            noise = np.maximum((ambient - lower) / 0.75, np.sqrt(ambient / 2))
+            least = ambient + np.maximum(_WORTH * (present - ambient), _DEVIATIONS * noise)
+            called |= (own > least).all(axis=1)
+    return called
+
+
+def _markers(high: Floats, low: Floats) -> Bools:
+    """(genes,) those that a cell of one kind is likeliest to show, and one of the other to lack."""
+    gain = (np.exp(-_FOLD / 2 * low) - np.exp(-high)) * (high > _FOLD * low)
+    return (gain > 0) & (gain >= np.sort(gain)[-_MOST_MARKERS:][0])
+
+
+def _shown(measurement: Measurement, genes: Ints, sets: Bools) -> Floats:
+    """(cells, sets) sums of y / (y + 1) molecules, so that no one gene can make a doublet."""
+    molecules = measurement.molecules
+    knee = np.full(len(genes) + 1, molecules.unit, np.float32)
+    members = sets.reshape(2 * len(sets), len(genes)).T.astype(np.float32)
+    return Embedding(molecules.slots(genes), knee, members).project(
+        molecules, np.ones(len(molecules.rows))
+    )

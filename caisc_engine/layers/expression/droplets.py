@@ -1,0 +1,83 @@
+"""Which barcodes of an unfiltered matrix hold a cell, after EmptyDrops (Lun et al. 2019).
+
+Empty droplets are the commonest barcodes, and are all samples of one ambient profile p. For a
+barcode with n molecules,
+
+    D = sum_g c_g (c_g - 1) / (n (n - 1) p_g) - 1
+
+estimates how far its own profile lies from p, at any depth. A barcode is a cell if it lies above
+the knee of the barcode ranks, or if its D is too large for an empty droplet. Shallow cells differ
+from each other as deep ones do, so a filtered matrix has no ambient barcodes and loses nothing.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from caisc_engine.core.aggregate import sum_by_group
+from caisc_engine.core.arrays import Bools, Floats, Ints
+
+# Conventional: the counts below which a barcode shows no profile, and below which it is no cell.
+_FEWEST_COUNTS, _FEWEST_IN_A_CELL = 20, 100
+_GENES, _BARCODES, _FEWEST_BARCODES = 500, 2000, 20
+# Conventional: cells are at least this many times as deep as empty droplets.
+_DEEPER = 4.0
+# Tuned. The cells of even one line have a D above 0.1. Where barcodes outnumber the deep ones by
+# this much, a D under this share of the deep ones' is enough.
+_AMBIENT_D, _OUTNUMBER, _SHARE_OF_DEEP_D = 0.04, 5, 0.25
+# Derived: in standard deviations, what about one in a million empty droplets reaches.
+_FAR = 5.0
+# Conventional: as in Cell Ranger, the knee is no lower than a tenth of the deepest cells.
+_KNEE_SHARE = 0.1
+
+
+def empty_droplets(counts: csr_array, totals: Floats) -> Bools:
+    """(barcodes,) all false unless the matrix has a population of ambient barcodes."""
+    none, shown = np.zeros(len(totals), bool), totals >= _FEWEST_COUNTS
+    if shown.sum() < 2 * _FEWEST_BARCODES:
+        return none
+    logs = np.log(np.maximum(totals, 1))
+    heights, edges = np.histogram(logs[shown], np.arange(2, logs.max() + 1, 0.2))
+    mode = edges[np.convolve(heights, [1, 2, 1], "same").argmax()] + 0.1
+    seed = _some(shown & (abs(logs - mode) < 0.5))
+    deep = totals > _DEEPER * np.exp(mode)
+    if min(len(seed), deep.sum()) < _FEWEST_BARCODES:
+        return none
+    ambient = _profile(counts, seed)
+    spread = np.average(_divergence(counts, seed, totals, ambient), weights=totals[seed] ** 2)
+    if spread > _AMBIENT_D:
+        among_deep = _divergence(counts, _some(deep), totals, _profile(counts, _some(deep)))
+        if len(totals) < _OUTNUMBER * deep.sum() or spread > _SHARE_OF_DEEP_D * np.mean(among_deep):
+            return none
+
+    width = (
+        1.48 * np.median((logs - mode)[(logs > mode) & ~deep]) if mode < logs[~deep].max() else 0
+    )
+    knee = max(np.exp(mode + _FAR * width), _KNEE_SHARE * np.quantile(totals[deep], 0.99))
+    empty = totals < min(knee, np.median(totals[deep]))
+    tested = np.flatnonzero(empty & (totals >= max(_FEWEST_IN_A_CELL, np.exp(mode + 2 * width))))
+    # Under the ambient profile, n D is about a centred chi-square.
+    error = np.sqrt(2 * _GENES) / totals[tested] + np.maximum(spread, 0) / 2
+    empty[tested] = _divergence(counts, tested, totals, ambient) < spread + (_FAR + 1) * error
+    return empty
+
+
+def _some(barcodes: Bools) -> Ints:
+    rows = np.flatnonzero(barcodes)
+    return rows[:: len(rows) // _BARCODES + 1]
+
+
+def _profile(counts: csr_array, rows: Ints) -> Floats:
+    sums = sum_by_group(counts[rows], np.zeros(len(rows), int), 1)[0]
+    return np.asarray(sums / sums.sum())
+
+
+def _divergence(counts: csr_array, rows: Ints, totals: Floats, profile: Floats) -> Floats:
+    """(rows,) D in the profile's strongest genes, with all others as one more."""
+    genes = np.argsort(-profile, kind="stable")[: min(_GENES, np.count_nonzero(profile))]
+    strong, n = counts[rows][:, genes].astype(np.float64), totals[rows]
+    rest = n - strong.sum(axis=1)
+    strong.data *= strong.data - 1
+    pairs = strong @ (1 / profile[genes]) + rest * (rest - 1) / max(
+        1 - float(profile[genes].sum()), 1e-3
+    )
+    return np.asarray(pairs / (n * (n - 1)) - 1)

@@ -1,0 +1,110 @@
+"""Counts as molecules, so that UMIs, reads and TPM all have noise of one scale.
+
+A gene's count in a cell has variance u (m + phi m^2) u about a mean of u m. The unit u is the
+counts that one molecule gives, and phi is the gene's overdispersion.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from caisc_engine.core.aggregate import sum_by_group
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import in_blocks, kernel
+from caisc_engine.core.loci import MITOCHONDRION, Loci
+from caisc_engine.core.sample import Expression
+
+# Conventional: moments are taken from this many cells, and copy number from this many genes.
+CELLS_FOR_MOMENTS, _MOST_GENES = 2500, 12_000
+_FEWEST_CELLS = 3
+# Conventional: a gene seen in under this share of cells has about one molecule where it is seen.
+_RARELY_SEEN = 0.15
+# Tuned: the prior of a gene's overdispersion counts as much as this sum of squared means.
+_PRIOR_SQUARES = 20.0
+
+
+@dataclass(frozen=True)
+class Molecules:
+    expression: Expression
+    rows: Ints
+    """The usable rows of the matrix, shuffled, so that the first are a fair sample."""
+    depth: Floats
+    """(rows,) each cell's counts over a typical cell's."""
+    columns: Ints
+    """The expressed genes, in genome order. The arrays below follow them."""
+    loci: Loci
+    unit: float
+    mean: Floats
+    """Molecules in a typical cell."""
+    squares: Floats
+    """The sum of molecules^2 / depth over the first cells."""
+
+    @classmethod
+    def of(cls, expression: Expression, rows: Ints, totals: Floats, min_mean: float) -> Self:
+        """`totals` has the counts of every row of the matrix."""
+        counts, depth = expression.counts, totals[rows] / np.median(totals[rows])
+        some = min(len(rows), CELLS_FOR_MOMENTS)
+        entries = (counts.indptr, counts.indices, counts.data, counts.shape[1])
+        blocks = in_blocks(lambda a, b: _moments(rows[a:b], depth[a:b], *entries), some, 500)
+        seen, sums, squares, scaled = np.sum(blocks, axis=0)[expression.placed].T
+        names = np.array(expression.loci.chromosomes)[expression.loci.chrom]
+        kept = (seen >= min(_FEWEST_CELLS, some)) & (sums >= min_mean * some)
+        kept &= (seen >= np.sort(seen)[-_MOST_GENES:][0]) & ~np.isin(names, ["chrY", MITOCHONDRION])
+        unit = 1.0
+        if (seen > 0).any():
+            rare = (seen > 0) & (
+                seen <= max(_RARELY_SEEN * some, np.quantile(seen[seen > 0], 0.05))
+            )
+            unit = float(np.median(squares[rare] / sums[rare]))
+        mean = sums[kept] / depth[:some].sum() / unit
+        genes = expression.placed[kept], expression.loci.take(kept)
+        return cls(expression, rows, depth, *genes, unit, mean, scaled[kept] / unit**2)
+
+    @cached_property
+    def entries(self) -> tuple[Ints, Ints, Floats]:
+        counts = self.expression.counts
+        return counts.indptr, counts.indices, counts.data
+
+    def slots(self, genes: Ints) -> Ints:
+        """(all genes,) each one's place among these of `columns`; the others share the next."""
+        slot = np.full(self.expression.counts.shape[1], len(genes), np.uint32)
+        slot[self.columns[genes]] = np.arange(len(genes))
+        return slot
+
+    def pseudobulks(self, group: Ints, groups: int, weight: Floats | None = None) -> Floats:
+        """(groups, genes) molecules of the first cells, which have these groups and weights."""
+        counts, rows = self.expression.counts, self.rows[: len(group)]
+        everyone, weights = np.full(counts.shape[0], -1), np.zeros(counts.shape[0])
+        everyone[rows], weights[rows] = group, 1 if weight is None else weight
+        return sum_by_group(counts, everyone, groups, weights)[:, self.columns] / self.unit
+
+    def overdispersion(self, group: Ints) -> Floats:
+        """(genes,) phi within these groups of cells, by Pearson's chi-square."""
+        group = group[:CELLS_FOR_MOMENTS]
+        sums = self.pseudobulks(group, group.max() + 1)
+        depth = np.bincount(group, self.depth[: len(group)]).clip(1e-9)
+        means, freedom = sums / depth[:, None], np.maximum(np.bincount(group) - 1, 0)
+        excess = self.squares - (means * sums).sum(axis=0) - freedom @ means
+        scale = (depth * freedom / (freedom + 1)) @ means**2
+        strong = scale >= np.quantile(scale, 0.75)
+        usual = max(float(np.median(excess[strong] / (scale[strong] + 1e-9))), 0.02)
+        return np.maximum((excess + usual * _PRIOR_SQUARES) / (scale + _PRIOR_SQUARES), usual / 2)
+
+
+@kernel
+def _moments(
+    rows: Ints, depth: Floats, indptr: Ints, indices: Ints, counts: Floats, genes: int
+) -> Floats:
+    """(genes, 4) the cells that show each, and sums of count, count^2 and count^2 / depth."""
+    sums = np.zeros((genes, 4))
+    for cell, row in enumerate(rows):
+        scale = 1 / depth[cell]
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            gene, count = np.uint32(indices[entry]), np.float64(counts[entry])
+            sums[gene, 0] += count > 0
+            sums[gene, 1] += count
+            sums[gene, 2] += count * count
+            sums[gene, 3] += count * count * scale
+    return sums

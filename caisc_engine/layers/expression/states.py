@@ -1,0 +1,80 @@
+"""Cell states: groups of cells that express alike, whatever their type or their clone.
+
+Each cell is measured against its own state, and each state's pseudobulk against the atlas. So
+the baseline follows a cell's type without anyone naming it.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from caisc_engine.core.aggregate import mean_by_group
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.components import k_means, lloyd, principal_axes
+from caisc_engine.core.kernels import in_blocks, kernel
+from caisc_engine.core.pairwise import Pairwise
+from caisc_engine.layers.expression.molecules import Molecules
+
+# Conventional: the variable genes, the cells and the components of the embedding.
+_GENES, _CELLS, _COMPONENTS = 1200, 1500, 20
+_CENTROIDS = 400
+# Tuned. A state needs enough cells and molecules for its pseudobulk to be worth fitting.
+_MOST_STATES, _CELLS_PER_STATE, _MOLECULES_PER_STATE = 24, 12, 80_000
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """Principal components of y / (y + knee), which is linear near a gene's mean and bounded."""
+
+    slot: Ints
+    knee: Floats
+    axes: Floats
+    """(genes, components)"""
+
+    @classmethod
+    def of(cls, molecules: Molecules) -> Self:
+        cells, mean = min(len(molecules.rows), _CELLS), molecules.mean
+        # Genes' variances over that of a typical gene of their mean.
+        spread = molecules.squares / (mean * (1 + 1.5 * mean))
+        genes = np.sort(np.argsort(-spread * mean / (mean + 0.05), kind="stable")[:_GENES])
+        knee = np.append(molecules.unit * (1 + 2 * mean[genes]), 1).astype(np.float32)
+        plain = cls(molecules.slots(genes), knee, np.empty(0))
+        values = plain._bounded(molecules, slice(cells), molecules.depth)
+        values -= values.mean(axis=0)
+        return cls(plain.slot, knee, principal_axes(values, _COMPONENTS, None)[1])
+
+    def project(self, molecules: Molecules, depth: Floats) -> Floats:
+        """(cells, components) with each cell's counts divided by this depth."""
+
+        def project(start: int, stop: int) -> Floats:
+            return self._bounded(molecules, slice(start, stop), depth) @ self.axes
+
+        return np.vstack(in_blocks(project, len(depth), 256))
+
+    def _bounded(self, molecules: Molecules, cells: slice, depth: Floats) -> Floats:
+        rows = molecules.rows[cells]
+        return _bound(rows, depth[cells], *molecules.entries, self.slot, self.knee)[:, :-1]
+
+
+def find_states(points: Floats, molecules: float) -> Ints:
+    """(cells,) from 0, by Ward's method and then k-means. `molecules` is the sample's total."""
+    most = min(_MOST_STATES, len(points) // _CELLS_PER_STATE, molecules // _MOLECULES_PER_STATE)
+    cluster, centroids = k_means(points, _CENTROIDS)
+    count = int(np.clip(most, 1, len(centroids)))
+    state = Pairwise.euclidean(centroids).agglomerate("ward.D2").cut(count)[cluster]
+    return lloyd(points, mean_by_group(points, state), 3)[0]
+
+
+@kernel
+def _bound(
+    rows: Ints, depth: Floats, indptr: Ints, indices: Ints, counts: Floats, slot: Ints, knee: Floats
+) -> Floats:
+    values = np.zeros((len(rows), len(knee)), np.float32)
+    for cell, row in enumerate(rows):
+        into, scale = values[cell], np.float32(depth[cell])
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            into[slot[np.uint32(indices[entry])]] = counts[entry]
+        for gene in range(len(knee)):
+            into[gene] /= into[gene] + scale * knee[gene]
+    return values

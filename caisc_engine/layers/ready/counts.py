@@ -1,0 +1,102 @@
+"""Profiles made elsewhere as counts in windows, so that one model finds the events of all sources.
+
+Such profiles are usually smoothed and shrunk already. Windows are therefore as wide as the noise
+takes to become independent, and log ratios are stretched by a gain that restores their size.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from caisc_engine.copy_number.log_ratios import Grid
+from caisc_engine.copy_number.profile import UNPLACED, CopyNumber
+from caisc_engine.copy_number.window_counts import WindowCounts
+from caisc_engine.core.aggregate import mean_by_group
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import in_blocks
+from caisc_engine.core.loci import Loci
+from caisc_engine.core.sample import Profiles
+from caisc_engine.genome.windows import Windows
+
+_FEWEST_FEATURES, _MOST_WINDOWS, _FEWEST_WINDOWS = 20, 400, 100
+_WIDEST_LOG2 = 6.0
+_LAGS = 12
+# Tuned: shrinking leaves events about as large as the spread between cells. Profiles are stretched
+# until that spread is this, by at most the second figure.
+_SPREAD, _MOST_GAIN = 0.16, 4.0
+_LEAST_SPREAD = 0.01
+
+
+@dataclass(frozen=True)
+class Stretched:
+    counts: WindowCounts
+    gain: float
+
+    def restored(self, found: CopyNumber) -> CopyNumber:
+        """With ratios of the size that the profiles came with."""
+        clones = [x and replace(x, ratio=x.ratio ** (1 / self.gain)) for x in found.clones]
+        return replace(found, log2_ratio=found.log2_ratio / self.gain, clones=clones)
+
+
+def as_counts(profiles: Profiles, rows: Ints, clone: Ints) -> Stretched | None:
+    """For these rows, which have these clones; None if there are too few features."""
+    columns, loci = _features(profiles)
+    if len(columns) < _FEWEST_FEATURES or not len(rows):
+        return None
+    names = [profiles.features[column] for column in columns.tolist()]
+
+    def log_means(count: int) -> tuple[Windows, Floats]:
+        windows = Windows.of(loci, count, names=names)
+        blocks = in_blocks(
+            lambda a, b: windows.means(profiles.values[rows[a:b]][:, columns]), len(rows), 256
+        )
+        return windows, _as_logs(np.vstack(blocks), profiles.values.min())
+
+    windows, logs = log_means(_MOST_WINDOWS)
+    if (span := _noise(logs, clone)[1]) > 1.5:
+        windows, logs = log_means(max(_FEWEST_WINDOWS, int(len(windows) / span)))
+    spread, span = _noise(logs, clone)
+    gain = float(np.clip(_SPREAD / spread, 1, _MOST_GAIN))
+    observed = np.exp(gain * logs, dtype=np.float32)
+    observed /= observed.mean(axis=1, keepdims=True) * np.float32((gain * spread) ** 2 * span)
+    even, state = np.full((1, len(windows)), 1 / len(windows), np.float32), np.zeros(len(rows), int)
+    counts = WindowCounts(
+        windows,
+        observed,
+        observed.sum(axis=1),
+        state,
+        even,
+        Grid(windows.loci, np.ones(len(windows))),
+    )
+    return Stretched(counts, gain)
+
+
+def _features(profiles: Profiles) -> tuple[Ints, Loci]:
+    """Features without positions are taken in the file's order, as one chromosome."""
+    if profiles.placed is None or profiles.loci is None:
+        columns = np.arange(len(profiles.features))
+        return columns, Loci((UNPLACED,), np.zeros_like(columns), columns + 1, columns + 1)
+    kept = profiles.loci.autosomal()
+    return profiles.placed[kept], profiles.loci.take(kept)
+
+
+def _as_logs(values: Floats, lowest: float) -> Floats:
+    """Values that straddle 0 are log2 ratios; any others are ratios or copies."""
+    middle = np.median(values)
+    logs = values - middle if lowest < 0 or middle <= 0 else np.log2(values / middle + 1e-9)
+    return np.clip(logs, -_WIDEST_LOG2, _WIDEST_LOG2) * np.log(2)
+
+
+def _noise(logs: Floats, clone: Ints) -> tuple[float, float]:
+    """The spread of cells about their clones, and the windows that it takes to be independent."""
+    residual = logs - logs.mean(axis=1, keepdims=True)
+    residual -= mean_by_group(residual, clone)[clone]
+    width = logs.shape[1]
+    # Medians over the windows ignore events that only some of a clone's cells carry.
+    covariance = [
+        np.median(np.einsum("cw,cw->w", residual[:, lag:], residual[:, : width - lag], dtype=float))
+        for lag in range(min(_LAGS, width))
+    ]
+    variance = max(covariance[0], _LEAST_SPREAD**2 * len(logs))
+    span = 1 + 2 * np.maximum(np.minimum.accumulate(covariance[1:]), 0).sum() / variance
+    return float(np.sqrt(variance / len(logs))), float(span)
