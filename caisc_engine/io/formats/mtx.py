@@ -83,7 +83,7 @@ def _header(source: Source, blocks: Iterator[bytes]) -> tuple[Header, int, bytes
 
 
 def _block(text: bytes, header: Header) -> tuple[Runs, int, bool]:
-    room = len(text) // 4 + 1
+    room = len(text) // (4 if header.is_pattern else 6) + 1
     rows, lengths, columns = np.empty((3, room), np.int32)
     values = np.empty(room, np.float32)
     characters, tally = np.frombuffer(text, np.uint8), np.zeros(LARGE_WHOLE + 1, np.int64)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import filterfalse, repeat, zip_longest
 
 import numpy as np
 
@@ -94,7 +94,7 @@ def read_side_table(source: Source) -> SideTable:
 def _check_width(source: Source, lines: list[str], delimiter: str) -> None:
     """Before any line is split, since a field costs far more memory than its text."""
     separators = "\t " if delimiter == dialect.SPACES else delimiter
-    width = 1 + sum(max(line.count(mark) for line in lines) for mark in separators)
+    width = 1 + sum(max(map(str.count, lines, repeat(mark))) for mark in separators)
     if width > MOST_COLUMNS:
         message = f"More than {MOST_COLUMNS:,} columns. Keep only those that are needed."
         raise LimitError("limit_exceeded", message, input=source.name)
@@ -106,16 +106,19 @@ def read_name_columns(source: Source) -> list[list[str]]:
 
     A header, the titles above it and row numbers are left out.
     """
-    lines = [line for line in read_lines(source) if not dialect.is_blank(line)]
+    lines = list(filterfalse(dialect.is_blank, read_lines(source)))
     if not lines:
         raise source.error("empty_file", "The file is empty.")
     delimiter = _list_delimiter(lines[-1])
     _check_width(source, lines, delimiter)
-    rows = [dialect.split(line, delimiter) for line in lines]
+    if delimiter == dialect.SPACES or '"' in "".join(lines):
+        rows = [dialect.split(line, delimiter) for line in lines]
+    else:
+        rows = [line.split(delimiter) for line in lines]
     first = max(
         (n + 1 for n, row in enumerate(rows[:-1][:10]) if _is_header(row, rows[-1])), default=0
     )
-    columns = [list(column) for column in zip_longest(*rows[first:], fillvalue="")]
+    columns = [list(map(str.strip, column)) for column in zip_longest(*rows[first:], fillvalue="")]
     titles = [*map(dialect.heading, rows[first - 1])] if first else []
 
     def merit(at: int) -> tuple[bool, ...]:
@@ -135,7 +138,7 @@ def read_name_columns(source: Source) -> list[list[str]]:
 def _is_header(row: list[str], last: list[str]) -> bool:
     """`V1` is no title if the names go on to `V99`."""
     titles = set(map(dialect.heading, row)).difference(map(dialect.heading, last))
-    numbered_alike = re.sub(r"\d+", "0", row[-1]) == re.sub(r"\d+", "0", last[-1])
+    numbered_alike = re.sub(r"\d+", "0", row[-1].strip()) == re.sub(r"\d+", "0", last[-1].strip())
     return bool(titles & (CELL_TITLES | GENE_TITLES)) or (
         {*map(dialect.heading, row)} <= _BARE_TITLES and not numbered_alike
     )
