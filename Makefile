@@ -1,19 +1,28 @@
 # Needs only Python 3.11+ and make: uv is installed into .tools, and the project into .venv.
 PYTHON ?= python3
 UV := .tools/bin/uv
+LOWEST := .tools/lowest
 OLD_ANNDATA := .tools/anndata-0.10
 RUN := $(UV) run --locked --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
 
 # The tests and the demo start many processes, and each would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint generated benchmark accuracy
+.PHONY: demo test lowest lint generated benchmark accuracy
 
 demo: $(UV)
 	$(RUN) --no-dev caisc demo
 
 test: $(UV) $(OLD_ANNDATA)
 	$(RUN) pytest --numprocesses 2 --dist loadfile
+
+# The tests again, with the oldest version that pyproject.toml allows of each dependency.
+lowest: $(UV) $(OLD_ANNDATA)
+	$(UV) venv --quiet --clear --python $(PYTHON) $(LOWEST)
+	$(UV) pip compile --quiet --python $(LOWEST) --resolution lowest-direct --only-binary :all: \
+		pyproject.toml > $(LOWEST)/pins.txt
+	$(UV) pip install --quiet --python $(LOWEST) -r $(LOWEST)/pins.txt --editable . --group dev
+	NUMBA_CACHE_DIR=$(CURDIR)/$(LOWEST)/kernels $(LOWEST)/bin/pytest $(TESTS)
 
 lint: $(UV)
 	$(RUN) ruff check .
