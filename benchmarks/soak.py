@@ -1,6 +1,7 @@
-"""`python -m benchmarks.soak`: the service under random kills, and its cancels, uploads and polls.
+"""`python -m benchmarks.soak`: the service under random kills; its turns, cancels, polls, uploads.
 
-Everything runs on loopback in a temporary folder. It exits 1 if a job is lost, doubled or wrong.
+Everything runs on loopback in a temporary folder. It exits 1 if a job is lost, doubled or wrong,
+is not in the feed of events exactly once, or waits out of turn.
 """
 
 import argparse
@@ -15,7 +16,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
+from datetime import UTC, datetime
 from http.client import HTTPConnection
+from itertools import islice
 from pathlib import Path
 
 import psutil
@@ -30,6 +33,7 @@ from tests.service.deployment import (
     TOKEN,
     Deployment,
     engine_of,
+    held,
     is_gone,
     job_process_of,
     kill_tree,
@@ -42,6 +46,7 @@ Line = tuple[str, str]
 MIB = 2**20
 _JOBS_PER_KILL = 20
 _JOB_SECONDS = 600
+_QUEUE = 200
 
 
 def soak(
@@ -59,13 +64,18 @@ def soak(
             except ClientError:
                 return "lost"
 
+    def follow() -> list[str]:
+        with Client(deployment.url, TOKEN, retry_seconds=_JOB_SECONDS) as client:
+            return [event.id for event in islice(client.events(wait=_JOB_SECONDS), jobs)]
+
     for command in ("worker", "worker", "api"):
         deployment.start(command)
     deployment.until_ready()
     started, kills, chance = time.perf_counter(), Counter[str](), random.Random(seed)
     kinds = ["api", "worker", "engine", *(["redis"] if deployment.redis else [])]
     victims = (kind for _ in range(jobs) for kind in chance.sample(kinds, len(kinds)))
-    with ThreadPoolExecutor(clients) as pool:
+    with ThreadPoolExecutor(clients + 1) as pool:
+        feed = pool.submit(follow)
         futures = [pool.submit(one_job, number) for number in range(jobs)]
         # Paced by finished jobs, so that the number of kills is the same on any machine.
         for due in range(_JOBS_PER_KILL // 2, jobs - _JOBS_PER_KILL // 2, _JOBS_PER_KILL):
@@ -82,7 +92,35 @@ def soak(
     yield "Tried again", str(sum(job.attempts > 1 for job in stored))
     counts = [outcomes["right"], outcomes["wrong"], outcomes["lost"], doubled]
     yield "Right, wrong, lost, doubled", ", ".join(map(str, counts))
-    if outcomes["right"] != jobs or doubled:
+    seen = Counter(feed.result())
+    once = sum(seen[job.id] == 1 for job in stored)
+    yield "In the feed exactly once", f"{once} jobs"
+    if outcomes["right"] != jobs or doubled or once != jobs:
+        sys.exit(1)
+
+
+def turns(deployment: Deployment, files: dict[str, Path]) -> Iterator[Line]:
+    """Ten times, a second caller sends a job while the first has a long queue."""
+    first, workers, waits = deployment.client, deployment.running("worker"), []
+    with ExitStack() as stack:
+        for worker in workers:
+            stack.enter_context(held(worker))
+        queue = [first.submit(files, QUICK, tags="queue").id for _ in range(_QUEUE)]
+    with Client(deployment.url, deployment.new_token("second")) as second:
+        for _ in range(10):
+            job_id, accepted = second.submit(files, QUICK).id, datetime.now(UTC)
+            waits.append((accepted, second.wait(job_id).started_at))
+    assert first.job(queue[-1]).status == "queued", "the queue ran out"
+    for job_id in reversed(queue):
+        with suppress(ClientError):
+            first.cancel(job_id)
+    ran = list(first.jobs("succeeded", tags="queue"))
+    most = max(
+        sum(job.started_at < started and job.finished_at > accepted for job in ran)
+        for accepted, started in waits
+    )
+    yield f"A second caller behind {_QUEUE} jobs", f"waits for {most} at most, on 2 workers"
+    if most > len(workers):
         sys.exit(1)
 
 
@@ -193,6 +231,7 @@ def lines(options: argparse.Namespace) -> Iterator[Line]:
         deployment = stack.enter_context(Deployment(folder, postgres, lease_seconds=5))
         yield "Back end", "Redis and PostgreSQL" if postgres else "Embedded"
         yield from soak(deployment, folder, options.jobs, options.clients, options.seed)
+        yield from turns(deployment, two_clones(folder / "small"))
         kill_tree(deployment.running("worker")[1])
         large = two_clones(folder / "large", cells=6000)
         yield cancels(deployment, large)

@@ -11,6 +11,8 @@ from caisc_service.problems import Refusal
 from caisc_service.service import Service
 
 _BATCH_BYTES = 2 * 2**20
+# Beyond this many open uploads, they share the memory of this many.
+_FULL_BATCHES = 4
 
 
 @contextmanager
@@ -45,8 +47,9 @@ async def batches(
         received += len(chunk)
         _check_size(received, limit)
         batch.append(chunk)
+        share = _FULL_BATCHES / max(_FULL_BATCHES, len(request.app.state.service.uploads))
         # The first chunk goes at once, so that a wrong field is refused before it is sent.
-        if received - handed_over >= _BATCH_BYTES or not handed_over:
+        if received - handed_over >= share * _BATCH_BYTES or not handed_over:
             yield batch
             batch, handed_over = [], received
     if batch:

@@ -34,7 +34,7 @@ jobs = sql.Table(
     # A finished job's place in its owner's feed.
     sql.Column("event", sql.BigInteger),
     sql.UniqueConstraint("owner", "idempotency_key", name="jobs_idempotency"),
-    sql.Index("jobs_by_status", "status", "number"),
+    sql.Index("jobs_by_status", "status", "owner", "number"),
     sql.Index("jobs_by_owner", "owner", "number"),
     sql.Index("jobs_by_event", "owner", "event", unique=True),
     sql.Index("jobs_by_start", "owner", "started_at"),

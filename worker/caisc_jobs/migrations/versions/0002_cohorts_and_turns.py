@@ -15,6 +15,8 @@ def upgrade() -> None:
     op.add_column("jobs", sql.Column("artifacts_for", sql.String))
     op.add_column("jobs", sql.Column("event", sql.BigInteger))
     _number_finished_jobs()
+    op.drop_index("jobs_by_status")
+    op.create_index("jobs_by_status", "jobs", ["status", "owner", "number"])
     op.create_index("jobs_by_event", "jobs", ["owner", "event"], unique=True)
     op.create_index("jobs_by_start", "jobs", ["owner", "started_at"])
     op.create_table(
