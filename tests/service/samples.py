@@ -2,6 +2,8 @@
 
 import json
 import random
+import tarfile
+from pathlib import Path
 
 QUICK = {"method": "published", "k": 2, "artifacts": []}
 # With thousands of cells, the gap statistic and a cells x cells table take several seconds.
@@ -43,3 +45,11 @@ def with_many_cells(path, count):
         first | {"id": f"cell{cell}-1", "clone": 1 + cell % 2} for cell in range(count)
     ]
     path.write_text(json.dumps(result, separators=(",", ":")))
+
+
+def unpack_release(version, table, folder):
+    """What a release stored, as `releases/record.py` recorded it."""
+    with tarfile.open(
+        Path(__file__).with_name("releases") / f"{version}-{table}.tar.xz"
+    ) as archive:
+        archive.extractall(folder, filter="data")

@@ -2,7 +2,6 @@
 
 import shutil
 import sqlite3
-import tarfile
 from contextlib import closing
 
 import pytest
@@ -11,8 +10,7 @@ from caisc_client import Client
 from caisc_jobs.backup import back_up, restore
 from caisc_jobs.settings import Settings, SetupError
 from tests.service.deployment import Deployment, held
-from tests.service.samples import QUICK, is_right
-from tests.service.test_releases import RELEASES
+from tests.service.samples import QUICK, is_right, unpack_release
 
 
 def test_a_backup_restores_jobs_files_tokens_and_the_feed(
@@ -59,8 +57,7 @@ def test_a_backup_restores_jobs_files_tokens_and_the_feed(
 
 
 def test_a_backup_before_an_upgrade_migrates_nothing_and_destroys_nothing(tmp_path):
-    with tarfile.open(RELEASES / "0.1.0-sqlite.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    unpack_release("0.1.0", "sqlite", tmp_path)
     old, new = (Settings(data_dir=tmp_path / name, database_url=None) for name in ("data", "new"))
     backup = tmp_path / "backup"
     assert back_up(old, backup) == (9, [])

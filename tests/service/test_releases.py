@@ -2,8 +2,6 @@
 
 import json
 import subprocess
-import tarfile
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -11,10 +9,9 @@ import pytest
 from caisc_client import Client
 from caisc_engine import Result
 from tests.service.deployment import Deployment
-from tests.service.samples import QUICK, is_right, two_clones
+from tests.service.samples import QUICK, is_right, two_clones, unpack_release
 from tests.service.servers import program
 
-RELEASES = Path(__file__).with_name("releases")
 SUCCEEDED = ["rna", "published", "dry run", "dna"]
 
 
@@ -23,8 +20,7 @@ def old(request, tmp_path_factory, back_end):
     """Today's service, started on the folder and the table of a release."""
     folder = tmp_path_factory.mktemp("release")
     table = "postgresql" if back_end else "sqlite"
-    with tarfile.open(RELEASES / f"{request.param}-{table}.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
+    unpack_release(request.param, table, folder)
     record = json.loads((folder / "record.json").read_text())
     files = {
         role: {
