@@ -69,7 +69,7 @@ def _extremes(data: Floats) -> tuple[float, float]:
     def of_block(start: int, stop: int) -> tuple[float, float]:
         return data[start:stop].min(), data[start:stop].max()
 
-    extremes = np.array(in_blocks(of_block, len(data), _BLOCK // 8))
+    extremes = np.array(in_blocks(of_block, len(data), _BLOCK // 4))
     return extremes.min(), extremes.max()
 
 

@@ -159,8 +159,10 @@ def _read_pieces(
 
     def read(first: int, last: int) -> None:
         with source.path.open("rb") as file:
-            for start, place, length in pieces[first:last]:
-                part = vector[start : start + size]
+            for start, place, length in (
+                pieces[first:last] if packed else _joined(pieces[first:last])
+            ):
+                part = vector[start : start + (size if packed else length // dtype.itemsize)]
                 file.seek(place)
                 if packed:
                     part[:] = inflated(file.read(length)).reshape(size)[: len(part)]
@@ -169,7 +171,21 @@ def _read_pieces(
                 elif file.readinto(part.data) != part.nbytes:
                     raise ValueError("a chunk does not end")
 
+    if not packed and any(length != size * dtype.itemsize for _, _, length in pieces):
+        raise ValueError("a chunk has the wrong size")
     in_blocks(read, len(pieces), max(_BLOCK_VALUES // size, 1))
+
+
+def _joined(pieces: list[tuple[int, int, int]]) -> list[tuple[int, int, int]]:
+    """Neighbours in the file as one piece, since each read has to take the GIL again."""
+    joined = pieces[:1]
+    for piece in pieces[1:]:
+        start, place, length = joined[-1]
+        if piece[1] == place + length:
+            joined[-1] = start, place, length + piece[2]
+        else:
+            joined.append(piece)
+    return joined
 
 
 def _unshuffled(planes: NDArray[np.uint8]) -> NDArray[np.uint8]:
