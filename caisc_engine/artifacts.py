@@ -36,6 +36,7 @@ ARTIFACTS: dict[str, Artifact] = {
     "cells.tsv": Artifact("One row per cell: clone, confidence, status, call and QC figures"),
     "events.tsv": Artifact("One row per gain or loss of each clone"),
     "cell_events.tsv": Artifact("Cells x events: the probability that the cell has the change"),
+    "gene_copy_number.tsv": Artifact("Genes x clones: copy number"),
     "arms.tsv": Artifact("Cells x chromosome arms: mean log2 ratios"),
     "genotypes.tsv": Artifact("One row per variant: each clone's pooled reads and posterior"),
     "differential_expression.tsv": Artifact(

@@ -10,6 +10,7 @@ from caisc_engine.copy_number.profile import UNPLACED, CloneProfile
 from caisc_engine.core.arrays import Bools
 from caisc_engine.core.loci import Loci
 from caisc_engine.genome import Arm, arms, species
+from caisc_engine.genome.cancer_genes import cancer_genes_in
 from caisc_engine.model import Genome
 from caisc_engine.results.clones import Amplitude, Change, Event, State
 
@@ -115,8 +116,10 @@ def list_events(
         carriers = (signs[key][:, first:stop] == np.sign(steps)).mean(axis=1) >= _SHARED_COVER
         shared, neutral = tumours.any() and carriers[tumours].all(), profile.neutral_copies
         fraction = profile.cell_fraction
+        change = namers[key].change(chrom, start, end, steps)
         return Event(
-            **dict(namers[key].change(chrom, start, end, steps)),
+            **dict(change),
+            genes=cancer_genes_in(genome, chrom, start, end, change.state),
             ratio=round(profile.ratio[segment], 3),
             copies=None if neutral is None else neutral[segment] + steps,
             support=round(profile.support[segment], 1),

@@ -12,6 +12,7 @@ from caisc_engine.artifacts import FIGURE_FORMATS, FIGURES
 from caisc_engine.clustering.assignment import FUSED
 from caisc_engine.core.journal import Journal
 from caisc_engine.export import cells, clones, copy_number, genes, h5ad, matrices, trees
+from caisc_engine.export.gene_copy_number import has_genes, write_gene_copy_number
 from caisc_engine.model import LAYER_TITLES
 
 logger = logging.getLogger(__name__)
@@ -66,6 +67,7 @@ WRITERS: dict[str, Writer] = {
     "arms.tsv": Writer(cells.write_arms, cells.has_arms),
     "events.tsv": Writer(clones.write_events, attrgetter("description.cell_profiles")),
     "cell_events.tsv": Writer(cells.write_cell_events, cells.distinct_events),
+    "gene_copy_number.tsv": Writer(write_gene_copy_number, has_genes),
     "genotypes.tsv": Writer(clones.write_genotypes, attrgetter("description.findings.genotypes")),
     "differential_expression.tsv": Writer(genes.write_genes, attrgetter("description.gene_tables")),
     "gene_sets.tsv": Writer(genes.write_gene_sets, genes.has_gene_sets),

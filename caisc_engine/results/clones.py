@@ -43,6 +43,9 @@ class Event(Change):
     """The share of the clone's cells that have it."""
     amplitude: Amplitude | None = None
     """`amplification` for more than twice the neutral copies, and `deep_deletion` for none."""
+    genes: list[str] = []
+    """The well-known cancer genes that it overlaps, the usual targets of such a change first. Empty
+    if the genome is unknown."""
 
 
 class Marker(Model):

@@ -1,0 +1,48 @@
+"""Each gene's copy number in each clone."""
+
+from pathlib import Path
+
+import numpy as np
+
+from caisc_engine.analysis import Analysis
+from caisc_engine.clones.tree import clone_name
+from caisc_engine.core.loci import MITOCHONDRION, Loci
+from caisc_engine.export.copy_number import bin_columns
+from caisc_engine.export.tables import Column, write_table
+from caisc_engine.genome import gene_table
+
+
+def has_genes(analysis: Analysis) -> bool:
+    sample = analysis.sample
+    return any(analysis.description.profiles) and bool(
+        sample.expression or sample.genome or _named_features(analysis)
+    )
+
+
+def write_gene_copy_number(analysis: Analysis, path: Path) -> None:
+    genes, symbols, loci = _genes(analysis)
+    columns: dict[str, Column] = {"gene": genes, "symbol": symbols, **bin_columns(loci)}
+    for number, profile in enumerate(analysis.description.profiles, 1):
+        copies = profile.copies_at(loci) if profile else np.full(len(loci), np.nan)
+        columns[clone_name(number)] = copies.round(2)
+    write_table(path, columns)
+
+
+def _genes(analysis: Analysis) -> tuple[list[str], list[str], Loci]:
+    """Names, symbols and places: of `expression`, the built-in table, or ready profiles."""
+    if expression := analysis.sample.expression:
+        placed, symbols = expression.placed.tolist(), expression.symbols or expression.genes
+        return [expression.genes[x] for x in placed], [symbols[x] for x in placed], expression.loci
+    if genome := analysis.sample.genome:
+        table = gene_table(genome)
+        rows = np.flatnonzero(table.loci.chrom != table.loci.chromosomes.index(MITOCHONDRION))
+        symbols = [table.symbols[row] for row in rows.tolist()]
+        return symbols, symbols, table.loci.take(rows)
+    features = _named_features(analysis)
+    assert features
+    return features[0], *features
+
+
+def _named_features(analysis: Analysis) -> tuple[list[str], Loci] | None:
+    windows = (source.windows for source in analysis.description.sources)
+    return next(((each.names, each.features) for each in windows if each.names), None)
