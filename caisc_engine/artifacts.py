@@ -37,6 +37,7 @@ ARTIFACTS: dict[str, Artifact] = {
     "events.tsv": Artifact("One row per gain or loss of each clone"),
     "cell_events.tsv": Artifact("Cells x events: the probability that the cell has the change"),
     "gene_copy_number.tsv": Artifact("Genes x clones: copy number"),
+    "clone_frequencies.tsv": Artifact("One row per sample and clone: its share, with an interval"),
     "arms.tsv": Artifact("Cells x chromosome arms: mean log2 ratios"),
     "genotypes.tsv": Artifact("One row per variant: each clone's pooled reads and posterior"),
     "differential_expression.tsv": Artifact(

@@ -27,6 +27,14 @@ class Inputs(Model):
     """Gene positions: inferCNV's gene order file, a GTF or a GFF3."""
     annotations: Path | None = None
     """Cell and group; `reference_groups` names the normal groups."""
+    reference: Path | None = None
+    """Normal cells or mean profiles from elsewhere, in any format of `expression`."""
+    samples: Path | None = None
+    """Cell and sample. Or `expression` holds one file or 10x folder for each sample."""
+    clones: Path | None = None
+    """Cell and clone, in place of the search. Cells that it leaves out are placed in them."""
+    segments: Path | None = None
+    """Copy number known from DNA: `clone chrom start end copies`, or a SEG file."""
     cnv_profiles: Path | None = None
     """Features x cells: copy-number profiles made elsewhere."""
     bins: Path | None = None
@@ -80,6 +88,8 @@ _COMPANIONS = {
     "ref": ("alt",),
     "genotype": ("alt",),
     "gene_order": ("expression", "cnv_profiles"),
+    "reference": ("expression",),
+    "segments": ("expression",),
     "gc": ("bins",),
     "ploidy": ("bins",),
     "gene_sets": ("expression",),
@@ -100,6 +110,14 @@ def check_input_set(names: Collection[str], params: Params) -> None:
             raise InputError("conflicting_inputs", f"Give only one of {_either(present)}.")
     if not any(name in names for name in SOURCES):
         raise InputError("missing_input", f"There is nothing to cluster. Give {_either(SOURCES)}.")
+    given_clones = "clones" in names or params.clones_column
+    if params.method == "published" and (given_clones or {"segments", "reference"} & set(names)):
+        message = "The published method takes no `clones`, `segments` or `reference`."
+        raise InputError("conflicting_inputs", message)
+    if given_clones and params.k != "auto":
+        raise InputError("conflicting_inputs", "Give `clones` or `k`, not both.")
+    if params.split_clone is not None and not (given_clones or "segments" in names):
+        raise InputError("missing_input", "`split_clone` names a clone of `clones` or `segments`.")
     if params.reference_groups and "annotations" not in names and not params.annotations_column:
         raise InputError(
             "missing_input",

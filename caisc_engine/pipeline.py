@@ -9,6 +9,7 @@ from caisc_engine.analysis import Analysis
 from caisc_engine.artifacts import RESULT_FILE
 from caisc_engine.clones.describe import describe_clones
 from caisc_engine.clustering.assignment import Assignment, Diagnostics
+from caisc_engine.clustering.mixture.given import Given
 from caisc_engine.clustering.mixture.method import cluster_by_mixture, shuffled
 from caisc_engine.clustering.published import cluster_as_published
 from caisc_engine.core.journal import Journal, ProgressCallback
@@ -95,7 +96,10 @@ def _assign_by_mixture(layers: list[Layer], job: Job) -> tuple[Assignment, Diagn
     rows = shuffled(job.cells.assigned(job.params.k), job.cells, job.params.seed)
     models, reviews = models_of(layers, rows, job), [layer.review for layer in layers]
     with job.journal.stage("cluster"):
-        return cluster_by_mixture(models, rows, job.cells, job.params, job.journal, reviews)
+        offered = (layer.given_clones() for layer in layers)
+        clones = job.sample.clones
+        given = Given.of(clones, job.cells) if clones else next(filter(None, offered), None)
+        return cluster_by_mixture(models, rows, job.cells, job.params, job.journal, reviews, given)
 
 
 def _assign_as_published(layers: list[Layer], job: Job) -> tuple[Assignment, Diagnostics]:

@@ -8,6 +8,7 @@ from importlib.metadata import version
 import numpy as np
 
 from caisc_engine.clones.describe import Description
+from caisc_engine.clones.samples import add_samples
 from caisc_engine.clustering.assignment import Assignment, Diagnostics
 from caisc_engine.copy_number.cell_copies import CellCopies, group_distances
 from caisc_engine.core.cells import CellTable
@@ -41,6 +42,8 @@ def summarise(
         for clone, stability in zip(description.clones, diagnostics.stability, strict=True):
             clone.stability = round(float(stability), 4)
             clone.certainty = _certainty(clone, diagnostics.splits, description.tree)
+    if job.cells.samples:
+        add_samples(description.clones, diagnostics.splits, job.cells, assignment.clone, journal)
     return Result(
         method=params.method,
         k=assignment.k,
@@ -95,6 +98,7 @@ def _cells(
             confidence=confidence[cell] if confidence and clones[cell] else None,
             status=cells.status[cell],
             reason=cells.reasons.get(cell),
+            sample=cells.samples.get(name),
             call=description.calls[cell],
             layer_clones={layer: own[cell] for layer, own in by_layer.items() if own[cell]},
         )

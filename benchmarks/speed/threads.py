@@ -14,7 +14,8 @@ from caisc_engine.core.kernels import in_blocks, single_threaded_blas
 from caisc_engine.layers.dna.cells import fit_cells
 from caisc_engine.layers.expression.genes import autosomal_genes, cell_totals
 from caisc_engine.layers.expression.infercnv import infer_profiles
-from caisc_engine.layers.expression.windows import expression_windows
+from caisc_engine.layers.expression.measure import measure
+from caisc_engine.layers.expression.molecules import Molecules
 from caisc_engine.layers.pearson import pearson_distances
 from caisc_engine.layers.snv.dendro import divergence
 from caisc_engine.params import Params
@@ -53,7 +54,11 @@ def _kernels() -> Iterator[tuple[str, int, Callable[[], object]]]:
         PAIRWISE_CELLS,
         lambda: pearson_distances(profiles, cells[:PAIRWISE_CELLS]),
     )
-    yield "expression windows", RNA_CELLS, lambda: expression_windows(genes, cells, totals, 0.02)
+    yield (
+        "expression windows",
+        RNA_CELLS,
+        lambda: measure(Molecules.of(genes, cells, totals, 0.02), 0 * cells, None),
+    )
     yield "rank sums", RNA_CELLS, lambda: rank_sums(genes.counts, cells % 5, 5)
 
     bins = simulate_dna(DnaDesign(cells=DNA_CELLS)).bins

@@ -57,7 +57,10 @@ def describe_clones(layers: Sequence[Layer], assignment: Assignment, job: Job) -
     if job.params.k == "auto" and job.params.method == "adaptive":
         _set_aside_strays(codes, verdict, assignment, job)
     sizes = np.bincount(assignment.clone)[1:].tolist()
-    clones = [Clone(id=number, size=size) for number, size in enumerate(sizes, 1)]
+    clones = [
+        Clone(id=number, size=size, name=assignment.names.get(number))
+        for number, size in enumerate(sizes, 1)
+    ]
     unmeasured: Call | None = "uncertain" if any(x.measures_copy_number for x in layers) else None
     description = Description(clones, findings, [unmeasured] * len(job.cells))
 
@@ -113,9 +116,10 @@ def _cell_calls(sources: list[CopyNumber], job: Job) -> tuple[Ints, Bools]:
 
 
 def _set_aside_strays(codes: Ints, verdict: Ints, assignment: Assignment, job: Job) -> None:
-    """Aneuploid and diploid cells never share a clone, though some are too few to make their
-    own."""
+    """Aneuploid and diploid cells share a clone only on the user's word."""
     for row in np.flatnonzero(codes * np.append(0, verdict)[assignment.clone] < 0).tolist():
+        if job.cells.names[row] in job.sample.clones:
+            continue
         nearest, call = assignment.clone[row], calls.NAMES[codes[row]]
         job.cells.set_aside(
             row, "low_quality", f"fits no clone: it is {call}, unlike clone {nearest}"
@@ -138,9 +142,9 @@ def _add_events(
         job.journal.warn(
             "relative_to_sample",
             "No normal cells were named or found, and the built-in atlas says little of these "
-            "data. "
-            "Gains and losses are therefore mostly relative to the sample, and what all clones "
-            "share may be missed. Name normal cells in `reference_groups`, or give `reference`.",
+            "data. Gains and losses are therefore mostly relative to the sample, and what all "
+            "clones share may be missed. Name normal cells in `reference_groups`, or give "
+            "`reference`.",
         )
     placed = [x if x and x.loci.chromosomes != (UNPLACED,) else None for x in profiles]
     if any(x and not known for x, known in zip(profiles, placed, strict=True)):

@@ -22,6 +22,8 @@ class Assignment:
     """(cells,) from 1 by falling size; 0 unless the cell is assigned."""
     confidence: Floats | None = None
     """(cells,) the posterior of the clone; NaN for a cell with none."""
+    names: dict[int, str] = field(default_factory=dict)
+    """The user's name for each clone that has one."""
 
     @property
     def k(self) -> int:

@@ -51,6 +51,8 @@ class Groups:
     is_reference: Bools
     outside: Floats | None = None
     """(pseudobulks, 2, windows) sums of normal cells from elsewhere."""
+    from_dna: Floats | None = None
+    """(clones, windows) log ratios that are known from the tumour's DNA."""
 
 
 def tumour_cells(counts: WindowCounts, cells: Bools) -> Bools:
@@ -87,10 +89,14 @@ def assess(counts: WindowCounts, groups: Groups, plain: Baseline, journal: Journ
     flat = normal_clones(sums, counts)
     references = _by_state(counts, named)
     if groups.outside is not None:
-        references = np.concatenate([references, groups.outside])
+        references = np.concatenate([references, _diploid(groups.outside, counts, journal)])
     found = _by_state(counts, np.isin(member, held[flat]))
     karyotypes = dict(
-        zip(held.tolist(), find_karyotypes(sums, flat, references, found, counts), strict=True)
+        zip(
+            held.tolist(),
+            find_karyotypes(sums, flat, references, found, counts, groups.from_dna),
+            strict=True,
+        )
     )
 
     if plain == "sample":
@@ -134,6 +140,16 @@ def assess(counts: WindowCounts, groups: Groups, plain: Baseline, journal: Journ
     return CopyNumber(
         counts.windows, groups.rows, cells.log2_ratios(), call, burden, profiles, cells.carries
     )
+
+
+def _diploid(outside: Floats, counts: WindowCounts, journal: Journal) -> Floats:
+    if (tumour := first_calls(outside, counts) == calls.ANEUPLOID).any():
+        journal.warn(
+            "aneuploid_reference",
+            f"{tumour.sum()} of the {len(tumour)} kinds of cell in `reference` are aneuploid, and "
+            "are left out.",
+        )
+    return outside[~tumour]
 
 
 def _by_state(counts: WindowCounts, cells: Bools) -> Floats:

@@ -25,7 +25,7 @@ from caisc_engine.copy_number.log_ratios import (
     between,
     log_ratios_of,
 )
-from caisc_engine.copy_number.neutral_level import choose_neutral
+from caisc_engine.copy_number.neutral_level import choose_neutral, neutral_from_dna
 from caisc_engine.copy_number.window_counts import WindowCounts
 from caisc_engine.core.arrays import Bools, Floats, Ints
 
@@ -120,11 +120,17 @@ def normal_clones(sums: Floats, counts: WindowCounts) -> Bools:
 
 
 def find_karyotypes(
-    sums: Floats, flat: Bools, named: Floats, found: Floats, counts: WindowCounts
+    sums: Floats,
+    flat: Bools,
+    named: Floats,
+    found: Floats,
+    counts: WindowCounts,
+    from_dna: Floats | None = None,
 ) -> list[Karyotype]:
     """From (pseudobulks, 2, windows) sums of the clones, and of normal cells.
 
     The `found` normal cells are those of the `flat` clones, so they serve only the others.
+    (clones, windows) log ratios `from_dna` give breakpoints and the neutral level.
     """
     controls = {True: named, False: np.concatenate([named, found])}
     own = [
@@ -133,10 +139,13 @@ def find_karyotypes(
     ]
     signals, margins = dict[int, LogRatios](), dict[int, float]()
     known = np.zeros(len(counts.windows), bool)
+    if from_dna is not None:
+        known[1:] = (abs(np.diff(from_dna)) > _SMALLEST / 2).any(axis=0)
     for family in _families(sums, flat, counts):
         members, differences = list(family), np.array([d for d, _ in family.values()])
         noise = [variance for _, variance in family.values()]
-        seen, margin = _as_a_family([own[c] for c in members], differences, noise, counts)
+        dna = None if from_dna is None or flat[members[0]] else from_dna.mean(axis=0)
+        seen, margin = _as_a_family([own[c] for c in members], differences, noise, counts, dna)
         signals |= dict(zip(members, seen, strict=True))
         margins |= dict.fromkeys(members, margin)
         known[1:] |= np.diff(differences).any(axis=0)
@@ -196,7 +205,11 @@ def _families(
 
 
 def _as_a_family(
-    members: list[LogRatios], differences: Floats, noise: list[Floats], counts: WindowCounts
+    members: list[LogRatios],
+    differences: Floats,
+    noise: list[Floats],
+    counts: WindowCounts,
+    dna: Floats | None,
 ) -> tuple[list[LogRatios], float]:
     """Each member's log ratios about the neutral level, and the margin of that level."""
     common = np.array([each.values for each in members]) - differences
@@ -209,7 +222,7 @@ def _as_a_family(
     spread = np.abs(np.diff(np.quantile(trunk.values + differences, [0.15, 0.85], axis=1), axis=0))
     plainest = replace(trunk, values=trunk.values + differences[spread.argmin()])
     profile = Contrast.of(plainest, FINE_LEVELS)
-    level, margin = choose_neutral(profile)
+    level, margin = choose_neutral(profile) if dna is None else neutral_from_dna(profile, dna)
     trunk = replace(trunk, values=profile.ratios.values - differences[spread.argmin()] - level)
 
     # Where members differ, one of them is probably unchanged. If so, the trunk's error is known.

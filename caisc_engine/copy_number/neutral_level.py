@@ -14,7 +14,7 @@ _OFFSETS = np.linspace(-0.8, 0.8, 81)
 _PLOIDIES = {2: 0.0, 3: -2.0, 4: -4.0}
 _CHANGES = {-2: 0.02, -1: 0.11, 0: 0.55, 1: 0.2, 2: 0.07, 3: 0.03, 4: 0.02}
 # Measured against DNA: expression follows this power of copy number, give or take this log ratio.
-_RESPONSE, _DOSAGE_ERROR = 0.9, 0.07
+RESPONSE, _DOSAGE_ERROR = 0.9, 0.07
 # Tuned: the density of levels that are no whole number, as those of subclones are.
 _BETWEEN = 0.1
 # Conventional: the genome counts as this many independent observations, one per chromosome.
@@ -31,7 +31,7 @@ def choose_neutral(profile: Contrast) -> tuple[float, float]:
 
     def log_posterior(ploidy: int) -> Floats:
         changes = np.array([change for change in _CHANGES if ploidy + change > 0])
-        distance = means[:, None] - _OFFSETS[:, None, None] - _RESPONSE * np.log1p(changes / ploidy)
+        distance = means[:, None] - _OFFSETS[:, None, None] - RESPONSE * np.log1p(changes / ploidy)
         density = np.exp(-(distance**2) / (2 * variance)) / np.sqrt(2 * np.pi * variance)
         mixed = density @ [_CHANGES[change] for change in changes] + _BETWEEN
         return np.asarray(np.log(mixed) @ weight + _PLOIDIES[ploidy])
@@ -41,3 +41,14 @@ def choose_neutral(profile: Contrast) -> tuple[float, float]:
     margin = scores.max() - scores[abs(_OFFSETS - best) > _OTHER_ANSWER].max()
     near = weight * np.exp(-((means - best) ** 2) / (2 * variance[:, 0])) + 1e-12
     return float(near @ means / near.sum()), float(margin)
+
+
+def neutral_from_dna(profile: Contrast, known: Floats) -> tuple[float, float]:
+    """The same, given the DNA's (windows,) log ratios. Cells that lack its changes ignore it."""
+    values = profile.ratios.values
+    spreads = [np.mean(abs(x - np.median(x))) for x in (values - known, values)]
+    return (
+        (float(np.median(values - known)), np.inf)
+        if spreads[0] < spreads[1]
+        else choose_neutral(profile)
+    )

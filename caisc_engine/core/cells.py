@@ -26,10 +26,18 @@ class CellTable:
     """Why a cell was set aside, by its row."""
     qc: dict[str, Floats] = field(default_factory=dict)
     """(cells,) figures by column name of `cells.tsv`; NaN where a cell has none."""
+    samples: dict[str, str] = field(default_factory=dict)
+    """The sample of each cell that has one."""
 
     @classmethod
-    def of(cls, names: list[str], references: Mapping[str, str] | None = None) -> Self:
-        table = cls(names, dict(references or {}), np.full(len(names), "assigned", object))
+    def of(
+        cls,
+        names: list[str],
+        references: Mapping[str, str] | None = None,
+        samples: Mapping[str, str] | None = None,
+    ) -> Self:
+        status = np.full(len(names), "assigned", object)
+        table = cls(names, dict(references or {}), status, samples=dict(samples or {}))
         table.status[table.is_reference] = "reference"
         return table
 
@@ -39,12 +47,30 @@ class CellTable:
     def copy(self) -> Self:
         """A table that an analysis may fill in."""
         return type(self)(
-            self.names, {**self.references}, self.status.copy(), {**self.reasons}, {**self.qc}
+            self.names,
+            {**self.references},
+            self.status.copy(),
+            {**self.reasons},
+            {**self.qc},
+            self.samples,
         )
 
     @cached_property
     def is_reference(self) -> Bools:
         return np.fromiter(map(self.references.__contains__, self.names), bool, len(self))
+
+    @cached_property
+    def sample_names(self) -> list[str]:
+        """In the order of their first cells."""
+        return list(dict.fromkeys(self.samples.values()))
+
+    @cached_property
+    def sample(self) -> Ints:
+        """(cells,) an index into `sample_names`; -1 for a cell that has none."""
+        index = {name: at for at, name in enumerate(self.sample_names)}
+        if not index:
+            return np.full(len(self), -1)
+        return np.array([index.get(self.samples.get(name, ""), -1) for name in self.names])
 
     def rows_of(self, names: Sequence[str]) -> Ints:
         if names == self.names:

@@ -61,6 +61,13 @@ class Expression(Assay):
     """(genes,) those of the analysed genome's mitochondrion."""
 
 
+def gene_keys(expression: Expression) -> dict[str, int]:
+    """The column of each gene, by its id or else its name; a placed one, if it has several."""
+    ids, genes = expression.ids or expression.genes, expression.genes
+    columns = [*range(len(genes)), *expression.placed.tolist()]
+    return {ids[gene] or genes[gene]: gene for gene in columns}
+
+
 @dataclass(frozen=True)
 class Profiles(Assay):
     """Copy-number profiles: inferCNV's ratios around 1, or another tool's values."""
@@ -93,6 +100,15 @@ class Distances(Assay):
 
 
 @dataclass(frozen=True)
+class Segments:
+    """One clone's copy number, known from the DNA of other cells."""
+
+    loci: Loci
+    log_ratio: Floats
+    """(segments,) the natural log of the copies over the neutral level."""
+
+
+@dataclass(frozen=True)
 class Sample:
     cells: CellTable
     assays: dict[str, Assay]
@@ -100,6 +116,11 @@ class Sample:
     genome: Genome | None = None
     """The assembly, given or inferred; None if the inputs do not tell."""
     gene_sets: dict[str, list[str]] = field(default_factory=dict)
+    clones: dict[str, str] = field(default_factory=dict)
+    """The clone of each cell that the user gave one."""
+    segments: dict[str, Segments] = field(default_factory=dict)
+    reference: Expression | None = None
+    """Normal cells or mean profiles from elsewhere, which are no cells of the job."""
 
     @classmethod
     def of(
@@ -109,20 +130,26 @@ class Sample:
         references: Mapping[str, str] | None = None,
         genome: Genome | None = None,
         gene_sets: dict[str, list[str]] | None = None,
+        samples: Mapping[str, str] | None = None,
+        clones: dict[str, str] | None = None,
+        segments: dict[str, Segments] | None = None,
+        reference: Expression | None = None,
         **assays: Assay | None,
     ) -> Self:
         """`cells` orders the cell table; unset, it has the assays' cells as they come."""
         given = {name: assay for name in SOURCES if (assay := assays.pop(name, None))}
         assert not any(assays.values()), f"no layer comes from {list(assays)}"
         cells = cells or list(dict.fromkeys(name for x in given.values() for name in x.cells))
-        table = CellTable.of(cells, references)
+        table = CellTable.of(cells, references, samples)
         placed = {name: replace(x, rows=table.rows_of(x.cells)) for name, x in given.items()}
-        return cls(table, placed, genome, gene_sets or {})
+        return cls(table, placed, genome, gene_sets or {}, clones or {}, segments or {}, reference)
 
     def but(self, **changes: Any) -> Self:
         """A copy with other arguments of `of`."""
         own: dict[str, Any] = {"cells": self.cells.names, "references": self.cells.references}
-        own |= {"genome": self.genome, "gene_sets": self.gene_sets, **self.assays, **changes}
+        kept = ("genome", "gene_sets", "clones", "segments", "reference")
+        own |= {name: getattr(self, name) for name in kept}
+        own |= {"samples": self.cells.samples, **self.assays, **changes}
         return self.of(**own)
 
     def assay(self, name: str, kind: type[Kind]) -> Kind | None:

@@ -68,6 +68,7 @@ WRITERS: dict[str, Writer] = {
     "events.tsv": Writer(clones.write_events, attrgetter("description.cell_profiles")),
     "cell_events.tsv": Writer(cells.write_cell_events, cells.distinct_events),
     "gene_copy_number.tsv": Writer(write_gene_copy_number, has_genes),
+    "clone_frequencies.tsv": Writer(clones.write_frequencies, attrgetter("cells.samples")),
     "genotypes.tsv": Writer(clones.write_genotypes, attrgetter("description.findings.genotypes")),
     "differential_expression.tsv": Writer(genes.write_genes, attrgetter("description.gene_tables")),
     "gene_sets.tsv": Writer(genes.write_gene_sets, genes.has_gene_sets),

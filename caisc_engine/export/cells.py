@@ -62,6 +62,10 @@ def cell_columns(analysis: Analysis) -> dict[str, Column]:
     }
     for layer, clone in analysis.diagnostics.layer_clones.items():
         columns[f"{layer}_clone"] = _clone_column(clone)
+    if cells.samples:
+        columns["sample"] = [cells.samples.get(cell) for cell in cells.names]
+    if assignment.names:
+        columns["clone_name"] = [assignment.names.get(x) for x in assignment.clone.tolist()]
     if analysis.labels is not None:
         columns["label"] = [analysis.labels.get(cell) for cell in cells.names]
     return columns | {name: _rounded(values) for name, values in cells.qc.items()}

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from caisc_engine.analysis import Analysis
+from caisc_engine.clones.samples import cells_by_sample, frequencies
 from caisc_engine.clones.tree import clone_name
 from caisc_engine.clones.variants import GAINED
 from caisc_engine.export.tables import Column, write_records, write_table
@@ -18,6 +19,24 @@ def write_events(analysis: Analysis, path: Path) -> None:
         for event in clone.events
     )
     write_records(path, ["clone", *Event.model_fields, "baseline"], records)
+
+
+def write_frequencies(analysis: Analysis, path: Path) -> None:
+    """Shares are of the sample's cells that have a clone, and then of those that are not normal."""
+    clones, samples = analysis.description.clones, analysis.cells.sample_names
+    counts = cells_by_sample(analysis.cells, analysis.assignment.clone).T
+    tumour = np.array([clone.call != "diploid" for clone in clones])
+    share, low, high = frequencies(counts, counts.sum(axis=1, keepdims=True))
+    of_tumour = frequencies(counts * tumour, (counts * tumour).sum(axis=1, keepdims=True))[0]
+    figures = {"frequency": share, "low": low, "high": high}
+    figures["tumour_frequency"] = np.where(tumour, of_tumour, np.nan)
+    columns: dict[str, Column] = {
+        "sample": [sample for sample in samples for _ in clones],
+        "clone": np.tile(np.arange(len(clones)) + 1, len(samples)),
+        "name": [clone.name for clone in clones] * len(samples),
+        "cells": counts.ravel(),
+    }
+    write_table(path, columns | {name: x.ravel().round(4) for name, x in figures.items()})
 
 
 def write_segments(analysis: Analysis, path: Path) -> None:

@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 
 from caisc_engine.core.arrays import Floats
 from caisc_engine.core.sample import Expression
-from caisc_engine.io.archive import filtered, find, listing, opened
+from caisc_engine.io.archive import filtered, find, listing
 from caisc_engine.io.formats.mtx_folder import matrix_files, read_mtx_folder
 from caisc_engine.io.formats.rds import as_table, only_object
 from caisc_engine.io.formats.seurat import read_experiment, read_seurat
@@ -51,9 +51,12 @@ _SUMMARIES = {
 
 
 def read_expression_matrix(
-    source: Source, known_cells: Collection[str], order: GeneOrder | None
+    source: Source,
+    files: Source | list[Source],
+    known_cells: Collection[str],
+    order: GeneOrder | None,
 ) -> Matrix:
-    files = opened(source)
+    """`files` are what `opened` gives, or one sample's among them."""
     if isinstance(files, list):
         if matrix_files(files):
             return read_mtx_folder(source, files)

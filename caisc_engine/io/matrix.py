@@ -19,7 +19,7 @@ from caisc_engine.io.formats.rds import as_table, only_object
 from caisc_engine.io.register import check_cells
 from caisc_engine.io.source import Source, examples, shown
 from caisc_engine.io.text.dialect import heading
-from caisc_engine.io.text.header import CELL_TITLES
+from caisc_engine.io.text.header import CELL_TITLES, GROUP_TITLES
 from caisc_engine.io.text.table import Table, read_table
 
 _CELL_NAME = re.compile(r"[ACGT]{12}|^cell|^[SED]RR\d{6}", re.IGNORECASE)
@@ -39,7 +39,7 @@ class Matrix:
     """A second name for each feature: its symbol beside an id, or the reverse."""
     positions: Positions | None = None
     groups: dict[str, list[str]] = field(default_factory=dict)
-    """`labels` and `annotations` of each cell, where the file holds them."""
+    """Each cell's group by use, such as `labels`, where the file holds them."""
     lines: Ints | None = None
     """The line of each feature, or of each cell if `cells_in_rows`."""
     cells_in_rows: bool = False
@@ -99,7 +99,7 @@ def wanted_groups(
 ) -> dict[str, list[str]]:
     """The columns that the parameters name, from a file's own table of its cells."""
     params = source.context.params
-    wanted = {"labels": params.labels_column, "annotations": params.annotations_column}
+    wanted = {use: getattr(params, f"{use}_column") for use in GROUP_TITLES}
     if any(wanted.values()):
         source.note(f"`{table}` has the columns {examples(titles, 40) or 'none'}.")
     return {use: column(title) for use, title in wanted.items() if title and title in titles}

@@ -20,24 +20,29 @@ from caisc_engine.errors import CaiscError, InputError
 from caisc_engine.genome import assembly
 from caisc_engine.inputs import LAYER_SOURCES, SOURCES, Inputs
 from caisc_engine.io import Reading, alleles
+from caisc_engine.io.archive import opened
 from caisc_engine.io.bins import as_bin_counts, read_bins
+from caisc_engine.io.cohort import files_by_sample, joined
 from caisc_engine.io.digests import start_digests
 from caisc_engine.io.expression import as_expression, read_expression_matrix
 from caisc_engine.io.formats.gmt import in_own_symbols, read_gene_sets
 from caisc_engine.io.gene_order import read_gene_order
 from caisc_engine.io.profiles import read_distances, read_profiles
 from caisc_engine.io.register import CellRegister, no_common_cells
+from caisc_engine.io.segments import read_segments
 from caisc_engine.io.source import Context, Source, shown
 from caisc_engine.io.text import cell_tables
 from caisc_engine.io.text.cell_tables import CellNames
+from caisc_engine.io.text.header import GROUP_TITLES
 from caisc_engine.io.text.side_table import SideTable, read_side_table
-from caisc_engine.model import LayerName
+from caisc_engine.model import Genome, LayerName
 from caisc_engine.params import Params
 from caisc_engine.results.inputs import InputProblem
 
 Answer = TypeVar("Answer")
 
-_SIDE_TABLES = ("cell_names", "annotations", "labels", "ploidy", "gc")
+_SIDE_TABLES = ("cell_names", *GROUP_TITLES, "ploidy", "gc", "segments")
+_MOST_SAMPLES, _MOST_CLONES = 500, 100
 
 
 def read(inputs: Inputs, params: Params, journal: Journal) -> Reading:
@@ -73,16 +78,22 @@ class _Reader:
             gene_sets = in_own_symbols(gene_sets, expression, self.genome)
         self._match_layers()
         self._attempt(check_job_size, len(self.register.cells), self.params)
-        labels = references = None
+        labels = references = samples = clones = None
         if self.parts:
             labels = self._attempt(self._groups, "labels")
             references = self._attempt(self._references)
+            samples, clones = (self._attempt(self._groups, x) for x in ("samples", "clones"))
+            self._attempt(self._check_groups, samples, clones)
             self._table("ploidy", self._add_ploidy)
         self.context.report.genome = self.genome
         names = {layer: source.name for layer, source in self.part_sources.items()}
         sample = Sample.of(
             self.register.cells,
             references=references,
+            samples=samples,
+            clones=clones,
+            segments=self._table("segments", read_segments),
+            reference=self._input("reference", self._reference),
             genome=self.genome,
             gene_sets=gene_sets,
             **{
@@ -127,7 +138,7 @@ class _Reader:
 
     def _listed_cells(self) -> set[str]:
         """The fields of the side files that may name cells."""
-        tables = (table for name, table in self.tables.items() if name != "gc")
+        tables = (table for name, table in self.tables.items() if name not in ("gc", "segments"))
         return {field for table in tables for row in table.rows for field in row[:2]}
 
     def _bins(self, source: Source) -> BinCounts:
@@ -138,10 +149,39 @@ class _Reader:
         return counts
 
     def _expression(self, source: Source) -> Expression:
-        matrix = read_expression_matrix(source, self._known_cells(), self.gene_order)
-        self.obs_groups.update({use: ("cnv", groups) for use, groups in matrix.groups.items()})
-        expression, self.genome = as_expression(matrix, self.gene_order, self.genome)
+        expression, groups, self.genome = self._counts(source, self._known_cells())
+        self.obs_groups.update({use: ("cnv", own) for use, own in groups.items()})
         return expression
+
+    def _reference(self, source: Source) -> Expression:
+        """What is reported of the job's genes is left as `expression` gave it."""
+        genes = self.context.report.genes
+        reference = self._counts(source, set())[0]
+        self.context.report.genes = genes
+        return reference
+
+    def _counts(
+        self, source: Source, known: set[str]
+    ) -> tuple[Expression, dict[str, list[str]], Genome | None]:
+        """With each cell's groups by use, and the assembly."""
+        files, genome = opened(source), self.genome
+        parts, groups = dict[str, Expression](), dict[str, dict[str, list[str]]]()
+        several = files_by_sample(files) if isinstance(files, list) else {}
+        wanted = {name: own if len(own) > 1 else own[0] for name, own in several.items()}
+        for name, own in (wanted or {"": files}).items():
+            matrix = read_expression_matrix(source, own, known, self.gene_order)
+            parts[name], genome = as_expression(matrix, self.gene_order, genome)
+            groups[name] = matrix.groups
+        if not several:
+            return parts[""], groups[""], genome
+        groups = {
+            name: {"samples": [name] * len(x.cells)} | groups[name] for name, x in parts.items()
+        }
+        by_use = {
+            use: [x for name in parts for x in groups[name].get(use, [""] * len(parts[name].cells))]
+            for use in set().union(*groups.values())
+        }
+        return joined(source, parts), by_use, genome
 
     def _profiles(self, source: Source) -> Profiles:
         profiles, self.genome = read_profiles(
@@ -189,7 +229,7 @@ class _Reader:
             raise no_common_cells(source, renames or in_order, "the layers", cells)
 
     def _groups(self, name: str) -> dict[str, str] | None:
-        """`labels` or `annotations`, from the side file or else from an .h5ad."""
+        """Each cell's group for this use, from the side file or else from the matrix's own."""
         if name in self.sources:
             return self._table(name, lambda table: cell_tables.read_groups(table, self.register))
         if name in self.obs_groups:
@@ -204,6 +244,15 @@ class _Reader:
             message = f"`{name}_column` names {shown(column)}, which was not found. {known}"
             raise InputError("unknown_column", message)
         return None
+
+    def _check_groups(self, samples: dict[str, str] | None, clones: dict[str, str] | None) -> None:
+        for name, groups, most in (
+            ("samples", samples, _MOST_SAMPLES),
+            ("clones", clones, _MOST_CLONES),
+        ):
+            if groups is not None and not 0 < (count := len(set(groups.values()))) <= most:
+                message = f"The cells are in {count:,} {name}. Give a column that has 1 to {most}."
+                raise InputError("bad_table", message, input=name)
 
     def _references(self) -> dict[str, str]:
         if (groups := self._groups("annotations")) is None:

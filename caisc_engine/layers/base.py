@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from caisc_engine.clustering.assignment import Assignment
+from caisc_engine.clustering.mixture.given import Given
 from caisc_engine.clustering.mixture.model import Model
 from caisc_engine.clustering.published import LayerDistances
 from caisc_engine.copy_number.cell_copies import CellCopies
@@ -97,6 +98,10 @@ class Layer(ABC, Generic[Data]):
     @abstractmethod
     def distances(self) -> LayerDistances:
         """For the published method, which sets cells aside by its own rules."""
+
+    def given_clones(self) -> Given | None:
+        """The cells' clones, where an input other than `clones` settles them."""
+        return None
 
     def review(self, clone: Ints, free: bool) -> Ints:
         """The mixture's clones over the cell table, after setting aside the cells that fit none.

@@ -21,6 +21,8 @@ class ClusteringParams(Model):
     """The number of clones, or the way to choose it. `auto` is `elbow` in the published method."""
     max_k: CloneCount = 15
     """The most clones to consider when k is chosen."""
+    split_clone: str | None = None
+    """The name of a given clone to search for subclones, which are named after it: A.1, A.2."""
     min_mean_expression: Annotated[float, Field(ge=0)] | None = None
     """Leave out genes with a lower mean count; unset, 0.02, or by depth if `published`."""
     variant_only: bool | None = None

@@ -17,6 +17,10 @@ class ReadingParams(Model):
     """The column that holds the groups: of the `annotations` table, else of an .h5ad or .rds."""
     labels_column: str | None = None
     """The column that holds the labels: of the `labels` table, else of an .h5ad or .rds."""
+    samples_column: str | None = None
+    """The column that holds the samples: of the `samples` table, else of an .h5ad or .rds."""
+    clones_column: str | None = None
+    """The column that holds the given clones: of the `clones` table, else of an .h5ad or .rds."""
     expression_scale: ExpressionScale | None = None
     """What `expression` holds: counts or TPM, or log(1 + x) to base e, 2 or 10; else inferred."""
     h5ad_layer: str | None = None

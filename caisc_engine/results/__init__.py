@@ -27,6 +27,7 @@ class Cell(Model):
     """Null with no copy-number layer."""
     layer_clones: dict[LayerName, int]
     """The cell's cluster in each layer's own clustering."""
+    sample: str | None = None
 
 
 class JobWarning(Model):

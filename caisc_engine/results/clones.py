@@ -77,6 +77,10 @@ class Clone(Model):
     id: int
     """Clones count from 1 by falling size."""
     size: int
+    name: str | None = None
+    """The user's name for it, from `clones` or `segments`."""
+    samples: dict[str, int] = {}
+    """Its cells in each of the job's samples."""
     stability: float | None = None
     """From 0 to 1: the Jaccard index that it may be expected to have with its best match, if such
     cells were sampled and analysed again."""

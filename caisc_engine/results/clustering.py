@@ -37,6 +37,8 @@ class Split(Model):
     """The layers that alone show the sides to be different clones; none for a forced split."""
     repeatability: float | None = None
     """The chance that some layer would support it again, in another sample of these cells."""
+    confounded: bool = False
+    """Whether the sides are in different samples, so that a batch could be the cause."""
 
 
 def nearest_split(clone: int, splits: list[Split]) -> Split | None:

@@ -49,7 +49,11 @@ def job(tmp_path_factory):
     )
     folder = tmp_path_factory.mktemp("job")
     analysis, names = written(sample, folder, k=5)
-    assert set(DATA_FILES) - set(names) == {"copy_number.tsv", "dna_distance.tsv"}
+    assert set(DATA_FILES) - set(names) == {
+        "copy_number.tsv",
+        "dna_distance.tsv",
+        "clone_frequencies.tsv",
+    }
     return analysis, folder
 
 

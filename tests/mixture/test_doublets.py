@@ -33,7 +33,7 @@ def test_doublets_are_named_after_their_clones(tmp_path):
     found = {cell.id: cell.reason for cell in result.cells if cell.status == "doublet"}
     assert result.k == 3
     assert len(found.items() - expected.items()) <= 0.01 * design.cells
-    assert len(found.items() & expected.items()) >= 0.65 * len(expected) > 9
+    assert len(found.items() & expected.items()) >= 0.75 * len(expected) > 10
     assert not any(cell.clone for cell in result.cells if cell.id in found)
     assert {warning.code for warning in result.warnings} == {"low_quality", "doublet"}
 

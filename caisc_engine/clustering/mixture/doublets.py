@@ -31,7 +31,7 @@ _LEAST_GAIN, _MOST_PER_CELL = 5.0, 6.0
 _DOUBT = 1.0
 # Derived. A cluster of doublets gains next to nothing from a profile of its own. A clone that lies
 # between its ancestor and its descendant gains as much again as their mixture gains over either.
-_OWN_GAIN = 0.25
+_OWN_GAIN = 0.4
 # Conventional. Enough cells to tell whether a sample has doublets.
 _SCREENED = 3000
 _ROUNDS = 2

@@ -106,16 +106,16 @@ def refine(models: Sequence[Model], labels: Ints, keep_all: bool = False, steps:
     return Fit(renumber(labels), posterior[np.arange(len(labels)), labels])
 
 
-def classify(models: Sequence[Model], known: Ints) -> Ints:
+def classify(models: Sequence[Model], known: Ints) -> Fit:
     """Labels for all cells, from profiles fitted to the first ones, whose labels are known."""
     cells, first = len(models[0].present), np.arange(len(known))
     membership = np.zeros((cells, known.max() + 1), np.float32)
     membership[first, known] = 1
     joins = merge([model.take(first) for model in models], known)[1]
     fold = np.append(deal_folds(known), np.full(cells - len(known), FOLDS))
-    return np.append(
-        known, posteriors(models, membership, joins, fold)[len(known) :].argmax(axis=1)
-    )
+    posterior = posteriors(models, membership, joins, fold)
+    labels = np.append(known, posterior[len(known) :].argmax(axis=1))
+    return Fit(labels, posterior[np.arange(cells), labels])
 
 
 def stability(models: Sequence[Model], labels: Ints, rng: np.random.Generator) -> Floats:

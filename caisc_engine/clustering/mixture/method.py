@@ -18,6 +18,7 @@ from caisc_engine.clustering.concordance import concordance
 from caisc_engine.clustering.mixture.dendrogram import grow_tree, within_curve_of_points
 from caisc_engine.clustering.mixture.doublets import Doublets, find_doublets
 from caisc_engine.clustering.mixture.em import Fit, merge, one_hot, stability
+from caisc_engine.clustering.mixture.given import Given, Placement, place
 from caisc_engine.clustering.mixture.model import Joins, Model
 from caisc_engine.clustering.mixture.search import NearMiss, Search, smallest_clone, stands
 from caisc_engine.core.arrays import Floats, Ints
@@ -86,14 +87,20 @@ def cluster_by_mixture(
     params: Params,
     journal: Journal,
     reviews: Sequence[Review] = (),
+    given: Given | None = None,
 ) -> tuple[Assignment, Diagnostics]:
     """The models' cells are these `shuffled` rows of the table."""
     models = list(named.values())
     own_points = {name: _coordinates(model, params.seed) for name, model in named.items()}
     search, searched = Search(models, params.seed), rows
-    fit, selection, k = _choose(search, np.hstack(list(own_points.values())), params, journal)
-    doublets = find_doublets(models, fit, keep_all=k is not None)
-    fit, kept = _set_aside(fit, doublets, reviews, k is None and fit.k < params.max_k, rows, cells)
+    selection, k, names = None, None, dict[int, str]()
+    if given:
+        fit, kept, names = _keep_given(place(search, given, rows, params.split_clone), rows, cells)
+    else:
+        fit, selection, k = _choose(search, np.hstack(list(own_points.values())), params, journal)
+        doublets = find_doublets(models, fit, keep_all=k is not None)
+        free = k is None and fit.k < params.max_k
+        fit, kept = _set_aside(fit, doublets, reviews, free, rows, cells)
     if len(kept) < len(rows):
         rows, own_points = rows[kept], {name: x[kept] for name, x in own_points.items()}
         named = {name: model.take(kept) for name, model in named.items()}
@@ -115,7 +122,7 @@ def cluster_by_mixture(
     clone = fused.clones(cells)
     near = _near_splits(search.near_misses, clone[searched], list(named))
     placed = stability(models, fit.labels, np.random.default_rng(params.seed))
-    return Assignment(clone, cells.spread(rows, fit.confidence, np.nan)), Diagnostics(
+    return Assignment(clone, cells.spread(rows, fit.confidence, np.nan), names), Diagnostics(
         stability=placed * _found_again(np.bincount(fit.labels), splits, near),
         near_splits=near,
         weights=weights,
@@ -177,6 +184,19 @@ def _set_aside(
         for row, pair in zip(rows[doublets.rows], pairs, strict=True):
             cells.set_aside(row, "doublet", f"a mixture of clones {pair[0]} and {pair[1]}")
     return final, kept[stays]
+
+
+def _keep_given(
+    placement: Placement, rows: Ints, cells: CellTable
+) -> tuple[Fit, Ints, dict[int, str]]:
+    """The same for given clones, and the name of each."""
+    for row in rows[placement.strangers]:
+        cells.set_aside(row, "low_quality", "fits no clone: it belongs to one that was not given")
+    kept = np.flatnonzero(~placement.strangers)
+    labels = placement.fit.labels[kept]
+    fit = _by_size(Fit(labels, placement.fit.confidence[kept]))
+    pairs = np.unique([fit.labels + 1, labels], axis=1).T.tolist()
+    return fit, kept, {clone: name for clone, old in pairs if (name := placement.names[old])}
 
 
 def _alone(model: Model, rows: Ints, points: Floats, k: int | None, params: Params) -> _Embedding:

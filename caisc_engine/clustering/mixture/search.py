@@ -67,6 +67,12 @@ class Search:
             fit = _settle(self.models, divided, self.smallest)
         return fit
 
+    def parts_of(self, rows: Ints) -> Ints:
+        """The clones among these cells, as a search of them alone finds them."""
+        if len(rows) < 2 * _FEWEST_CELLS:
+            return np.zeros(len(rows), np.int64)
+        return Search([x.take(rows) for x in self.models], self.seed).find(_MOST_PIECES).labels
+
     def resize(self, fit: Fit, k: int) -> Fit:
         """Exactly k clones: merge the most alike, or make the most promising further splits."""
         if fit.k == k:
@@ -175,7 +181,7 @@ class Search:
         """Labels for all of `rows`, from those of the first ones."""
         if len(rows) == len(parts):
             return parts
-        return classify([model.take(rows) for model in self.models], parts)
+        return classify([model.take(rows) for model in self.models], parts).labels
 
 
 def _pieces(points: Floats) -> Ints:

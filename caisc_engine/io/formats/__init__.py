@@ -3,6 +3,17 @@
 _TABLE = ["table (tab, comma, semicolon or spaces; plain or gzip)", "xlsx"]
 _MATRIX = [*_TABLE, ".rds"]
 _COUNTS = [*_MATRIX, "Matrix Market (VarTrix)"]
+_EXPRESSION = [
+    *_MATRIX,
+    "long table",
+    "10x folder (zip or tar)",
+    "kb-python, alevin or Parse folder (zip or tar)",
+    "10x .h5",
+    ".h5ad",
+    ".h5mu",
+    "loom",
+    "Seurat or SingleCellExperiment .rds",
+]
 
 FORMATS: dict[str, list[str]] = {
     "alt": _COUNTS,
@@ -10,17 +21,11 @@ FORMATS: dict[str, list[str]] = {
     "ref": _COUNTS,
     "genotype": _COUNTS,
     "variants": ["VCF (plain or bgzip)", "BCF", "cellsnp-lite folder (zip or tar)", "DENDRO .rda"],
-    "expression": [
-        *_MATRIX,
-        "long table",
-        "10x folder (zip or tar)",
-        "kb-python, alevin or Parse folder (zip or tar)",
-        "10x .h5",
-        ".h5ad",
-        ".h5mu",
-        "loom",
-        "Seurat or SingleCellExperiment .rds",
-    ],
+    "expression": _EXPRESSION,
+    "reference": _EXPRESSION,
+    "samples": _TABLE,
+    "clones": _TABLE,
+    "segments": [*_TABLE, "SEG"],
     "gene_order": [*_TABLE, "GTF", "GFF3"],
     "annotations": _TABLE,
     "cnv_profiles": _MATRIX,

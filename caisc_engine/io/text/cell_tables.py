@@ -1,4 +1,4 @@
-"""Side files with a row for each cell: `labels`, `annotations`, `ploidy` and `cell_names`."""
+"""Side files with a row for each cell: its groups, `ploidy` and `cell_names`."""
 
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -12,11 +12,9 @@ from caisc_engine.io.register import CellRegister, check_cells, matched, no_comm
 from caisc_engine.io.source import Source, examples, shown
 from caisc_engine.io.text import dialect
 from caisc_engine.io.text.dialect import as_number, counts_rows, heading
-from caisc_engine.io.text.header import CELL_TITLES
+from caisc_engine.io.text.header import CELL_TITLES, GROUP_TITLES
 from caisc_engine.io.text.side_table import SideTable
 
-_LABEL_TITLES = [{"label", "labels", "truth"}, {"clone", "subclone", "group", "cluster"}]
-_GROUP_TITLES = [{"annotation", "annotations", "group"}, {"celltype", "type"}]
 _RENAME_TITLES = CELL_TITLES | {"x", "0", "name", "sample", "v1"}
 
 
@@ -52,12 +50,11 @@ class CellTable:
 
 
 def read_groups(table: SideTable, register: CellRegister) -> dict[str, str]:
-    """The group of each cell of the sample that `labels` or `annotations` gives one."""
+    """The group of each cell of the sample that the table gives one."""
     source, params = table.source, table.source.context.params
     cells = _cell_table(_spaced_names_joined(table), register)
-    wanted = params.labels_column if source.name == "labels" else params.annotations_column
-    titles = _LABEL_TITLES if source.name == "labels" else _GROUP_TITLES
-    tests = [cells.titled(group) for group in titles]
+    wanted = getattr(params, f"{source.name}_column")
+    tests = [cells.titled(titles) for titles in GROUP_TITLES[source.name]]
     if wanted:
         if wanted not in cells.header:
             message = f"There is no column {shown(wanted)}, only {cells.titles(cells.columns)}."

@@ -9,9 +9,24 @@ from caisc_engine.io.source import BLOCK_BYTES, Source, shown
 from caisc_engine.io.text import dialect
 from caisc_engine.io.text.dialect import counts_rows, heading, is_value, trimmed
 
+# The inputs that give each cell a group, with the titles of that column, the likeliest first.
+GROUP_TITLES = {
+    "labels": [{"label", "labels", "truth"}, {"clone", "subclone", "group", "cluster"}],
+    "annotations": [{"annotation", "annotations", "group"}, {"celltype", "type"}],
+    "samples": [{"sample", "samples", "sampleid"}, {"batch", "library", "origident"}],
+    "clones": [{"clone", "clones", "subclone"}, {"cluster", "group"}],
+}
 CHROM_TITLES = {"chr", "chrom", "chromosome", "seqname", "seqnames", "chromosomename", "contig"}
-START_TITLES = {"start", "chromstart", "startpos", "startposition", "begin", "genestartbp"}
-END_TITLES = {"end", "stop", "chromend", "endpos", "endposition", "geneendbp"}
+START_TITLES = {
+    "start",
+    "chromstart",
+    "startpos",
+    "startposition",
+    "begin",
+    "genestartbp",
+    "locstart",
+}
+END_TITLES = {"end", "stop", "chromend", "endpos", "endposition", "geneendbp", "locend"}
 POSITION_TITLES = {"pos", "position", "chrompos"}
 GENE_TITLES = {
     *("gene", "genes", "geneid", "geneids", "genename", "genenames", "genesymbol", "genesymbols"),

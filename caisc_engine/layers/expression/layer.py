@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from caisc_engine.clustering.assignment import Assignment
+from caisc_engine.clustering.mixture.given import Given
 from caisc_engine.clustering.published import LayerDistances
 from caisc_engine.copy_number.from_ratios import Groups, assess, tumour_cells
 from caisc_engine.core.arrays import Bools, Floats, Ints
@@ -21,6 +22,7 @@ from caisc_engine.layers.base import (
 from caisc_engine.layers.expression.counts import MOST_WINDOWS
 from caisc_engine.layers.expression.doublets import mixed_doublets
 from caisc_engine.layers.expression.droplets import empty_droplets
+from caisc_engine.layers.expression.from_dna import clone_posteriors, expected_log_ratios
 from caisc_engine.layers.expression.genes import (
     FEWEST_COUNTS,
     FEWEST_GENES,
@@ -98,7 +100,9 @@ class ExpressionLayer(Layer[Expression]):
         molecules = Molecules.of(self.assay, rows, self._depths[0], self._min_mean)
         if len(molecules.columns) < FEWEST_GENES:
             return None
-        return measure(molecules)
+        return measure(
+            molecules, self.job.cells.sample[self.assay.rows[rows]], self.job.sample.reference
+        )
 
     def screen(self) -> Reasons:
         self.record("expression_counts", self._depths[0])
@@ -143,8 +147,7 @@ class ExpressionLayer(Layer[Expression]):
                 "aneuploid_reference",
                 f"{len(tumour):,} of the {named.sum():,} reference cells are aneuploid, such as "
                 f"{min(cells.names_of(tumour))!r}. They are analysed as if they had not been "
-                f"named. "
-                "Check `annotations` and `reference_groups`.",
+                "named. Check `annotations` and `reference_groups`.",
             )
             cells.release(tumour)
 
@@ -175,6 +178,18 @@ class ExpressionLayer(Layer[Expression]):
         place[measurement.molecules.rows] = np.arange(len(measurement.tumour))
         return ExpressionModel.of(measurement.counts, place[rows], measurement.tumour)
 
+    def given_clones(self) -> Given | None:
+        segments, cells = self.job.sample.segments, self.job.cells
+        if len(segments) < 2 or not (measurement := self._measurement):
+            return None
+        rows, counts = self.assay.rows[measurement.molecules.rows], measurement.counts
+        known = expected_log_ratios(segments.values(), counts.windows)
+        posterior = clone_posteriors(counts, known, cells.is_reference[rows])
+        label, confidence = posterior.argmax(axis=1), posterior.max(axis=1)
+        return Given(
+            cells.spread(rows, label, -1), [*segments, None], cells.spread(rows, confidence, 0.0)
+        )
+
     def distances(self) -> LayerDistances:
         params, cells = self.job.params, self.job.cells
         found = infer_profiles(
@@ -203,7 +218,10 @@ class ExpressionLayer(Layer[Expression]):
             rows, counts = self.assay.rows[measurement.molecules.rows], measurement.counts
             if not (kept := cells.status[rows] != "low_quality").all():
                 rows, counts = rows[kept], counts.take(np.flatnonzero(kept))
-            groups = Groups(rows, assignment.clone[rows], assignment.k, cells.is_reference[rows])
+            segments = self.job.sample.segments.values()
+            known = expected_log_ratios(segments, counts.windows) if segments else None
+            clone, named = assignment.clone[rows], cells.is_reference[rows]
+            groups = Groups(rows, clone, assignment.k, named, measurement.outside, known)
             copy_number = assess(counts, groups, "atlas", self.job.journal) if len(rows) else None
         return Findings(
             copy_number=copy_number,

@@ -7,15 +7,24 @@ import numpy as np
 from caisc_engine.copy_number.from_ratios import tumour_cells
 from caisc_engine.copy_number.log_ratios import Grid
 from caisc_engine.copy_number.window_counts import WindowCounts
-from caisc_engine.core.arrays import Bools, Floats
+from caisc_engine.core.aggregate import sum_by_group
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.sample import Expression, gene_keys
+from caisc_engine.errors import InputError
 from caisc_engine.genome.atlas import atlas
 from caisc_engine.layers.expression.baseline import Panel, log_ratios
 from caisc_engine.layers.expression.counts import count_windows, gene_windows
 from caisc_engine.layers.expression.molecules import Molecules
-from caisc_engine.layers.expression.states import Embedding, find_states
+from caisc_engine.layers.expression.states import Embedding, cluster, find_states
 
 # Tuned: a cell deeper than this many typical ones counts for no more in its state's pseudobulk.
 _DEEPEST = 2.0
+# Conventional. A reference with more columns than this is cells, which are pooled into so many
+# states of about this many molecules or more.
+_MOST_PROFILES, _STATES, _ENOUGH = 24, 8, 500_000
+# Conventional: a reference's column is empty if the deepest have this many times its counts, and
+# a reference must list this share of the genes.
+_SHALLOWEST, _FEWEST_LISTED = 100, 0.25
 
 
 @dataclass(frozen=True)
@@ -28,21 +37,51 @@ class Measurement:
     counts: WindowCounts
     tumour: Bools
     """(cells,) a first call, from each state against the atlas."""
+    outside: Floats
+    """(pseudobulks, 2, windows) observed and expected sums of the `reference` input."""
 
 
-def measure(molecules: Molecules) -> Measurement:
+def measure(molecules: Molecules, batch: Ints, reference: Expression | None) -> Measurement:
     expression, depth = molecules.expression, molecules.depth
     points = Embedding.of(molecules).project(molecules, depth)
-    state = find_states(points, molecules.mean.sum() * depth.sum())
+    state = find_states(points, molecules.mean.sum() * depth, batch)
     weight = np.minimum(1, _DEEPEST / depth)
     pseudobulks = molecules.pseudobulks(state, state.max() + 1, weight)
 
     windows = gene_windows(molecules)
-    ids = [(expression.ids or expression.genes)[gene] for gene in molecules.columns.tolist()]
+    known = expression.ids or expression.genes
+    ids = [known[gene] or expression.genes[gene] for gene in molecules.columns.tolist()]
     panel = Panel.of(windows, atlas().rows_of(ids, windows.names or ids))
     means = pseudobulks / np.bincount(state, weight * depth)[:, None]
-    ratios = log_ratios(pseudobulks, panel)
+    others = _outside(reference, ids) if reference else pseudobulks[:0]
+    ratios, theirs = np.split(log_ratios(np.vstack([pseudobulks, others]), panel), [len(means)])
+    sums = windows.sums(np.nan_to_num(others))
+    outside = np.stack([sums, sums / np.exp(theirs - np.median(theirs, axis=1)[:, None])], axis=1)
     counts = count_windows(
         molecules, state, points, means, windows, ratios, Grid(windows.loci, panel.inflation)
     )
-    return Measurement(molecules, means, counts, tumour_cells(counts, np.ones(len(depth), bool)))
+    tumour = tumour_cells(counts, np.ones(len(depth), bool))
+    return Measurement(molecules, means, counts, tumour, outside)
+
+
+def _outside(reference: Expression, genes: list[str]) -> Floats:
+    """(pseudobulks, genes) of a reference's profiles, or of its cells' states; NaN if unlisted."""
+    totals = reference.counts.sum(axis=1)
+    rows = np.flatnonzero(totals > np.quantile(totals, 0.99) / _SHALLOWEST)
+    group = np.full(len(totals), -1)
+    group[rows] = np.arange(len(rows))
+    if len(rows) > _MOST_PROFILES:
+        own = Molecules.of(reference, rows, totals, 0)
+        points = Embedding.of(own).project(own, own.depth)
+        group[rows] = cluster(points, min(_STATES, own.mean.sum() * own.depth.sum() / _ENOUGH))
+    sums = sum_by_group(reference.counts, group, group.max() + 1)
+    if (sums % 1).any():  # means have no depth of their own
+        sums *= _ENOUGH / sums.sum(axis=1, keepdims=True)
+    columns = gene_keys(reference)
+    listed = np.array([columns.get(gene, -1) for gene in genes])
+    if not len(sums) or np.mean(listed >= 0) < _FEWEST_LISTED:
+        message = (
+            "It has counts for few of the genes of `expression`. Give all genes of one species."
+        )
+        raise InputError("no_common_genes", message, input="reference")
+    return np.where(listed >= 0, sums[:, listed], np.nan)

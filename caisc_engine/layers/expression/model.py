@@ -34,7 +34,10 @@ from caisc_engine.layers.expression.splits import test_split
 # Conventional: how many cells' worth of belief a state's shares of clones may start from.
 _CONCENTRATIONS = np.array([1.0, 4, 16, 64, 1000])
 # Tuned: how far cells stray from their clone towards another, as a share of the way.
+# However deep a cell is, it can therefore favour one clone by only so many nats.
 _SPREAD = 0.2
+# Tuned: against doublets the spread is measured, and widened for its tails, down to this.
+_TAILS, _LEAST_SPREAD, _ONE_SIGMA = 1.2, 0.1, 0.68
 # Derived: a doublet is nearly twice as deep, in logs.
 _DOUBLET_DEPTH = 0.6
 _WINDOWS_PER_BLOCK = 4
@@ -94,20 +97,27 @@ class ExpressionModel:
         scores = self._state_odds(membership)
         for rows, counts, ratios in self._held_out(membership, joins, fold):
             own = counts.log_likelihoods(ratios)
-            spread = _spread(counts, ratios)[own.argmax(axis=1)] * counts.depth[:, None]
+            spread = _SPREAD**2 * _apart(counts, ratios)[own.argmax(axis=1)] * counts.depth[:, None]
             scores[rows] += (own - own.max(axis=1, keepdims=True)) / np.hypot(1, spread)
         return scores
 
     def doublet_log_likelihoods(
         self, membership: Floats, joins: Joins, fold: Ints, pairs: Ints
     ) -> Floats:
-        scores = np.empty((len(fold), len(pairs)), np.float32)
+        """Cells of one clone spread towards another, so a mixture gains only so much on them."""
+        scores, apart = np.empty((2, len(fold), len(pairs)), np.float32)
         for rows, counts, ratios in self._held_out(membership, joins, fold):
             ratios = ratios / (ratios @ counts.expected.mean(axis=0))[:, None]
-            own = counts.log_likelihoods(ratios[pairs].mean(axis=1))
-            a, b = pairs[np.where(pairs[:, 0] != pairs[:, 1], own, -np.inf).argmax(axis=1)].T
-            scores[rows] = own / (1 + counts.depth * _spread(counts, ratios)[a, b])[:, None]
-        return scores + np.outer(self._deep_odds(), pairs[:, 0] != pairs[:, 1])
+            scores[rows] = counts.log_likelihoods(ratios[pairs].mean(axis=1))
+            apart[rows] = np.outer(counts.depth, _apart(counts, ratios)[*pairs.T])
+        cells, mixed = np.arange(len(fold)), pairs[:, 0] != pairs[:, 1]
+        nearest = np.where(mixed, scores, -np.inf).argmax(axis=1)
+        # A cell's place on the line from its likelier clone, at 0, to the other, at 1.
+        distance, alone = apart[cells, nearest] + 1e-6, scores[:, ~mixed]
+        place = 0.5 - abs(np.diff(alone[cells[:, None], pairs[nearest]])[:, 0]) / distance
+        seen = np.quantile(place[self.present] ** 2, _ONE_SIGMA) if self.present.any() else 0
+        spread = np.clip(_TAILS**2 * seen, _LEAST_SPREAD**2, _SPREAD**2)
+        return scores / (1 + spread * distance)[:, None] + np.outer(self._deep_odds(), mixed)
 
     def _deep_odds(self) -> Floats:
         """(cells,) the log likelihood ratio of its depth, for two cells of its state over one."""
@@ -171,11 +181,8 @@ class ExpressionModel:
         return candidate_splits(self.counts)
 
 
-def _spread(counts: WindowCounts, ratios: Floats) -> Floats:
-    """(clusters, clusters) how cells vary along the line between two, over one molecule's noise.
-
-    However deep a cell is, it can therefore favour one clone over another by only so many nats.
-    """
+def _apart(counts: WindowCounts, ratios: Floats) -> Floats:
+    """(clusters, clusters) squared distances, in standard deviations of one molecule's noise."""
     shares = ratios * counts.expected.mean(axis=0)
     roots = np.sqrt(shares / shares.sum(axis=1, keepdims=True))
-    return np.asarray(8 * _SPREAD**2 * (1 - roots @ roots.T).clip(0), np.float32)
+    return np.asarray(8 * (1 - roots @ roots.T).clip(0), np.float32)

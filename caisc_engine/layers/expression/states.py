@@ -21,6 +21,8 @@ _GENES, _CELLS, _COMPONENTS = 1200, 1500, 20
 _CENTROIDS = 400
 # Tuned. A state needs enough cells and molecules for its pseudobulk to be worth fitting.
 _MOST_STATES, _CELLS_PER_STATE, _MOLECULES_PER_STATE = 24, 12, 80_000
+# Conventional: however small its share of the cells, a batch may have this many.
+_STATES_PER_BATCH = 8
 
 
 @dataclass(frozen=True)
@@ -57,12 +59,26 @@ class Embedding:
         return _bound(rows, depth[cells], *molecules.entries, self.slot, self.knee)[:, :-1]
 
 
-def find_states(points: Floats, molecules: float) -> Ints:
-    """(cells,) from 0, by Ward's method and then k-means. `molecules` is the sample's total."""
-    most = min(_MOST_STATES, len(points) // _CELLS_PER_STATE, molecules // _MOLECULES_PER_STATE)
-    cluster, centroids = k_means(points, _CENTROIDS)
+def find_states(points: Floats, molecules: Floats, batch: Ints) -> Ints:
+    """(cells,) from 0, given each cell's molecules. No state spans two batches."""
+    state, count = np.empty(len(points), np.int64), 0
+    for own in (np.flatnonzero(batch == each) for each in np.unique(batch)):
+        most = max(_MOST_STATES * len(own) // len(points), _STATES_PER_BATCH)
+        state[own] = count + cluster(
+            points[own], min(most, molecules[own].sum() // _MOLECULES_PER_STATE)
+        )
+        count = state[own].max() + 1
+    return state
+
+
+def cluster(points: Floats, most: float) -> Ints:
+    """By Ward's method and then k-means."""
+    most = min(most, len(points) // _CELLS_PER_STATE)
+    if most < 2:
+        return np.zeros(len(points), np.int64)
+    nearest, centroids = k_means(points, _CENTROIDS)
     count = int(np.clip(most, 1, len(centroids)))
-    state = Pairwise.euclidean(centroids).agglomerate("ward.D2").cut(count)[cluster]
+    state = Pairwise.euclidean(centroids).agglomerate("ward.D2").cut(count)[nearest]
     return lloyd(points, mean_by_group(points, state), 3)[0]
 
 

@@ -1,0 +1,52 @@
+"""RNA cells of clones whose copy number is known from DNA, as in clonealign (Campbell et al. 2019).
+
+    observed_i ~ Multinomial(depth_i, proportional to expected_{s(i)} b copies_c^r)
+
+b is the baseline's error in each window. It starts at 1, so that the atlas tells which clones are
+present, and EM fits it with the clones' shares in each state. Diploid cells are one more clone.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy.special import softmax
+
+from caisc_engine.copy_number.neutral_level import RESPONSE
+from caisc_engine.copy_number.window_counts import WindowCounts
+from caisc_engine.core.aggregate import sum_by_group
+from caisc_engine.core.arrays import Bools, Floats
+from caisc_engine.core.sample import Segments
+from caisc_engine.genome.windows import Windows
+
+_STEPS = 15
+# Conventional: how many cells' worth of belief a state's shares of the clones start from.
+_STATE_PRIOR = 16.0
+
+
+def expected_log_ratios(segments: Iterable[Segments], windows: Windows) -> Floats:
+    """(clones, windows) in expression; 0 on a chromosome that has no segment.
+
+    X is left at 0 too, since a copy of it may be an inactive one.
+    """
+    by_gene = [np.append(x.log_ratio, 0)[x.loci.nearest(windows.features)] for x in segments]
+    return RESPONSE * windows.means(np.array(by_gene) * windows.features.autosomal())
+
+
+def clone_posteriors(counts: WindowCounts, log_ratios: Floats, is_reference: Bools) -> Floats:
+    """(cells, clones + 1) the last column is for diploid cells."""
+    ratios = np.exp(np.pad(log_ratios, ((0, 1), (0, 0))))
+    error, shares = np.ones(ratios.shape[1]), np.ones(len(ratios))
+    for _ in range(_STEPS):
+        posterior = softmax(counts.log_likelihoods(ratios * error) + np.log(shares), axis=1)
+        posterior[is_reference] = np.arange(len(ratios)) == len(log_ratios)
+        observed, expected = counts.weighted_pseudobulks(posterior.astype(np.float32)).swapaxes(
+            0, 1
+        )
+        expected = expected * ratios * error
+        expected *= (observed.sum(axis=1) / (expected.sum(axis=1) + 1e-9))[:, None]
+        error *= (observed.sum(axis=0) + 0.5) / (expected.sum(axis=0) + 0.5)
+        free = posterior * ~is_reference[:, None]
+        overall = (free.sum(axis=0) + 0.1) / (free.sum() + 0.1 * len(ratios))
+        others = sum_by_group(free, counts.state, len(counts.expected))[counts.state] - free
+        shares = others.clip(0) + _STATE_PRIOR * overall
+    return np.asarray(posterior)
