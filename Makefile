@@ -38,7 +38,10 @@ benchmark: $(UV)
 	$(RUN) --group benchmark python -m benchmarks
 
 accuracy: $(UV)
+	$(RUN) python -m benchmarks.expression_accuracy
 	$(RUN) python -m benchmarks.accuracy
+	$(RUN) python -m benchmarks.clone_accuracy
+	$(RUN) python -m benchmarks.variant_accuracy
 
 # The oldest reader that result.h5ad must open in.
 $(OLD_ANNDATA): | $(UV)
