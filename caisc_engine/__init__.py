@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from caisc_engine.errors import CaiscError, InputError, LimitError
     from caisc_engine.inputs import Inputs
+    from caisc_engine.notebook.annotation import annotate
     from caisc_engine.params import Params
     from caisc_engine.pipeline import run
     from caisc_engine.results import Result
@@ -27,6 +28,7 @@ __all__ = [
     "LimitError",
     "Params",
     "Result",
+    "annotate",
     "run",
     "score",
     "simulate_dna",
@@ -37,6 +39,7 @@ _MODULES = {
     "Inputs": "inputs",
     "Params": "params",
     "Result": "results",
+    "annotate": "notebook.annotation",
     "run": "pipeline",
     "score": "scoring",
     "Design": "simulate.design",

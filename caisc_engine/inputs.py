@@ -1,11 +1,20 @@
 """The input files of a job. The multipart fields and the CLI flags derive from this model."""
 
+import sys
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
+
+from pydantic import ValidatorFunctionWrapHandler, field_validator
 
 from caisc_engine.errors import InputError
 from caisc_engine.model import LayerName, Model
 from caisc_engine.params import Params
+
+
+def is_anndata(value: object) -> bool:
+    """Without importing anndata: whoever holds an AnnData has done so."""
+    return isinstance(value, getattr(sys.modules.get("anndata"), "AnnData", ()))
 
 
 class Inputs(Model):
@@ -56,15 +65,20 @@ class Inputs(Model):
     gene_sets: Path | None = None
     """A GMT file, for over-representation among differentially expressed genes."""
 
-    def given(self) -> dict[str, Path]:
-        """The inputs that are set, by name."""
+    @field_validator("expression", "reference", "bins", mode="wrap", check_fields=False)
+    @classmethod
+    def _anndata_for_h5ad(cls, value: Any, as_path: ValidatorFunctionWrapHandler) -> Any:
+        return value if is_anndata(value) else as_path(value)
+
+    def given(self) -> dict[str, Any]:
+        """The inputs that are set, by name: paths, or an AnnData in place of an .h5ad."""
         return {name: path for name, path in self if path is not None}
 
     def check_output(self, out: Path, params: Params) -> None:
         """Refuse to write an artifact over one of the inputs."""
         written = {(out / name).resolve() for name in params.wanted_artifacts()}
         for name, path in self.given().items():
-            if path.resolve() in written:
+            if not is_anndata(path) and path.resolve() in written:
                 message = (
                     f"The job would write its own {path.name} over this file. Use another `out`."
                 )

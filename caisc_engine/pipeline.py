@@ -3,7 +3,9 @@
 read -> Sample -> cell QC, layers -> assign cells to clones -> describe them -> Result -> artifacts
 """
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from caisc_engine.analysis import Analysis
 from caisc_engine.artifacts import RESULT_FILE
@@ -17,29 +19,37 @@ from caisc_engine.core.kernels import single_threaded_blas
 from caisc_engine.core.pairwise import check_job_size
 from caisc_engine.core.sample import Sample
 from caisc_engine.export import write_artifacts
-from caisc_engine.inputs import Inputs, check_input_set
+from caisc_engine.inputs import Inputs, check_input_set, is_anndata
 from caisc_engine.io import read_inputs
 from caisc_engine.layers.base import Job, Layer
 from caisc_engine.layers.registry import estimate_mib, layers_of, models_of, set_aside_empty_cells
+from caisc_engine.notebook.kept import keep_with_result
 from caisc_engine.params import Params
 from caisc_engine.results import Result
 from caisc_engine.summary import provenance, summarise, warn_of_cells_set_aside
 
+if TYPE_CHECKING:
+    from anndata import AnnData
+
 
 @single_threaded_blas()
 def run(
-    inputs: Inputs,
-    params: Params | None = None,
+    inputs: "Inputs | AnnData",
+    params: Params | Mapping[str, Any] | None = None,
     out: Path | None = None,
     on_progress: ProgressCallback | None = None,
     *,
     name: str | None = None,
+    keep: bool | None = None,
 ) -> Result:
     """Analyse a job's files. With `out`, write `result.json` and the artifacts there.
 
-    `name` goes into the result and the report's title.
+    `name` goes into the result and the report's title. An AnnData stands for `expression`.
+    With `keep`, the default if an input is an AnnData, the result holds on to the whole analysis,
+    counts included, for `Result.figure` and `Result.table`.
     """
-    params, journal = params or Params(), Journal(on_progress)
+    inputs = inputs if isinstance(inputs, Inputs) else Inputs(expression=inputs)
+    params, journal = Params.model_validate(params or {}), Journal(on_progress)
     check_input_set(inputs.given(), params)
     if out is not None:
         out = Path(out)
@@ -55,6 +65,8 @@ def run(
     else:
         analysis = analyse(sample, params, reading.labels, journal)
         result = analysis.result
+        in_memory = any(map(is_anndata, inputs.given().values()))
+        keep_with_result(analysis, whole=in_memory if keep is None else keep)
     result.inputs, result.provenance.sha256 = reading.report, reading.sha256
     result.name = name
 

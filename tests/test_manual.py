@@ -51,7 +51,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_python_example(tmp_path):
-    (example,) = blocks("docs/python-api.md", "python")
+    example = blocks("docs/python-api.md", "python")[0]
     (tmp_path / "example.py").write_text(example)
     shell("caisc simulate --cells 200 --out sample && python example.py", tmp_path)
     assert result_in(tmp_path).ari.fused > 0.9

@@ -27,7 +27,7 @@ def write_h5ad(analysis: Analysis, path: Path) -> None:
         # infercnvpy scales its colours by the extremes, which one NaN would spoil.
         data.obsm["X_cnv"] = np.nan_to_num(profiles.log2_ratio)
         data.obs["has_cnv"] = profiles.measured()
-        data.uns["cnv"] = _windows(profiles, analysis.description.profiles)
+        data.uns["cnv"] = cnv_metadata(profiles, analysis.description.profiles)
     data.write_h5ad(path)
 
 
@@ -49,7 +49,8 @@ def _for_pandas(column: Column, status: Sequence[str]) -> Any:
     return pd.Categorical(column, pd.Index(texts, dtype=object))
 
 
-def _windows(profiles: CellProfiles, clones: list[CloneProfile | None]) -> dict[str, Any]:
+def cnv_metadata(profiles: CellProfiles, clones: list[CloneProfile | None]) -> dict[str, Any]:
+    """`uns["cnv"]`."""
     loci = profiles.loci
     first = loci.boundaries()[:-1].tolist()
     return {

@@ -98,11 +98,15 @@ def _from_long_table(table: LongTable) -> Bins:
 
 
 def _from_h5ad(packed: Source) -> Bins:
+    from caisc_engine.io.formats.anndata_object import read_anndata
     from caisc_engine.io.formats.h5ad import read_h5ad
     from caisc_engine.io.formats.hdf5 import open_hdf5
 
-    with open_hdf5(packed) as (source, file):
-        matrix = read_h5ad(source, file)
+    if packed.adata is not None:
+        source, matrix = packed, read_anndata(packed)
+    else:
+        with open_hdf5(packed) as (source, file):
+            matrix = read_h5ad(source, file)
     positions = matrix.positions or regions(matrix.features)
     if positions is None:
         message = "`var` needs the columns chrom, start and end, or names such as chr1:1-500000."

@@ -132,8 +132,14 @@ def compressed(
     return matrix
 
 
+def make_writable(matrix: csr_array) -> None:
+    """Give a matrix that borrows a caller's arrays, which are read-only, its own."""
+    matrix.data, matrix.indices = (np.require(x, None, "W") for x in (matrix.data, matrix.indices))
+
+
 def keep_columns(matrix: csr_array, keep: Bools) -> csr_array:
     """Some columns of a matrix, moved up within its own arrays, which spoils the original."""
+    make_writable(matrix)
     places = np.where(keep, np.cumsum(keep) - 1, -1).astype(np.int32)
     indptr, count = np.zeros_like(matrix.indptr), 0
     for first in range(0, matrix.shape[0], 1024):

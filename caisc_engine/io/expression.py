@@ -93,11 +93,14 @@ def _only_hdf5(source: Source, files: list[Source]) -> Source:
 
 
 def _read_hdf5(packed: Source) -> Matrix:
+    from caisc_engine.io.formats.anndata_object import read_anndata
     from caisc_engine.io.formats.h5ad import read_h5ad
     from caisc_engine.io.formats.hdf5 import open_hdf5
     from caisc_engine.io.formats.loom import read_loom
     from caisc_engine.io.formats.tenx import read_10x_h5, tenx_groups
 
+    if packed.adata is not None:
+        return read_anndata(packed)
     with open_hdf5(packed) as (source, file):
         if tenx_groups(file):
             return read_10x_h5(source, file)

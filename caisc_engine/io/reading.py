@@ -48,7 +48,7 @@ _MOST_SAMPLES, _MOST_CLONES = 500, 100
 def read(inputs: Inputs, params: Params, journal: Journal) -> Reading:
     with TemporaryDirectory(prefix="caisc-read-") as scratch:
         context = Context(params, journal, Path(scratch))
-        sources = {name: Source(name, path, context) for name, path in inputs.given().items()}
+        sources = {name: Source.of(name, given, context) for name, given in inputs.given().items()}
         digests = start_digests(sources)
         sample, labels = _Reader(sources, context, params).read()
     return Reading(sample, labels, context.report, digests)

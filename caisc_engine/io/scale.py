@@ -5,6 +5,7 @@ from scipy.sparse import csr_array
 
 from caisc_engine.core.arrays import Floats
 from caisc_engine.core.kernels import in_blocks
+from caisc_engine.io.entries import make_writable
 from caisc_engine.io.matrix import Matrix
 from caisc_engine.params.reading import ExpressionScale
 
@@ -36,6 +37,7 @@ def to_counts(matrix: Matrix) -> None:
     source.note(f"Values are {scale} of counts or TPM; the logarithm was undone.")
     undone = [_undone(cell, scale) for cell in _sampled_cells(matrix.values)]
     was_whole = _distance_from_whole(undone) < _TOLERANCE
+    data = matrix.values.data = np.require(data, None, "W")
     for start in range(0, len(data), _BLOCK):
         counts = _undone(data[start : start + _BLOCK], scale)
         data[start : start + _BLOCK] = counts.round() if was_whole else counts
@@ -47,6 +49,7 @@ def _checked_largest(matrix: Matrix) -> float:
     if np.isnan(smallest):
         missing = np.isnan(data)
         matrix.source.warn("missing_values", f"{missing.sum():,} missing values were read as 0.")
+        data = matrix.values.data = np.require(data, None, "W")
         data[missing] = 0
         smallest, largest = _extremes(data)
     if smallest < 0:
@@ -59,6 +62,7 @@ def _checked_largest(matrix: Matrix) -> float:
     if np.isinf(largest):
         raise matrix.fault("bad_value", int(data.argmax()), "is not finite.")
     if smallest == 0:
+        make_writable(matrix.values)
         matrix.values.eliminate_zeros()
     return float(largest)
 

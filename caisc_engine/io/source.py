@@ -16,6 +16,7 @@ from isal import igzip, isal_zlib
 
 from caisc_engine.core.journal import Journal
 from caisc_engine.errors import InputError, LimitError, is_disk_full
+from caisc_engine.inputs import is_anndata
 from caisc_engine.io.limits import MIB, ReadLimits
 from caisc_engine.io.signatures import DESCRIPTIONS, SIGNATURES, Kind, unread_format
 from caisc_engine.params.reading import ReadingParams
@@ -54,6 +55,14 @@ class Source:
     context: Context
     member: str | None = None
     """The file's name inside its archive or folder."""
+    adata: Any = None
+    """An AnnData that stands in for an .h5ad; `path` then leads nowhere."""
+
+    @classmethod
+    def of(cls, name: str, given: Any, context: Context) -> "Source":
+        if is_anndata(given):
+            return cls(name, Path("<AnnData>"), context, adata=given)
+        return cls(name, given, context)
 
     @property
     def limits(self) -> ReadLimits:
@@ -110,6 +119,8 @@ class Source:
 
     def check_unpacked(self, size: int, packed: int | None = None) -> None:
         """Refuse `size` bytes that came from `packed` bytes, or else from the whole file."""
+        if self.adata is not None:
+            return
         self.check_limit("max_unpacked_bytes", size, "bytes once unpacked")
         expansion = (size - 64 * MIB) // max(packed or self._size, 1)
         self.check_limit("max_expansion", expansion, "bytes unpacked for each byte of the file")
@@ -143,6 +154,8 @@ class Source:
 
     @cached_property
     def kind(self) -> Kind:
+        if self.adata is not None:
+            return "hdf5"
         if self.path.is_dir():
             return "folder"
         if self.path.is_fifo():

@@ -1,12 +1,14 @@
 """The result of a job, as `result.json` and the HTTP API give it."""
 
-from typing import Literal
+from importlib import import_module
+from typing import Any, Literal
 
 from caisc_engine.model import LayerName, Model
 from caisc_engine.params import Params
 from caisc_engine.params.clustering import Method
 from caisc_engine.results.clones import Call, Clone, CloneTree, DifferentialExpression, Sex
 from caisc_engine.results.clustering import AriReport, Concordance, KSelection, NearSplit, Split
+from caisc_engine.results.display import as_html, as_lines
 from caisc_engine.results.dna import DnaReport
 from caisc_engine.results.inputs import InputReport
 
@@ -47,6 +49,10 @@ class Provenance(Model):
 
 
 class Result(Model):
+    # What `run` leaves for notebooks. Unlike a private attribute, a slot is not compared, copied or
+    # pickled.
+    __slots__ = ("_kept",)
+
     name: str | None = None
     """The job's name, if it was given one."""
     method: Method
@@ -74,3 +80,20 @@ class Result(Model):
     timings: dict[str, float] = {}
     """Seconds per stage."""
     provenance: Provenance
+
+    # These load their modules on first use, since the API process has no use for the engine.
+    def table(self, name: str) -> Any:
+        """A pandas DataFrame: `cells`, `clones`, `events`, `markers`, or a `.tsv` artifact."""
+        return import_module("caisc_engine.notebook.tables").table(self, name)
+
+    def figure(self, name: str = "heatmap") -> Any:
+        """A matplotlib Figure, by its name among the artifacts."""
+        return import_module("caisc_engine.notebook.figures").figure(self, name)
+
+    def __repr__(self) -> str:
+        return as_lines(self)
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        return as_html(self)

@@ -4,11 +4,10 @@ from collections import Counter
 
 from caisc_cli.terminal import say, show_table, warn
 from caisc_engine.results import CellStatus, Result
-from caisc_engine.results.clones import Clone
 from caisc_engine.results.clustering import AriReport
+from caisc_engine.results.display import leading_events
 from caisc_engine.results.inputs import InputReport
 
-_MOST_EVENTS = 5
 _MOST_LABELS = 15
 _SET_ASIDE: dict[CellStatus, str] = {
     "reference": "reference",
@@ -45,15 +44,8 @@ def _show_clones(result: Result) -> None:
     say(f"Layer weights: {weights}\n")
     show_table(
         ["Clone", "Cells", "Call", "Markers", "Events"],
-        ([c.id, c.size, c.call or "", c.marker_count, _events(c)] for c in result.clones),
+        ([c.id, c.size, c.call or "", c.marker_count, leading_events(c)] for c in result.clones),
     )
-
-
-def _events(clone: Clone) -> str:
-    """Those that set the clone apart come first."""
-    events = sorted(clone.events, key=lambda event: len(event.clones))
-    more = f" and {len(events) - _MOST_EVENTS} more" if len(events) > _MOST_EVENTS else ""
-    return ", ".join(event.label for event in events[:_MOST_EVENTS]) + more
 
 
 def _show_ari(ari: AriReport) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import h5py
 import numpy as np
+from scipy.sparse import issparse
 
 from caisc_engine.core.arrays import Floats
 from caisc_engine.io.source import Source, examples, shown
@@ -92,22 +93,30 @@ def _parts(whole: set[str], best: str, total: Callable[[str], float]) -> list[st
 
 
 def _width(stored: Any) -> int:
-    return int((stored.shape if isinstance(stored, h5py.Dataset) else stored.attrs["shape"])[1])
+    return int((stored.attrs["shape"] if isinstance(stored, h5py.Group) else stored.shape)[1])
+
+
+def _values(stored: Any) -> Any:
+    """A dense matrix as it is, and the vector of a sparse one's entries."""
+    if isinstance(stored, h5py.Group):
+        return stored["data"]
+    return stored.data if issparse(stored) else stored
 
 
 def _first_values(stored: Any) -> Floats:
-    if isinstance(stored, h5py.Dataset):
+    stored = _values(stored)
+    if stored.ndim > 1:
         rows = _SAMPLED_VALUES // max(stored.shape[1], 1) + 1
         values = stored[:rows, :_SAMPLED_VALUES].ravel()
         # The first genes of a loom file may have no counts at all.
         values = np.append(values, stored[:_SAMPLED_ROWS, :1])
     else:
-        values = stored["data"][:_SAMPLED_VALUES]
+        values = stored[:_SAMPLED_VALUES]
     return values[np.isfinite(values)].astype(np.float64)
 
 
 def _total(source: Source, stored: Any) -> float:
-    values = stored if isinstance(stored, h5py.Dataset) else stored["data"]
+    values = _values(stored)
     source.check_unpacked(values.nbytes)
     step = max(_BLOCK_VALUES * len(values) // max(values.size, 1), 1)
     blocks = (values[first : first + step] for first in range(0, len(values), step))

@@ -101,7 +101,7 @@ def read_dense(source: Source, dataset: h5py.Dataset, by_cell: bool = True) -> c
     source.check_shape(*(dataset.shape if by_cell else (width, height)))
     source.check_unpacked(dataset.nbytes)
     entries = Entries(source)
-    chunk_rows = dataset.chunks[0] if dataset.chunks else 1
+    chunk_rows = dataset.chunks[0] if getattr(dataset, "chunks", None) else 1
     step = max(_BLOCK_VALUES // max(width, 1) // chunk_rows, 1) * chunk_rows
     step = min(step, max(32 * _BLOCK_VALUES // max(width, 1), 1))
     for first in range(0, height, step):

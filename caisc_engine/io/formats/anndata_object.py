@@ -1,0 +1,73 @@
+"""An AnnData in memory, read as its file would be. Its arrays are shared, and never written to."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from caisc_engine.io.formats.count_layers import count_layers
+from caisc_engine.io.formats.h5ad import Frame, as_matrix
+from caisc_engine.io.formats.hdf5 import read_dense
+from caisc_engine.io.matrix import Matrix
+from caisc_engine.io.source import Source
+
+
+def read_anndata(source: Source) -> Matrix:
+    source.report.format = "AnnData"
+    adata = source.adata
+    held = {"X": adata.X, **adata.layers, "raw": None if adata.raw is None else adata.raw.X}
+    stored = {name: _loaded(x) for name, x in held.items() if name and x is not None}
+    names = count_layers(source, stored)
+    obs, var = (
+        _Table(source, adata.obs),
+        _Table(source, (adata.raw if "raw" in names else adata).var),
+    )
+    return as_matrix(source, obs, var, (_as_csr(source, stored[name]) for name in names))
+
+
+def _loaded(matrix: Any) -> Any:
+    """A backed sparse matrix, or one of Dask, has to be fetched."""
+    if hasattr(matrix, "to_memory"):
+        return matrix.to_memory()
+    return matrix.compute() if hasattr(matrix, "compute") else matrix
+
+
+def _as_csr(source: Source, matrix: Any) -> csr_array:
+    """Only what is not yet in the engine's form (CSR, float32, int32 and sorted) is converted."""
+    if not issparse(matrix):
+        return read_dense(source, matrix)
+    source.check_shape(matrix.shape[0], matrix.shape[1], matrix.nnz)
+    rows = csr_array(matrix)
+    arrays = (
+        rows.data.astype(np.float32, copy=False),
+        rows.indices.astype(np.int32, copy=False),
+        rows.indptr.astype(np.int32),
+    )
+    if not rows.has_canonical_format:
+        rows = csr_array(arrays, shape=rows.shape, copy=True)
+        rows.sum_duplicates()
+        return rows
+    return csr_array((*map(_read_only, arrays[:2]), arrays[2]), shape=rows.shape)
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """A step that would write to the user's array must then copy it, or fail."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+class _Table(Frame):
+    """A data frame of pandas."""
+
+    def __init__(self, source: Source, frame: Any) -> None:
+        columns = {str(title): column for title, column in frame.items()}
+        index = "_index"
+        super().__init__(source, {**columns, index: frame.index.to_series()}, list(columns), index)
+
+    def _read(self, item: Any) -> list[str]:
+        def text(value: object) -> str:
+            return value.strip() if isinstance(value, str) else str(value).removesuffix(".0")
+
+        pairs = zip(item.tolist(), item.isna().tolist(), strict=True)
+        return ["" if missing else text(value) for value, missing in pairs]

@@ -1,0 +1,106 @@
+"""A result written into the user's own AnnData, laid out as `result.h5ad` is."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from caisc_engine.core.arrays import Ints
+from caisc_engine.errors import InputError
+from caisc_engine.export.h5ad import cnv_metadata
+from caisc_engine.io.cell_names import match
+from caisc_engine.io.source import examples
+from caisc_engine.notebook import tables
+from caisc_engine.notebook.kept import kept_with
+from caisc_engine.report import palette
+from caisc_engine.results import Result
+
+_ABSENT = "not_analysed"
+
+
+def annotate(adata: AnnData, result: Result, prefix: str = "") -> None:
+    """Write each cell's clone, call and other fields into `obs`, and its profile into `obsm`.
+
+    Cells are matched by name. A later call with the same `prefix` replaces what this one wrote.
+    Anything else that has one of the names is kept, with `_original` after it.
+    """
+    rows = _rows(adata, result)
+    cells = tables.cells(result).reset_index(drop=True).reindex(rows).set_axis(adata.obs_names)
+    cells["status"] = cells["status"].fillna(_ABSENT)
+    obs = {
+        name: _for_scanpy(name, column, cells["status"])
+        for name, column in cells.items()
+        if name == "clone" or column.notna().any()
+    }
+    colours = [
+        palette.clone_colour(int(group)) if group.isdecimal() else palette.grey(at)
+        for at, group in enumerate(obs["clone"].categories)
+    ]
+    entries: dict[tuple[str, str], Any] = {("obs", prefix + x): obs[x] for x in obs}
+    entries["uns", f"{prefix}clone_colors"] = colours
+    if profiles := (kept := kept_with(result)).cell_profiles:
+        measured = profiles.measured()[rows] & (rows >= 0)
+        entries["obs", f"{prefix}has_cnv"] = measured
+        entries["obsm", f"X_{prefix}cnv"] = np.where(
+            measured[:, None], profiles.log2_ratio[rows], 0
+        )
+        entries["uns", f"{prefix}cnv"] = cnv_metadata(profiles, kept.clone_profiles)
+    written = _replace(adata, entries, adata.uns.get(f"{prefix}caisc", {}).get("written", []))
+    summary = result.model_dump_json(exclude={"cells"})
+    adata.uns[f"{prefix}caisc"] = {"result": summary, "written": written}
+
+
+def _rows(adata: AnnData, result: Result) -> Ints:
+    """(observations,) each one's place in `result.cells`, or -1."""
+    if not adata.obs_names.is_unique:
+        twice = examples(adata.obs_names[adata.obs_names.duplicated()])
+        raise InputError("duplicate_cell", f"Cells occur twice: {twice}. Give each its own name.")
+    places = {cell.id: row for row, cell in enumerate(result.cells)}
+    names = [str(name).strip() for name in adata.obs_names]
+    known = match(names, places).pairs if places else {}
+    if not known:
+        raise InputError(
+            "no_common_cells",
+            f"The AnnData has the cells {examples(names)}, and the result "
+            f"{examples(places) or 'none'}. Give `obs_names` the names of the job's cells.",
+        )
+    return np.array([places[known[name]] if name in known else -1 for name in names])
+
+
+def _for_scanpy(name: str, column: pd.Series, status: pd.Series) -> Any:
+    """Clones and text become categories. A cell with no clone goes by its status."""
+    if name.endswith("clone"):
+        groups = status.replace("assigned", "none").where(column.isna())
+        # `rank_genes_groups` refuses a group of one cell, but passes over a missing value.
+        groups = groups.where(groups.duplicated(keep=False))
+        order = [*map(str, sorted(column.dropna().unique())), *sorted(groups.dropna().unique())]
+        column = groups.where(column.isna(), column.astype(str))
+    elif pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy()
+    else:
+        order = sorted(column.dropna().unique())
+    return pd.Categorical(column, pd.Index(order, dtype=object))
+
+
+def _replace(adata: AnnData, entries: dict[tuple[str, str], Any], earlier: Any) -> list[str]:
+    """Remove the `earlier` entries, such as `obs/clone`, write these, and return their names."""
+    for slot, key in (entry.split("/", 1) for entry in earlier):
+        if key in getattr(adata, slot):
+            del getattr(adata, slot)[key]
+        if slot == "obs":
+            adata.uns.pop(f"{key}_colors", None)
+    written = []
+    for (slot, key), value in entries.items():
+        if key in (place := getattr(adata, slot)):
+            if slot == "obs" and not key.endswith("clone") and list(place[key]) == list(value):
+                continue  # The job read this very column, as it does that of the samples.
+            aside = f"{key}_original"
+            while aside in place:
+                aside += "_"
+            place[aside] = place[key]
+            warnings.warn(f"Your {slot}[{key!r}] is now {slot}[{aside!r}].", stacklevel=3)
+        getattr(adata, slot)[key] = value
+        written.append(f"{slot}/{key}")
+    return written

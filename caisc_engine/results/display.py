@@ -1,0 +1,67 @@
+"""A result in a few lines, as a prompt or a notebook shows it."""
+
+from collections import Counter
+from html import escape
+from typing import TYPE_CHECKING
+
+from caisc_engine.results.clones import Clone
+
+if TYPE_CHECKING:
+    from caisc_engine.results import Result
+
+_MOST_EVENTS = 5
+_MOST_CLONES = 20
+_TITLES = ["Clone", "Cells", "Call", "Certainty", "Markers", "Events"]
+
+
+def leading_events(clone: Clone) -> str:
+    """Those that set the clone apart come first."""
+    events = sorted(clone.events, key=lambda event: len(event.clones))
+    more = f" and {len(events) - _MOST_EVENTS} more" if len(events) > _MOST_EVENTS else ""
+    return ", ".join(event.label for event in events[:_MOST_EVENTS]) + more
+
+
+def as_lines(result: "Result") -> str:
+    rows = _rows(result)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    table = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join([_headline(result), *table, *_notes(result)])
+
+
+def as_html(result: "Result") -> str:
+    def tagged(tag: str, texts: list[str]) -> str:
+        return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)
+
+    rows = (f"<tr>{tagged('td' if at else 'th', row)}</tr>" for at, row in enumerate(_rows(result)))
+    table = f"<table>{''.join(rows)}</table>"
+    # Jupyter would typeset what lies between two dollar signs of a user's text.
+    opening = '<div class="tex2jax_ignore mathjax_ignore">'
+    return f"{opening}{tagged('p', [_headline(result)])}{table}{tagged('p', _notes(result))}</div>"
+
+
+def _headline(result: "Result") -> str:
+    title = f"Result {result.name!r}" if result.name else "Result"
+    if not result.k:
+        return f"{title} of a dry run: see its `inputs`"
+    counts = Counter(cell.status for cell in result.cells if cell.status != "assigned")
+    others = "".join(f", {count:,} {status}" for status, count in counts.most_common())
+    assigned = sum(clone.size for clone in result.clones)
+    return f"{title}: {result.k} clone{'s' * (result.k != 1)} among {assigned:,} cells{others}"
+
+
+def _rows(result: "Result") -> list[list[str]]:
+    rows = [
+        [x.id, f"{x.size:,}", x.call or "", x.certainty or "", x.marker_count, leading_events(x)]
+        for x in result.clones[:_MOST_CLONES]
+    ]
+    return [_TITLES, *([*map(str, row)] for row in rows)] if rows else []
+
+
+def _notes(result: "Result") -> list[str]:
+    more = len(result.clones) - _MOST_CLONES
+    problems = result.inputs.problems if result.inputs else []
+    return [
+        *[f"and {more} more"] * (more > 0),
+        *(f"Error: {problem.detail}" for problem in problems),
+        *(f"Warning: {warning.message}" for warning in result.warnings),
+    ]
