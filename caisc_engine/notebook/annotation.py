@@ -94,7 +94,7 @@ def _replace(adata: AnnData, entries: dict[tuple[str, str], Any], earlier: Any) 
     written = []
     for (slot, key), value in entries.items():
         if key in (place := getattr(adata, slot)):
-            if slot == "obs" and not key.endswith("clone") and list(place[key]) == list(value):
+            if slot == "obs" and not key.endswith("clone") and _agrees(place[key], value):
                 continue  # The job read this very column, as it does that of the samples.
             aside = f"{key}_original"
             while aside in place:
@@ -104,3 +104,8 @@ def _replace(adata: AnnData, entries: dict[tuple[str, str], Any], earlier: Any) 
         getattr(adata, slot)[key] = value
         written.append(f"{slot}/{key}")
     return written
+
+
+def _agrees(theirs: pd.Series, ours: Any) -> bool:
+    known = ~pd.isna(ours)
+    return [*map(str, theirs[known])] == [*map(str, ours[known])]

@@ -17,12 +17,15 @@ from caisc_engine.results.clones import Clone, Event, Marker
 
 _INDEXES = ("id", "cell", "gene", "variant", "feature")
 # These may hold nothing but digits, or the name `NA`.
-_NAMES = (*_INDEXES, "symbol", "name")
-_LISTS = ("marks", "against", "clones")
+_NAMES = (*_INDEXES, "symbol")
+# These may hold nothing but digits, and there `NA` is a missing value.
+_TEXTS = ("sample", "label", "name", "clone_name", "marks", "against", "clones")
 
 
 def cells(result: Result) -> pd.DataFrame:
     frame = _frame(map(dict, result.cells), Cell.model_fields).set_index("id")
+    if names := {clone.id: clone.name for clone in result.clones if clone.name}:
+        frame["clone_name"] = [names.get(cell.clone or 0) for cell in result.cells]
     by_layer = pd.DataFrame(frame.pop("layer_clones").tolist(), frame.index, dtype="Int64")
     return frame.astype({"clone": "Int64", "confidence": float}).join(by_layer.add_suffix("_clone"))
 
@@ -70,9 +73,11 @@ def table(result: Result, name: str) -> pd.DataFrame:
             path,
             sep="\t",
             converters=dict.fromkeys(_NAMES, without_guard),
-            dtype=dict.fromkeys(_LISTS, str),
+            dtype=dict.fromkeys(_TEXTS, str),
             na_values=[MISSING],
             keep_default_na=False,
             low_memory=False,
         ).rename(columns=without_guard)
+    for column in frame.columns.intersection(_TEXTS):
+        frame[column] = frame[column].map(without_guard, na_action="ignore")
     return frame.set_index(frame.columns[0]) if frame.columns[0] in _INDEXES else frame

@@ -50,11 +50,12 @@ def _headline(result: "Result") -> str:
 
 
 def _rows(result: "Result") -> list[list[str]]:
-    rows = [
-        [x.id, f"{x.size:,}", x.call or "", x.certainty or "", x.marker_count, leading_events(x)]
-        for x in result.clones[:_MOST_CLONES]
-    ]
-    return [_TITLES, *([*map(str, row)] for row in rows)] if rows else []
+    def row(clone: Clone) -> list[str]:
+        title = f"{clone.id} ({clone.name})" if clone.name else str(clone.id)
+        verdicts = clone.call or "", clone.certainty or ""
+        return [title, f"{clone.size:,}", *verdicts, str(clone.marker_count), leading_events(clone)]
+
+    return [_TITLES, *map(row, result.clones[:_MOST_CLONES])] if result.clones else []
 
 
 def _notes(result: "Result") -> list[str]:

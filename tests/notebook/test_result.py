@@ -148,3 +148,20 @@ def test_a_result_is_read_and_shown_without_numerical_libraries(result, folder):
         "assert not {'numpy', 'pandas', 'anndata'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], cwd=folder, check=True)
+
+
+def test_samples_given_clones_and_a_reference_in_memory(adata):
+    is_normal = adata.obs.cell_type == "normal"
+    normal, tumour = adata[is_normal].copy(), adata[~is_normal].copy()
+    tumour.obs["sample"] = np.arange(tumour.n_obs) % 2
+    tumour.obs["given"] = "=" + tumour.obs.truth
+    inputs = Inputs(expression=tumour, reference=normal)
+    result = run(inputs, {"samples_column": "sample", "clones_column": "given"})
+    assert {clone.baseline for clone in result.clones} == {"reference"}
+    annotate(tumour, result)
+    obs = tumour.obs.dropna(subset=["given", "clone_name"])
+    assert len(obs) > 100 and obs.clone_name.tolist() == obs.given.tolist()
+    assert "sample_original" not in obs and "(=A)" in repr(result)
+    frequencies = result.table("clone_frequencies")
+    assert set(frequencies["sample"]) == {"0", "1"}
+    assert set(frequencies["name"]) == set(result.table("clones")["name"]) == set(obs.given)
