@@ -27,7 +27,7 @@ def as_anndata(sample: Sample) -> anndata.AnnData:
         },
         index=expression.genes,
     )
-    groups = np.where(sample.is_reference(expression.cells), REFERENCE, "tumour")
+    groups = np.where(sample.cells.is_reference[expression.rows], REFERENCE, "tumour")
     cells = pd.DataFrame({"group": groups}, index=expression.cells)
     return anndata.AnnData(csr_matrix(expression.counts), cells, genes)
 
