@@ -1,11 +1,13 @@
 """From the stages' arrays to the result that users read."""
 
+import gc
 import platform
 from collections import Counter
 from functools import cache
 from importlib.metadata import version
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from caisc_engine.clones.describe import Description
 from caisc_engine.clones.samples import add_samples
@@ -24,6 +26,7 @@ from caisc_engine.scoring import score
 
 # Conventional: the stability of a firm clone, and of a fair one.
 _FIRM, _FAIR = 0.9, 0.8
+_CELLS = TypeAdapter(list[Cell])
 
 
 def summarise(
@@ -88,22 +91,30 @@ def warn_of_cells_set_aside(cells: CellTable, journal: Journal) -> None:
 def _cells(
     cells: CellTable, assignment: Assignment, diagnostics: Diagnostics, description: Description
 ) -> list[Cell]:
-    clones = assignment.clone.tolist()
+    clones, status = assignment.clone.tolist(), cells.status.tolist()
     confidence = None if assignment.confidence is None else assignment.confidence.round(4).tolist()
-    by_layer = {layer: own.tolist() for layer, own in diagnostics.layer_clones.items()}
-    return [
-        Cell(
-            id=name,
-            clone=clones[cell] or None,
-            confidence=confidence[cell] if confidence and clones[cell] else None,
-            status=cells.status[cell],
-            reason=cells.reasons.get(cell),
-            sample=cells.samples.get(name),
-            call=description.calls[cell],
-            layer_clones={layer: own[cell] for layer, own in by_layer.items() if own[cell]},
-        )
+    by_layer = [(layer, own.tolist()) for layer, own in diagnostics.layer_clones.items()]
+    fields = (
+        {
+            "id": name,
+            "clone": clones[cell] or None,
+            "confidence": confidence[cell] if confidence and clones[cell] else None,
+            "status": status[cell],
+            "reason": cells.reasons.get(cell),
+            "call": description.calls[cell],
+            "layer_clones": {layer: own[cell] for layer, own in by_layer if own[cell]},
+            "sample": cells.samples.get(name),
+        }
         for cell, name in enumerate(cells.names)
-    ]
+    )
+    # None of this is garbage, and the collector's passes over it would double the time.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _CELLS.validate_python(fields)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _certainty(clone: Clone, splits: list[Split], tree: CloneTree | None) -> Certainty | None:

@@ -14,7 +14,8 @@ from caisc_engine.copy_number import admm, poisson_tv
 from caisc_engine.copy_number.segments import noise_penalty
 from caisc_engine.core.journal import Journal
 from caisc_engine.core.sample import BinCounts, Sample
-from caisc_engine.core.trees import MOST_CELLS, neighbour_joining
+from caisc_engine.core.trees import neighbour_joining
+from caisc_engine.export.trees import MOST_CELLS
 from caisc_engine.layers.dna.cells import fit_cells
 from caisc_engine.layers.dna.figures import cell_distances
 from caisc_engine.params import Params

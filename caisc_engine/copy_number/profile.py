@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from caisc_engine.core.aggregate import mean_by_group
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.loci import Loci
 from caisc_engine.genome.windows import Windows
@@ -101,21 +102,39 @@ class CellProfiles:
     """Every cell's copy number in one set of windows, for figures and exports."""
 
     windows: Windows
-    log2_ratio: Floats
-    """(cells, windows) float32, following the cell table; NaN for a cell that was not measured."""
+    values: Floats
+    """(measured cells, windows) float32 log2 ratios. An empty droplet takes no room."""
+    index: Ints
+    """(cells,) each one's row of `values`; -1 if it was not measured."""
 
     @classmethod
     def of(cls, sources: Sequence[CopyNumber], cells: int) -> "CellProfiles":
         """In the windows of the source with the most cells. A later source has the last word."""
         windows = max(reversed(sources), key=lambda source: len(source.rows)).windows
-        log2_ratio = np.full((cells, len(windows)), np.nan, np.float32)
+        parts, index = list[Floats](), np.full(cells, -1)
         for source in sources:
-            if source.windows is windows:
-                log2_ratio[source.rows] = source.log2_ratio
-            else:
-                nearest = source.windows.loci.nearest(windows.loci)
-                log2_ratio[source.rows] = source.log2_ratio[:, nearest] * (nearest >= 0)
-        return cls(windows, log2_ratio)
+            index[source.rows] = sum(map(len, parts)) + np.arange(len(source.rows))
+            nearest = source.windows.loci.nearest(windows.loci)
+            own = source.log2_ratio
+            parts.append(own if source.windows is windows else own[:, nearest] * (nearest >= 0))
+        return cls(windows, parts[0] if len(parts) == 1 else np.vstack(parts), index)
+
+    @property
+    def log2_ratio(self) -> Floats:
+        """(cells, windows) a copy that follows the cell table, with NaN for unmeasured cells."""
+        return self.by_cell(self.values)
+
+    def by_cell(self, values: Floats) -> Floats:
+        """The same for figures that have the rows of `values`."""
+        spread = values[self.index]
+        spread[self.index < 0] = np.nan
+        return spread
+
+    def means(self, group: Ints, groups: int) -> Floats:
+        """(groups, windows) given each cell's group, or -1."""
+        own = np.full(len(self.values), -1)
+        own[self.index[self.measured()]] = group[self.measured()]
+        return mean_by_group(self.values, own, groups)
 
     @property
     def loci(self) -> Loci:
@@ -128,7 +147,7 @@ class CellProfiles:
         return self.windows.means(np.array(levels))
 
     def measured(self) -> Bools:
-        return ~np.isnan(self.log2_ratio[:, 0])
+        return self.index >= 0
 
 
 def choose_sources(sources: Sequence[CopyNumber], clone: Ints, k: int) -> Ints:

@@ -16,11 +16,17 @@ def sum_by_group(
 
     `group` is (cells,), and -1 for a cell that counts in none.
     """
-    rows = np.flatnonzero(group >= 0)
     weights = np.ones(len(group)) if weight is None else weight.astype(np.float64)
     if isinstance(values, np.ndarray):
-        members = (weights[rows].astype(np.result_type(values, np.float32)), (group[rows], rows))
-        return np.asarray(csr_array(members, (groups, len(group))) @ values)
+        dense = np.ascontiguousarray(values, np.result_type(values, np.float32))
+        sums = np.zeros((groups, *dense.shape[1:]), dense.dtype)
+        if len(dense) != len(group) or group.max(initial=-1) >= groups:
+            raise ValueError("Every row needs a group, and every group a sum.")
+        if sums.size and dense.size:
+            flat = dense.reshape(len(dense), -1), sums.reshape(groups, -1)
+            _add_dense(group.astype(np.int64), weights.astype(dense.dtype), *flat)
+        return sums
+    rows = np.flatnonzero(group >= 0)
     # In order of group, a block of cells touches few rows of the sums.
     rows = rows[np.argsort(group[rows], kind="stable")]
     entries = (values.indptr, values.indices, values.data)
@@ -49,6 +55,15 @@ def mean_by_group(values: Floats, group: Ints, groups: int | None = None) -> Flo
 def renumber(labels: Ints) -> Ints:
     """From 0, with none unused."""
     return np.unique(labels, return_inverse=True)[1]
+
+
+@kernel
+def _add_dense(group: Ints, weight: Floats, values: Floats, sums: Floats) -> None:
+    for row in range(len(group)):
+        if group[row] >= 0:
+            into, own, scale = sums[group[row]], values[row], weight[row]
+            for feature in range(len(into)):
+                into[feature] += own[feature] * scale
 
 
 @kernel

@@ -1,9 +1,10 @@
 """The table of a job's cells. Known labels are not in it, so they cannot reach the clustering."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -81,9 +82,13 @@ class CellTable:
         return [self.names[row] for row in rows.tolist()]
 
     def set_aside(self, row: int, status: CellStatus, reason: str) -> None:
+        self.set_all_aside(np.array([row]), status, [reason])
+
+    def set_all_aside(self, rows: Ints, status: CellStatus, reasons: Iterable[str]) -> None:
         """The first reason to set a cell aside stands."""
-        if self.status[row] == "assigned":
-            self.status[row], self.reasons[int(row)] = status, reason
+        fresh = self.status[rows] == "assigned"
+        self.status[rows[fresh]] = status
+        self.reasons.update(compress(zip(rows.tolist(), reasons, strict=True), fresh.tolist()))
 
     def release(self, rows: Ints) -> None:
         """Take cells out of the reference, so that they are clustered."""

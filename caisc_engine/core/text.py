@@ -3,12 +3,21 @@
 import re
 
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)\s*[=+\-@]")
+_MAY_BE_FORMULA = re.compile(r"\x00[\s=+\-@]")
 _NEEDS_QUOTES = re.compile(r'["\t\r\n]')
 
 
 def without_guard(field: str) -> str:
     """The text that `as_text` was given, from a field that a CSV reader has unquoted."""
     return field[1:] if field.startswith("'") and _FORMULA.match(field[1:]) else field
+
+
+def as_texts(texts: list[str]) -> list[str]:
+    """The same for many. Hardly any needs a change, which one look at them all shows."""
+    joined = "\0" + "\0".join(texts)
+    if _MAY_BE_FORMULA.search(joined) or any(mark in joined for mark in '"\t\r\n'):
+        return list(map(as_text, texts))
+    return texts
 
 
 def as_text(text: str) -> str:

@@ -26,7 +26,7 @@ def write_arms(analysis: Analysis, path: Path) -> None:
     assert profiles is not None
     arms = arm_features(profiles.loci, analysis.sample.genome)
     weights = np.column_stack([inside / inside.sum() for _, inside in arms]).astype(np.float32)
-    means = (profiles.log2_ratio @ weights).round(3) + 0  # adding 0 turns -0 into 0
+    means = profiles.by_cell(profiles.values @ weights).round(3) + 0  # adding 0 turns -0 into 0
     write_matrix(path, {"id": analysis.cells.names}, [arm.name for arm, _ in arms], means)
 
 

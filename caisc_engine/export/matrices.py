@@ -28,6 +28,6 @@ def _as_ratios(analysis: Analysis) -> Profiles:
     profiles = analysis.description.cell_profiles
     assert profiles is not None
     measured = np.flatnonzero(profiles.measured())
-    ratios = profiles.log2_ratio[measured]
+    ratios = profiles.values[profiles.index[measured]]
     cells = analysis.cells.names_of(measured)
     return Profiles(cells, profiles.windows.labels(), np.exp2(ratios, out=ratios))

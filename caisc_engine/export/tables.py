@@ -10,7 +10,7 @@ import orjson
 from numpy.typing import NDArray
 
 from caisc_engine.core.arrays import Ints
-from caisc_engine.core.text import as_text
+from caisc_engine.core.text import as_text, as_texts
 
 Column = NDArray[Any] | Sequence[str | None]
 """Numbers or flags as an array, text as a list. NaN, a masked value and None are written as NA."""
@@ -69,15 +69,14 @@ def write_rows(file: BufferedIOBase, header: list[str], columns: Sequence[Column
 def _encoded(column: Sequence[str | None] | Coded) -> NDArray[np.object_]:
     if isinstance(column, Coded):
         return _encoded(column.texts)[column.codes]
-    # Most text columns repeat a few words.
-    written = {text: (MISSING if text is None else as_text(text)).encode() for text in set(column)}
-    return np.array([written[text] for text in column], dtype=object)
+    texts = as_texts([MISSING if text is None else text for text in column])
+    return np.fromiter(map(str.encode, texts), object, len(texts))
 
 
 def _fields(block: NDArray[Any]) -> list[bytes]:
     """Each row's text. orjson writes the shortest digits that read back exactly, and fast."""
     if block.dtype == object:
-        return list(block)
+        return list(block.tolist())
     fractional = block.dtype.kind == "f"
     # Whole numbers that may be masked are never negative.
     gap, gap_text = (np.nan, b"null") if fractional else (-1, b"-1")

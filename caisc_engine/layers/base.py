@@ -128,8 +128,8 @@ class Layer(ABC, Generic[Data]):
         self.job.cells.record(name, self.assay.rows, values)
 
     def set_aside(self, reasons: Reasons) -> None:
-        for row, reason in reasons.items():
-            self.job.cells.set_aside(self.assay.rows[row], "low_quality", reason)
+        rows = self.assay.rows[np.fromiter(reasons, np.intp, len(reasons))]
+        self.job.cells.set_all_aside(rows, "low_quality", reasons.values())
 
 
 # Tuned: shares of a typical cell's. A lymphocyte among tumour cells has a fifth of their genes and

@@ -52,7 +52,8 @@ def set_aside_empty_cells(layers: list[Layer], job: Job) -> None:
     for layer, reasons in screened:
         good[np.delete(layer.assay.rows, list(reasons))] = True
     for layer, reasons in screened:
-        layer.set_aside({row: x for row, x in reasons.items() if not good[layer.assay.rows[row]]})
+        saved = good[layer.assay.rows].tolist()
+        layer.set_aside({row: x for row, x in reasons.items() if not saved[row]})
 
 
 def models_of(layers: list[Layer], rows: Ints, job: Job) -> dict[LayerName, Model]:

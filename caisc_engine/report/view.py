@@ -8,7 +8,6 @@ import numpy as np
 from caisc_engine.analysis import Analysis
 from caisc_engine.clustering.assignment import FUSED
 from caisc_engine.copy_number.profile import CellProfiles
-from caisc_engine.core.aggregate import mean_by_group
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.report import palette
 from caisc_engine.report.layout import TreeLayout, lay_out_tree
@@ -121,6 +120,6 @@ def cross_counts(rows: Ints, columns: Ints) -> Ints:
 
 def mean_profiles(profiles: CellProfiles, cells: Ints, pool: Ints, pools: int) -> Floats:
     """(pools, windows) over the measured cells of each pool; NaN where there are none."""
-    group = np.full(len(profiles.log2_ratio), -1)
+    group = np.full(len(profiles.index), -1)
     group[cells] = np.where(profiles.measured()[cells], pool, -1)
-    return mean_by_group(profiles.log2_ratio, group, pools)
+    return profiles.means(group, pools)
