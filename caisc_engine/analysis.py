@@ -21,3 +21,5 @@ class Analysis:
     input_phrases: list[str]
     method_sentences: list[str]
     """What the layers say of their data and their models, for the methods paragraph."""
+    annotations: dict[str, str] | None = None
+    """The user's group of each cell, which only the report shows."""

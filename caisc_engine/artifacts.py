@@ -20,7 +20,10 @@ class Artifact:
 FIGURES = {
     "heatmap": "The copy-number heatmap",
     "clone_tree": "The tree of clones with its changes",
+    "frequencies": "Each clone's share of each sample",
     "profiles": "Each clone's copy number along the genome",
+    "cell_reads": "One cell of each clone: its DNA reads with their fit",
+    "joined_tree": "The neighbour-joining tree of cells' DNA profiles",
     "markers": "Marker variants by cell and by clone",
     "dendrograms": "The trees of cells, as fans",
     "tanglegram": "Two layers' trees face to face",

@@ -4,6 +4,7 @@ read -> Sample -> cell QC, layers -> assign cells to clones -> describe them -> 
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -64,6 +65,7 @@ def run(
         result = Result(method=params.method, k=0, provenance=provenance(params))
     else:
         analysis = analyse(sample, params, reading.labels, journal)
+        analysis = replace(analysis, annotations=reading.annotations)
         result = analysis.result
         in_memory = any(map(is_anndata, inputs.given().values()))
         keep_with_result(analysis, whole=in_memory if keep is None else keep)

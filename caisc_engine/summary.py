@@ -19,13 +19,11 @@ from caisc_engine.errors import InputError
 from caisc_engine.layers.base import Job, Layer
 from caisc_engine.params import Params
 from caisc_engine.results import Cell, Provenance, Result
-from caisc_engine.results.clones import Certainty, Clone, CloneTree
+from caisc_engine.results.clones import FAIR, FIRM, Certainty, Clone, CloneTree
 from caisc_engine.results.clustering import AriReport, Split, nearest_split
 from caisc_engine.results.dna import DnaReport
 from caisc_engine.scoring import score
 
-# Conventional: the stability of a firm clone, and of a fair one.
-_FIRM, _FAIR = 0.9, 0.8
 _CELLS = TypeAdapter(list[Cell])
 
 
@@ -53,6 +51,7 @@ def summarise(
         cells=cells,
         clones=description.clones,
         weights=diagnostics.weights,
+        entropies=diagnostics.entropies,
         concordance=diagnostics.concordance,
         k_selection=diagnostics.k_selection,
         splits=diagnostics.splits,
@@ -123,7 +122,7 @@ def _certainty(clone: Clone, splits: list[Split], tree: CloneTree | None) -> Cer
         return None
     if not nearest.supported_by or (tree and tree.twin_of(clone.id)):
         return "doubtful"
-    return "firm" if clone.stability >= _FIRM else "fair" if clone.stability >= _FAIR else "weak"
+    return "firm" if clone.stability >= FIRM else "fair" if clone.stability >= FAIR else "weak"
 
 
 def _dna_report(copies: CellCopies, labels: dict[str, str] | None) -> DnaReport:

@@ -56,6 +56,7 @@ class Diagnostics:
     """(k,)"""
     splits: list[Split] = field(default_factory=list)
     near_splits: list[NearSplit] = field(default_factory=list)
+    entropies: dict[LayerName, float] = field(default_factory=dict)
 
 
 def by_falling_size(labels: Ints) -> Ints:

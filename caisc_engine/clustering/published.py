@@ -82,6 +82,7 @@ def cluster_as_published(
     }
     return Assignment(clones(fused)), Diagnostics(
         weights={name: term.weight for name, term in zip(layers, terms, strict=True)},
+        entropies={name: term.entropy for name, term in zip(layers, terms, strict=True)},
         layer_clones={name: clones(each.tree) for name, each in own.items()},
         dendrograms={FUSED: dendrogram(fused)} | {str(name): each for name, each in own.items()},
         concordance=concordance(own),
@@ -100,21 +101,25 @@ class Term:
     weight: float
     origin: float
     unit: float
+    entropy: float
 
 
 def weigh(layers: list[tuple[Pairwise, Ints]], scaling: Scaling) -> list[Term]:
     """Scale and weigh each layer, given with its rows for the shared cells."""
-    contents, scales = [], []
+    entropies, scales = [], []
     for distances, shared in layers:
         among_shared = distances.take(shared)
         low, high = among_shared.extremes()
-        contents.append(_information(among_shared.row_sums() - low * len(shared)))
+        entropies.append(_entropy(among_shared.row_sums() - low * len(shared)))
         scales.append((low, high - low) if scaling == "minmax" else _mean_and_deviation(distances))
+    contents = [-float(np.expm1(-1 / entropy**2)) if entropy else 0.0 for entropy in entropies]
     total = sum(contents)
     weights = [content / total if total else 1 / len(layers) for content in contents]
     return [
-        Term(distances, shared, weight, origin, unit or 1.0)
-        for (distances, shared), weight, (origin, unit) in zip(layers, weights, scales, strict=True)
+        Term(distances, shared, weight, origin, unit or 1.0, entropy)
+        for (distances, shared), weight, (origin, unit), entropy in zip(
+            layers, weights, scales, entropies, strict=True
+        )
     ]
 
 
@@ -127,13 +132,13 @@ def fuse(terms: list[Term], cells: Ints) -> Pairwise:
     return fused
 
 
-def _information(row_sums: Floats) -> float:
-    """1 - exp(-1 / H^2), with H the entropy of the rows' shares; 0 for a constant matrix."""
+def _entropy(row_sums: Floats) -> float:
+    """Of the rows' shares, in bits; 0 for a constant matrix."""
     shares = row_sums[row_sums > 0]
     if len(shares) < 2:
         return 0.0
     shares = shares / shares.sum()
-    return float(-np.expm1(-1 / (shares @ np.log2(shares)) ** 2))
+    return float(-shares @ np.log2(shares))
 
 
 def _mean_and_deviation(distances: Pairwise) -> tuple[float, float]:

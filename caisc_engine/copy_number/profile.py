@@ -62,19 +62,24 @@ class CloneProfile:
         return np.append(values, elsewhere)[self.loci.nearest(loci)]
 
     def copies_at(self, genes: Loci) -> Floats:
-        """(genes,) copies as counted, or else twice the ratio; NaN on an unmeasured chromosome.
+        """(genes,) copies as counted, or else twice the ratio; NaN on an unmeasured chromosome."""
+        ratio = np.where(self.steps == 0, 1, self.ratio)
+        copies = 2 * ratio if self.neutral_copies is None else self.neutral_copies + self.steps
+        return np.append(copies, np.nan)[self.segments_at(genes)]
+
+    def segments_at(self, genes: Loci) -> Ints:
+        """(genes,) each one's segment; -1 on an unmeasured chromosome.
 
         A gene across a breakpoint takes its most changed segment, as in GISTIC, so that a deletion
         of part of it shows. One between segments takes the nearest.
         """
         ratio = np.where(self.steps == 0, 1, self.ratio)
-        copies = 2 * ratio if self.neutral_copies is None else self.neutral_copies + self.steps
         change = abs(np.log2(np.maximum(ratio, _LOWEST_RATIO)))
         first, stop = self.loci.spans(genes)
         segment = np.where(first < stop, first, self.loci.nearest(genes))
         for gene in np.flatnonzero(stop - first > 1):
             segment[gene] += change[first[gene] : stop[gene]].argmax()
-        return np.append(copies, np.nan)[segment]
+        return segment
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Users' text as a field of a table."""
 
 import re
+from collections.abc import Iterable
 
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)\s*[=+\-@]")
 _MAY_BE_FORMULA = re.compile(r"\x00[\s=+\-@]")
@@ -27,3 +28,8 @@ def as_text(text: str) -> str:
     if _NEEDS_QUOTES.search(text):
         return '"{}"'.format(text.replace('"', '""'))
     return text
+
+
+def safe_spellings(texts: Iterable[str]) -> list[tuple[str, str]]:
+    """Each text that `as_text` changes, and how it is then written."""
+    return [(text, safe) for text in texts if (safe := as_text(text)) != text]

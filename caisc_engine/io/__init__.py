@@ -24,6 +24,8 @@ class Reading:
     report: InputReport
     digests: dict[str, Future[str]]
     """Hashing takes longer than reading most files, so it goes on beside the analysis."""
+    annotations: dict[str, str] | None = None
+    """Each cell's group, normal or not."""
 
     @property
     def sha256(self) -> dict[str, str]:

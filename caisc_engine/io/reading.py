@@ -50,8 +50,9 @@ def read(inputs: Inputs, params: Params, journal: Journal) -> Reading:
         context = Context(params, journal, Path(scratch))
         sources = {name: Source.of(name, given, context) for name, given in inputs.given().items()}
         digests = start_digests(sources)
-        sample, labels = _Reader(sources, context, params).read()
-    return Reading(sample, labels, context.report, digests)
+        reader = _Reader(sources, context, params)
+        sample, labels = reader.read()
+    return Reading(sample, labels, context.report, digests, reader.annotations)
 
 
 class _Reader:
@@ -63,6 +64,7 @@ class _Reader:
         self.parts: dict[LayerName, Assay] = {}
         self.part_sources: dict[LayerName, Source] = {}
         self.obs_groups: dict[str, tuple[LayerName, list[str]]] = {}
+        self.annotations: dict[str, str] | None = None
         self.tables: dict[str, SideTable] = {}
         for name in _SIDE_TABLES:
             if table := self._input(name, read_side_table):
@@ -257,7 +259,7 @@ class _Reader:
     def _references(self) -> dict[str, str]:
         if (groups := self._groups("annotations")) is None:
             return {}
-        source = self.sources.get("annotations")
+        self.annotations, source = groups, self.sources.get("annotations")
         source = source or self.part_sources[self.obs_groups["annotations"][0]]
         return cell_tables.references_among(source, groups)
 

@@ -6,17 +6,20 @@ from itertools import pairwise
 import numpy as np
 
 from caisc_engine.clustering.assignment import FUSED
-from caisc_engine.copy_number.cell_copies import MASKED
+from caisc_engine.copy_number.cell_copies import MASKED, CellCopies
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.loci import Loci
-from caisc_engine.core.text import as_text
+from caisc_engine.core.text import safe_spellings
+from caisc_engine.report.heatmap import in_heatmap
 from caisc_engine.report.layout import GenomeAxis, lay_out_genome
 from caisc_engine.report.marks import evenly
 from caisc_engine.report.packing import Rounded
 from caisc_engine.report.view import View, ranks
 
-_MOST_POINTS = 6500
+_MOST_POINTS, _FEWEST_POINTS = 6500, 1000
 _MOST_VALUES = 2_000_000
+# Cells times bins: those that are read for the page, and those that are held at once.
+_MOST_READ, _BLOCK = 50_000_000, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -32,15 +35,20 @@ class CellRows:
 
 
 def cell_table(view: View) -> CellRows:
-    cells, confidence = view.cells.names, view.assignment.confidence
-    texts = [*cells, *(view.labels.names if view.labels else [])]
+    # An unfiltered matrix has many times more empty droplets than cells.
+    cells = [
+        name * shown
+        for name, shown in zip(view.cells.names, in_heatmap(view).tolist(), strict=True)
+    ]
+    texts = [*cells, *(name for grouping in view.given for name in grouping.names)]
+    confidence = view.assignment.confidence
     known = np.nan if confidence is None else confidence
     return CellRows(
         cells,
         list(view.cells.status),
         list(view.analysis.description.calls),
         Rounded(np.where(view.assignment.clone > 0, known, np.nan), 0.0001),
-        [(text, safe) for text in texts if (safe := as_text(text)) != text],
+        safe_spellings(texts),
     )
 
 
@@ -66,16 +74,18 @@ def dna_cells(view: View) -> DnaCells | None:
     if not (copy_number := view.cell_copies) or not len(copy_number.usable):
         return None
     loci, position = copy_number.bins.loci, copy_number.bins.rows
-    per_point = -(-len(loci) // _MOST_POINTS)
-    starts = _point_starts(loci, per_point)
     usable, rank = copy_number.usable, ranks(view.trees[FUSED].cells, len(view.cells.names))
     usable = usable[np.argsort(rank[position[usable]], kind="stable")]
-    rows = evenly(usable, max(10, _MOST_VALUES // len(loci)))
-
-    counts, exposure = copy_number.reads(rows)
-    copies, mean_copies = copy_number.copies[rows], copy_number.qc["mean_copies"][rows]
-    seen, cells = copies != MASKED, position[rows]
-    figures = zip(cells, copy_number.ploidy[rows], counts.sum(axis=1), strict=True)
+    # Bins are joined before any cell is left out.
+    points = int(np.clip(_MOST_VALUES // len(usable), _FEWEST_POINTS, _MOST_POINTS))
+    starts, per_point = points_of(loci, points)
+    room = min(_MOST_VALUES // min(points, len(loci)), _MOST_READ // len(loci))
+    rows = evenly(usable, max(10, room))
+    blocks = np.array_split(rows, min(len(rows), len(rows) * len(loci) // _BLOCK + 1))
+    drawn = [reads_and_fits(copy_number, block, starts) for block in blocks]
+    observed, fitted = (np.concatenate(each) for each in zip(*drawn, strict=True))
+    cells = position[rows]
+    figures = zip(cells, copy_number.ploidy[rows], view.cells.qc["dna_reads"][cells], strict=True)
     return DnaCells(
         cells,
         len(usable),
@@ -85,8 +95,8 @@ def dna_cells(view: View) -> DnaCells | None:
             for cell, ploidy, reads in figures
         ],
         _typical(view, cells),
-        Rounded(_ratio_of_sums(counts, exposure, starts, per_point) * mean_copies[:, None], 0.05),
-        Rounded(_ratio_of_sums(copies * seen, seen, starts, per_point), 1),
+        Rounded(observed, 0.05),
+        Rounded(fitted, 1),
         per_point,
         loci.start[starts] / 1e6,
         lay_out_genome(loci.take(starts), view.sample.genome),
@@ -100,11 +110,23 @@ def _typical(view: View, cells: Ints) -> int:
     return int(members[len(members) // 2]) if len(members) else 0
 
 
-def _point_starts(loci: Loci, per_point: int) -> Ints:
-    return np.concatenate([np.arange(*span, per_point) for span in pairwise(loci.boundaries())])
+def points_of(loci: Loci, most: int = _MOST_POINTS) -> tuple[Ints, int]:
+    """The first bin of each point that is drawn, and the bins in a point."""
+    per_point = -(-len(loci) // most)
+    spans = pairwise(loci.boundaries())
+    return np.concatenate([np.arange(*span, per_point) for span in spans]), per_point
 
 
-def _ratio_of_sums(above: np.ndarray, below: np.ndarray, starts: Ints, per_point: int) -> Floats:
-    if per_point > 1:
+def reads_and_fits(called: CellCopies, rows: Ints, starts: Ints) -> tuple[Floats, Floats]:
+    """(rows, points) both in copies; NaN where masked."""
+    copies, mean_copies = called.copies[rows], called.qc["mean_copies"][rows]
+    counts, exposure = called.reads(rows)
+    seen = copies != MASKED
+    observed = _ratio_of_sums(counts, exposure, starts) * mean_copies[:, None]
+    return observed, _ratio_of_sums(copies * seen, seen, starts)
+
+
+def _ratio_of_sums(above: np.ndarray, below: np.ndarray, starts: Ints) -> Floats:
+    if len(starts) < above.shape[1]:
         above, below = (np.add.reduceat(x, starts, 1, np.float32) for x in (above, below))
     return np.divide(above, below, out=np.full(above.shape, np.nan, np.float32), where=below > 0)

@@ -1,11 +1,13 @@
 """The numbers behind the copy-number heatmap, in each order that it can be shown in."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from caisc_engine.clustering.assignment import FUSED
-from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.report import palette
 from caisc_engine.report.layout import GenomeAxis, lay_out_genome, regions, span_of
 from caisc_engine.report.marks import evenly, strokes
@@ -14,8 +16,13 @@ from caisc_engine.report.phrases import layer_name
 from caisc_engine.report.view import Grouping, View, mean_profiles
 
 MOST_ROWS = 2000
+# Over all orders. Each takes about a byte of the page.
+MOST_VALUES = 2_000_000
 _MOST_MERGES = 300
-_DNA_LIMIT = 1.5
+# Normal cells get this many rows for each of the tumour's, but no fewer than the second number.
+_NORMAL_ROWS, _FEWEST_NORMAL_ROWS = 0.25, 20
+_FEWEST_POOLED = 100
+_DNA_LIMIT = 1.0
 # The width of one letter of an event's name, as a share of the heatmap's.
 _LETTER = 0.0095
 
@@ -31,13 +38,15 @@ class Block:
 class Order:
     """Row i spans i to i + 1, and holds `cells[starts[i]:starts[i + 1]]`."""
 
-    tree: str
+    title: str
     cells: Ints
     starts: Ints
     log2_ratio: Rounded
     """(rows, windows)"""
     bars: list[Ints]
     """For each grouping, the commonest group of each row."""
+    level: Ints | None
+    """(rows,) the commonest level of `Neutral`."""
     blocks: list[Block]
     branch_heights: Floats
     branch_rows: Floats
@@ -64,18 +73,22 @@ class Heatmap:
     limit: float
     scale_title: str
     scale_ticks: list[tuple[float, str]]
-    in_copies: bool
-    cells_per_row: int
+    neutral_copies: Floats | None
+    """(levels, windows) where copies are counted."""
+    pooling: str
+    """Which rows are means of several cells; empty if none is."""
 
 
 def heatmap(view: View) -> Heatmap | None:
     if not (profiles := view.cell_profiles):
         return None
-    groupings = [view.clones, *view.layers.values(), *filter(None, [view.labels])]
-    shown = profiles.measured() | (view.assignment.clone > 0)
-    per_row = -(-int(shown.sum()) // MOST_ROWS)
-    orders = [_order(view, tree, np.flatnonzero(shown), per_row, groupings) for tree in view.trees]
-    limit = _DNA_LIMIT if view.in_copies else _limit(orders[0].log2_ratio.values, per_row)
+    groupings = [view.clones, *view.layers.values(), *view.given]
+    shown = np.flatnonzero(in_heatmap(view))
+    room = MOST_VALUES // (len(profiles.windows) * (len(view.trees) + len(view.given)))
+    rows = _Rows(view, groupings, *_cells_per_row(view.is_normal[shown], min(MOST_ROWS, room)))
+    orders = [_by_tree(rows, tree, shown) for tree in view.trees]
+    orders += [_by_group(rows, grouping, orders[0].cells) for grouping in view.given]
+    limit = _DNA_LIMIT if view.in_copies else _limit(orders[0].log2_ratio.values, rows.per_row)
     return Heatmap(
         orders,
         groupings,
@@ -85,41 +98,103 @@ def heatmap(view: View) -> Heatmap | None:
         _flags(view),
         limit,
         *_scale(view, limit),
-        view.in_copies,
-        per_row,
+        view.neutral.copies if view.neutral else None,
+        rows.pooling,
     )
 
 
-def _order(view: View, tree: str, shown: Ints, per_row: int, groupings: list[Grouping]) -> Order:
-    """Reference cells, then the tree's clusters, then the rest. No row mixes two of these."""
+def in_heatmap(view: View) -> Bools:
     assert view.cell_profiles
+    return view.cell_profiles.measured() | (view.assignment.clone > 0)
+
+
+def _cells_per_row(normal: Bools, rows: int) -> tuple[int, int]:
+    """Of the tumour, and of normal cells, which would otherwise take most of the room."""
+    normals, others = int(normal.sum()), int((~normal).sum())
+    per_row = -(-len(normal) // rows)
+    if others < _FEWEST_NORMAL_ROWS or normals < max(others / 2, _FEWEST_POOLED):
+        return per_row, per_row
+    per_row = math.ceil(others * (1 + _NORMAL_ROWS) / rows)
+    normal_rows = max(_NORMAL_ROWS * others / per_row, _FEWEST_NORMAL_ROWS)
+    return per_row, max(per_row, round(normals / normal_rows))
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Puts cells into rows."""
+
+    view: View
+    groupings: list[Grouping]
+    per_row: int
+    per_normal_row: int
+
+    @property
+    def pooling(self) -> str:
+        if self.per_row == 1:
+            normal = f"Each row of normal cells is the mean of up to {self.per_normal_row}"
+            return normal * (self.per_normal_row > 1)
+        normal = f", or {self.per_normal_row} normal ones" * (self.per_normal_row > self.per_row)
+        return f"Each row is the mean of up to {self.per_row} cells{normal}"
+
+    def order(self, title: str, cells: Ints, block: Ints, names: list[str]) -> Order:
+        """With no tree. No row mixes two blocks."""
+        view, profiles = self.view, self.view.cell_profiles
+        assert profiles
+        edges = np.append(np.flatnonzero(np.diff(block, prepend=-2)), len(cells))
+        spans = list(pairwise(edges.tolist()))
+        normal = view.is_normal[cells]
+        starts = np.concatenate([*(a + self._starts(normal[a:b]) for a, b in spans), [len(cells)]])
+        row = np.arange(len(starts) - 1).repeat(np.diff(starts))
+        return Order(
+            title,
+            cells,
+            starts,
+            Rounded(mean_profiles(profiles, cells, row, len(starts) - 1), 0.01),
+            [_commonest(row, grouping.group[cells]) for grouping in self.groupings],
+            _commonest(row, view.neutral.level[cells]) if view.neutral else None,
+            [Block(names[block[a]], int(row[a]), int(row[b - 1]) + 1) for a, b in spans],
+            np.empty(0),
+            np.empty(0),
+        )
+
+    def _starts(self, normal: Bools) -> Ints:
+        """Where the rows of one block start."""
+        edges = np.flatnonzero(np.diff(normal, prepend=~normal[0], append=~normal[-1])).tolist()
+        # A layer's tree may shuffle tumour and normal cells, and each run would take a row.
+        if len(edges) > len(normal) / self.per_row / 4 + 2:
+            mostly = normal.mean() > 0.9
+            return np.arange(0, len(normal), self.per_normal_row if mostly else self.per_row)
+        sizes = (self.per_row, self.per_normal_row)
+        return np.concatenate([np.arange(a, b, sizes[int(normal[a])]) for a, b in pairwise(edges)])
+
+
+def _by_tree(rows: _Rows, tree: str, shown: Ints) -> Order:
+    """Reference cells, then the tree's clusters, then the rest."""
+    view = rows.view
     layout, own = view.trees[tree], view.clones if tree == FUSED else view.layers[tree]
     outside = np.setdiff1d(shown, layout.cells, assume_unique=True)
     named = view.status[outside] == "reference"
     references, rest = outside[named], outside[~named]
-    if view.labels:
-        references = references[np.argsort(view.labels.group[references], kind="stable")]
+    if view.given:
+        references = references[np.argsort(view.given[-1].group[references], kind="stable")]
     cells = np.concatenate([references, layout.cells, rest])
 
     names = ["No clone" if tree == FUSED else "Not in this tree", *own.names[1:], "Reference"]
     block = np.where(view.status[cells] == "reference", -1, own.group[cells])
-    edges = np.append(np.flatnonzero(np.diff(block, prepend=-2)), len(cells))
-    spans = list(zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True))
-    starts = np.concatenate([*(np.arange(*span, per_row) for span in spans), [len(cells)]])
-    row = np.arange(len(starts) - 1).repeat(np.diff(starts))
-
+    order = rows.order(f"{layer_name(tree)} tree" if view.layers else "Tree", cells, block, names)
     branches = layout.branches(_MOST_MERGES)
     places = strokes(branches.place, branches.place, branches.parent_place) + len(references)
-    return Order(
-        layer_name(tree),
-        cells,
-        starts,
-        Rounded(mean_profiles(view.cell_profiles, cells, row, len(starts) - 1), 0.01),
-        [_commonest(row, grouping.group[cells]) for grouping in groupings],
-        [Block(names[block[a]], int(row[a]), int(row[b - 1]) + 1) for a, b in spans],
-        strokes(branches.height, branches.parent_height, branches.parent_height),
-        np.interp(places, starts, np.arange(len(starts))),
+    return replace(
+        order,
+        branch_heights=strokes(branches.height, branches.parent_height, branches.parent_height),
+        branch_rows=np.interp(places, order.starts, np.arange(len(order.starts))),
     )
+
+
+def _by_group(rows: _Rows, grouping: Grouping, cells: Ints) -> Order:
+    """Within a group, the normal cells and then the others, each in the order of `cells`."""
+    cells = cells[np.lexsort((~rows.view.is_normal[cells], grouping.group[cells]))]
+    return rows.order(grouping.title, cells, grouping.group[cells], grouping.names)
 
 
 def _commonest(row: Ints, group: Ints) -> Ints:
@@ -130,12 +205,12 @@ def _commonest(row: Ints, group: Ints) -> Ints:
 
 
 def _flags(view: View) -> list[Flag]:
-    """The widest events are named first, and others wherever there is room."""
+    """Those that matter most are named first, and others wherever there is room."""
     assert view.cell_profiles
     loci, flags = view.cell_profiles.loci, []
-    spans = [(span_of(event, loci), event) for event in view.shared_events]
+    spans = [(span_of(x.change, loci), x.change) for x in view.account.shared]
     taken: list[tuple[float, float]] = []
-    for (start, stop), event in sorted(spans, key=lambda each: each[0][0] - each[0][1]):
+    for (start, stop), event in spans:
         middle, reach = (start + stop) / 2 / len(loci), _LETTER * (len(event.label) + 1) / 2
         fits = all(abs(middle - other) > reach + its_reach for other, its_reach in taken)
         taken += [(middle, reach)] * fits
@@ -152,5 +227,5 @@ def _limit(rows: Floats, per_row: int) -> float:
 
 def _scale(view: View, limit: float) -> tuple[str, list[tuple[float, str]]]:
     if view.in_copies:
-        return "Copies", [(float(np.log2(copies / 2)), str(copies)) for copies in range(1, 6)]
+        return "Copies over the ploidy", [(-limit, "½ loss"), (0, "1"), (limit, "2 gain")]
     return "log2 ratio", [(-limit, f"{-limit:g} loss"), (0, "0"), (limit, f"+{limit:g} gain")]

@@ -25,6 +25,8 @@ class Line:
     width: float = 1
     opacity: float = 1
     filled: bool = False
+    on_top: bool = False
+    """Drawn over the dots."""
 
 
 @dataclass(frozen=True)

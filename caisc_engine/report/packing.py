@@ -30,7 +30,8 @@ def pack(data: object) -> bytes:
 
     def store(values: np.ndarray, **more: float) -> dict[str, Any]:
         place = {"kind": values.dtype.name, "shape": values.shape, "offset": len(arrays)}
-        arrays.extend(values.tobytes())
+        # All first bytes, then all second bytes: the high ones are alike, and compress away.
+        arrays.extend(values.ravel().view(np.uint8).reshape(-1, values.itemsize).T.tobytes())
         return place | more
 
     def describe(item: Any) -> Any:
@@ -44,4 +45,8 @@ def pack(data: object) -> bytes:
         return {"kind": type(item).__name__, **vars(item)}
 
     text = json.dumps(data, default=describe, separators=(",", ":"), allow_nan=False).encode()
-    return base64.b64encode(igzip.compress(len(text).to_bytes(4) + text + arrays, 1, mtime=0))
+    return squeeze(len(text).to_bytes(4) + text + arrays)
+
+
+def squeeze(data: bytes) -> bytes:
+    return base64.b64encode(igzip.compress(data, 2, mtime=0))

@@ -8,28 +8,32 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from caisc_engine.analysis import Analysis
 from caisc_engine.report import palette, phrases, words
 from caisc_engine.report.cell_data import cell_table, dna_cells
 from caisc_engine.report.charts import CHARTS
+from caisc_engine.report.gene_search import gene_index
 from caisc_engine.report.heatmap import heatmap
-from caisc_engine.report.packing import pack
-from caisc_engine.report.view import View
+from caisc_engine.report.packing import pack, squeeze
+from caisc_engine.report.tables import TABLES
+from caisc_engine.report.view import LEGENDS, View
+from caisc_engine.results.clones import FAIR, FIRM
 
 logger = logging.getLogger(__name__)
 
 FIGURES: dict[str, Callable[[View], object]] = {
     "heatmap": lambda view: (drawn := heatmap(view)) and {"map": drawn, "cells": cell_table(view)},
     "dna": dna_cells,
-    **CHARTS,
+    "gene-search": gene_index,
+    # The page sets the tree as text, which wraps, and has its own figure of a cell's reads.
+    **{name: chart for name, chart in CHARTS.items() if name not in ("clone_tree", "cell_reads")},
+    **TABLES,
 }
 _PROSE: dict[str, Callable[[View], object]] = {"summary": words.summary, "methods": words.methods}
-_SCRIPTS = ("data.js", "plot.js", "charts.js", "heatmap.js", "dna.js", "main.js")
+_SCRIPTS = ("data", "page", "plot", "charts", "heatmap", "dna", "genes", "tables", "main")
 _SCRIPTS_GO_HERE = b"<!-- scripts -->"
-_MOST_CELLS_LISTED = 200
 
 
 def write_report(analysis: Analysis, path: Path) -> list[str]:
@@ -49,6 +53,7 @@ def write_report(analysis: Analysis, path: Path) -> list[str]:
             )
     before, after = _render(view, parts, failures).encode().split(_SCRIPTS_GO_HERE)
     packed["palette"] = pack(palette.FOR_SCRIPTS)
+    packed["plotly"] = _plotly()
     # These megabytes need no escaping, and would only be slowed by the template.
     with path.open("wb") as file:
         file.write(before)
@@ -61,15 +66,18 @@ def write_report(analysis: Analysis, path: Path) -> list[str]:
 
 
 def _render(view: View, parts: dict[str, Any], failures: list[str]) -> str:
-    result, aside = view.result, np.flatnonzero(view.set_aside)
+    result = view.result
     return _template().render(
         result=result,
         parts=parts,
         baseline=words.baseline(view),
         warnings=[warning.message for warning in result.warnings] + failures,
         params=result.provenance.params.model_dump(mode="json"),
-        set_aside=[result.cells[cell] for cell in aside[:_MOST_CELLS_LISTED]],
-        set_aside_count=len(aside),
+        account=view.account,
+        clone_names=view.clones.names,
+        legends=LEGENDS,
+        firm=FIRM,
+        fair=FAIR,
     )
 
 
@@ -85,16 +93,21 @@ def _template() -> Template:
     environment.filters |= {
         "colour": palette.clone_colour,
         "counted": phrases.counted,
+        "shortened": phrases.shortened,
         "listed": phrases.listed,
     }
     return environment.get_template("report.html.jinja")
 
 
 @cache
-def _scripts() -> bytes:
+def _plotly() -> bytes:
     # Finding plotly's bundle by its folder spares the import of the package.
     plotly = find_spec("plotly")
     assert plotly and plotly.origin
-    bundle = (Path(plotly.origin).parent / "package_data" / "plotly.min.js").read_bytes()
-    own = b"\n".join(files(__package__).joinpath("assets", name).read_bytes() for name in _SCRIPTS)
-    return b'<script>%b</script><script type="module">%b</script>' % (bundle, own)
+    return squeeze((Path(plotly.origin).parent / "package_data" / "plotly.min.js").read_bytes())
+
+
+@cache
+def _scripts() -> bytes:
+    own = (files(__package__).joinpath("assets", f"{name}.js").read_bytes() for name in _SCRIPTS)
+    return b'<script type="module">%b</script>' % b"\n".join(own)

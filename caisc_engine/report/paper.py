@@ -17,7 +17,7 @@ from caisc_engine.report import palette
 from caisc_engine.report.charts import CHARTS
 from caisc_engine.report.heatmap import Heatmap, heatmap
 from caisc_engine.report.marks import Axis, Chart, Dots, Grid, Legend, Line, Mark, Panel, Text
-from caisc_engine.report.view import View
+from caisc_engine.report.view import LEGENDS, View
 
 # A journal's full width, 183 mm, with 7-point type where the page has 12 pixels.
 _WIDTH_INCHES = 7.2
@@ -105,8 +105,8 @@ def _mark(axes: Axes, mark: Mark) -> None:
         case Line(filled=True):
             axes.fill(mark.x, mark.y, color=mark.colour, alpha=mark.opacity, linewidth=0)
         case Line():
-            width = mark.width * _POINTS_PER_PIXEL
-            axes.plot(mark.x, mark.y, color=mark.colour, alpha=mark.opacity, linewidth=width)
+            width, layer = mark.width * _POINTS_PER_PIXEL, 4 if mark.on_top else 2
+            axes.plot(mark.x, mark.y, color=mark.colour, alpha=mark.opacity, lw=width, zorder=layer)
         case Dots():
             area = (np.array(mark.size) * _POINTS_PER_PIXEL) ** 2
             axes.scatter(mark.x, mark.y, area, mark.colour, linewidths=0, zorder=3)
@@ -128,7 +128,7 @@ def _gradient(colours: Sequence[str]) -> LinearSegmentedColormap:
 def _heatmap(numbers: Heatmap) -> Figure:
     """In the order of the fused tree."""
     order, groupings = numbers.orders[0], numbers.groupings
-    legends = [each.legend() for each in groupings if each.column in ("clone", "label")]
+    legends = [each.legend() for each in groupings if each.column in LEGENDS]
     figure = _figure(4.6, [entry for legend in legends for entry in legend])
     widths = {"width_ratios": [7, 1.8 * len(groupings), 84], "wspace": 0}
     tree, bars, main = figure.subplots(1, 3, gridspec_kw=widths)
@@ -165,8 +165,7 @@ def _values(axes: Axes, numbers: Heatmap, rows: int) -> None:
     scale = axes.figure.colorbar(image, place, orientation="horizontal", label=numbers.scale_title)
     places, texts = zip(*numbers.scale_ticks, strict=True)
     scale.set_ticks(places, labels=texts)
-    pooled = f" (each row is the mean of up to {numbers.cells_per_row} cells)"
-    title = "Chromosome" + pooled * (numbers.cells_per_row > 1)
+    title = f"Chromosome ({numbers.pooling.lower()})" if numbers.pooling else "Chromosome"
     _axis(axes, "x", Axis(title, (0, len(numbers.windows)), numbers.genome.ticks()))
 
 

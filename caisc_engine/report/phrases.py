@@ -1,8 +1,8 @@
 """Small pieces of English that the summary and the figures share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from caisc_engine.results.clones import Change
+from caisc_engine.results.clones import Clone
 
 
 def layer_name(layer: str) -> str:
@@ -27,5 +27,5 @@ def shortened(text: str, most: int = 28) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
-def longest_first(changes: Sequence[Change]) -> list[Change]:
-    return sorted(changes, key=lambda change: change.start - change.end)
+def clone_title(clone: Clone) -> str:
+    return f"Clone {clone.id}" + (f" ({clone.name})" if clone.name else "")

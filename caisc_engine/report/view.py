@@ -1,6 +1,6 @@
 """An analysis with what several figures need of it, each worked out once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,10 +10,13 @@ from caisc_engine.clustering.assignment import FUSED
 from caisc_engine.copy_number.profile import CellProfiles
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.report import palette
+from caisc_engine.report.account import Account
 from caisc_engine.report.layout import TreeLayout, lay_out_tree
 from caisc_engine.report.marks import Legend
-from caisc_engine.report.phrases import layer_name, shortened
-from caisc_engine.results.clones import Event
+from caisc_engine.report.phrases import clone_title, layer_name, shortened
+
+LEGENDS = ("clone", "sample", "annotation", "label")
+"""The columns of the groupings that have a legend."""
 
 _MOST_IN_LEGEND = 30
 
@@ -28,6 +31,8 @@ class Grouping:
     names: list[str]
     colours: list[str]
     group: Ints
+    named: bool = False
+    """Whether the groups are the user's, and go by name and not by number."""
 
     def legend(self) -> Legend:
         entries = zip(self.names[1:_MOST_IN_LEGEND], self.colours[1:], strict=False)
@@ -39,6 +44,16 @@ class Grouping:
         return [self.colours[group] for group in self.group[cells].tolist()]
 
 
+@dataclass(frozen=True)
+class Neutral:
+    """The copies that are no event, where DNA counts them."""
+
+    copies: Floats
+    """(levels, windows) each clone's, then those of each whole ploidy from 1."""
+    level: Ints
+    """(cells,) a cell's clone, or else its own ploidy."""
+
+
 class View:
     def __init__(self, analysis: Analysis) -> None:
         self.analysis, self.result = analysis, analysis.result
@@ -48,10 +63,54 @@ class View:
             analysis.cells.status,
         )
         self.assignment, self.diagnostics = analysis.assignment, analysis.diagnostics
-        self.cell_profiles = analysis.description.cell_profiles
+        self.account = Account.of(self.result, self.sample.genome)
         self.cell_copies = analysis.description.findings.cell_copies
         profiles = filter(None, analysis.description.profiles)
         self.in_copies = any(profile.neutral_copies is not None for profile in profiles)
+
+    @cached_property
+    def neutral(self) -> Neutral | None:
+        measured, counted = self.analysis.description.cell_profiles, self.cell_copies
+        if not (self.in_copies and measured and counted):
+            return None
+        windows, k = measured.windows, self.result.k
+        whole = np.rint(counted.ploidy[counted.usable]).clip(1).astype(int)
+        levels = np.append(np.full(k, 2), np.arange(1, max(whole.max(), 2) + 1))
+        copies = np.outer(levels, np.ones(len(windows)))
+        for row, profile in enumerate(self.analysis.description.profiles):
+            if profile and profile.neutral_copies is not None:
+                copies[row] = windows.means(profile.at(windows.features, profile.neutral_copies, 2))
+        # A cell with no DNA is against two copies already.
+        level, cells = np.full(len(self.cells), k + 1), counted.bins.rows[counted.usable]
+        clone = self.assignment.clone[cells]
+        level[cells] = np.where(clone > 0, clone - 1, k - 1 + whole)
+        return Neutral(copies, level)
+
+    @cached_property
+    def cell_profiles(self) -> CellProfiles | None:
+        """Against the level that events are called against, so that colours and labels agree."""
+        measured = self.analysis.description.cell_profiles
+        if not measured or not self.neutral:
+            return measured
+        shift = np.log2(self.neutral.copies / 2).astype(np.float32)
+        values, cells = measured.values.copy(), measured.measured()
+        values[measured.index[cells]] -= shift[self.neutral.level[cells]]
+        return replace(measured, values=values)
+
+    @cached_property
+    def is_normal(self) -> Bools:
+        """(cells,) the reference cells, and those of clones that are no tumour."""
+        clone = self.assignment.clone
+        return (self.status == "reference") | ((clone > 0) & ~np.isin(clone, self.account.tumour))
+
+    @cached_property
+    def set_aside_by_kind(self) -> dict[str, list[int]]:
+        """By a singular noun, the rarest kind first."""
+        kinds: dict[str, list[int]] = {}
+        for cell in np.flatnonzero(self.set_aside).tolist():
+            kind = _kind(self.status[cell], self.cells.reasons.get(cell, ""))
+            kinds.setdefault(kind, []).append(cell)
+        return dict(sorted(kinds.items(), key=lambda each: len(each[1])))
 
     @cached_property
     def set_aside(self) -> Bools:
@@ -60,7 +119,7 @@ class View:
     @cached_property
     def clones(self) -> Grouping:
         numbers = range(1, self.result.k + 1)
-        names = ["No clone", *(f"Clone {clone}" for clone in numbers)]
+        names = ["No clone", *map(clone_title, self.result.clones)]
         colours = [palette.BLANK, *map(palette.clone_colour, numbers)]
         return Grouping("Clone", "clone", names, colours, self.assignment.clone)
 
@@ -82,14 +141,34 @@ class View:
 
     @cached_property
     def labels(self) -> Grouping | None:
-        if not (labels := self.analysis.labels):
+        return self._given("Label", self.analysis.labels)
+
+    @cached_property
+    def given(self) -> list[Grouping]:
+        """The user's own ways to divide the cells."""
+        annotations, samples = self.analysis.annotations, self.cells.samples
+        others = [
+            self._given("Sample", samples if len(self.cells.sample_names) > 1 else None, 9),
+            self._given(
+                "Annotation", None if annotations == self.analysis.labels else annotations, 5
+            ),
+        ]
+        return list(filter(None, [*others, self.labels]))
+
+    def _given(
+        self, title: str, groups: dict[str, str] | None, first_colour: int = 1
+    ) -> Grouping | None:
+        if not groups:
             return None
-        of_cells = [labels.get(cell) for cell in self.cells.names]
+        of_cells = [groups.get(cell) for cell in self.cells.names]
         names = sorted({label for label in of_cells if label is not None})
         number: dict[str | None, int] = {name: each for each, name in enumerate(names, 1)}
-        colours = [palette.BLANK, *map(palette.label_colour, number.values())]
+        colours = [
+            palette.BLANK,
+            *(palette.label_colour(first_colour + x) for x in range(len(names))),
+        ]
         group = np.array([number.get(label, 0) for label in of_cells])
-        return Grouping("Label", "label", ["None", *names], colours, group)
+        return Grouping(title, title.lower(), ["None", *names], colours, group, named=True)
 
     @cached_property
     def trees(self) -> dict[str, TreeLayout]:
@@ -99,11 +178,12 @@ class View:
         rank = ranks(fused.cells, len(clone))
         return {FUSED: fused} | {x: lay_out_tree(trees[x], clone, rank) for x in self.layers}
 
-    @cached_property
-    def shared_events(self) -> list[Event]:
-        """What all tumour clones carry, as the first of them has it."""
-        shared = ([e for e in clone.events if e.scope == "shared"] for clone in self.result.clones)
-        return next(filter(None, shared), [])
+
+def _kind(status: str, reason: str) -> str:
+    if status == "low_quality":
+        known = (kind for kind in ("empty droplet", "host cell") if kind in reason)
+        return next(known, "low-quality cell")
+    return "doublet" if status == "doublet" else "partly measured cell"
 
 
 def ranks(order: Ints, cells: int) -> Ints:

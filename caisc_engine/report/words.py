@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from caisc_engine.model import LAYER_TITLES
-from caisc_engine.report.phrases import counted, layer_name, listed, longest_first, shortened
+from caisc_engine.report.account import Step
+from caisc_engine.report.phrases import counted, layer_name, listed
 from caisc_engine.report.view import View
-from caisc_engine.results.clones import Change, Clone
+from caisc_engine.results.clones import Clone
 from caisc_engine.results.clustering import nearest_split
 
-_MOST_EVENTS, _MOST_NAMES = 6, 2
+_MOST_EVENTS = 6
 _SURE_CELL = 0.95
 _BASELINES = {
     "reference": "the reference cells",
@@ -27,10 +28,11 @@ class Portrait:
 
     clone: Clone
     share: float
-    events: list[Change]
-    """The longest of those that not all tumour clones share."""
-    more_events: int
-    variants: str
+    normal: bool
+    step: Step | None
+    """Its node of the tree, with what arose there."""
+    inherited_changes: int
+    inherited_variants: int
     verdict: str
     grounds: str
 
@@ -45,48 +47,82 @@ class Summary:
 def summary(view: View) -> Summary:
     result, assigned = view.result, sum(clone.size for clone in view.result.clones)
     sentences = [_census(view, assigned), _shared(view), _normal_clones(view), _certainty(view)]
+    sentences += [_near_splits(view)]
     if result.ari:
         index = f"{result.ari.fused:.2f}"
         sentences.append(
             f"Agreement with your labels is {index}, where 1 is exact and 0 is chance."
         )
     return Summary(
-        f"{counted(result.k, 'clone')} in {counted(assigned, 'cell')}",
+        _headline(view, assigned),
         list(filter(None, sentences)),
         [_portrait(view, clone, assigned) for clone in result.clones],
     )
 
 
+def _headline(view: View, assigned: int) -> str:
+    clones = [view.result.clones[clone - 1] for clone in view.account.tumour]
+    normal, aneuploid = int(view.is_normal.sum()), sum(x.call == "aneuploid" for x in clones)
+    if not clones:
+        return f"{counted(normal, 'diploid cell')}, and no tumour clone found"
+    kinds = [
+        (aneuploid, "tumour clone"),
+        (len(clones) - aneuploid, "other " * bool(aneuploid) + "clone"),
+    ]
+    counts = [counted(count, noun) for count, noun in [*kinds, (normal, "normal cell")] if count]
+    return listed(counts) + f" in {counted(assigned, 'cell')}" * (not normal)
+
+
 def _census(view: View, assigned: int) -> str:
     evidence = listed(LAYER_TITLES[layer] for layer in view.result.weights)
     references, aside = int((view.status == "reference").sum()), int(view.set_aside.sum())
+    kinds = listed(counted(len(cells), kind) for kind, cells in view.set_aside_by_kind.items())
     others = [
         f"{references:,} served as the normal reference" * (references > 0),
-        f"{aside:,} {'was' if aside == 1 else 'were'} set aside" * (aside > 0),
+        f"{kinds} {'was' if aside == 1 else 'were'} set aside" * (aside > 0),
     ]
     text = f"Cells were grouped by {evidence}."
     if assigned < len(view.status):
-        text += f" Of {len(view.status):,} cells in all, {listed(filter(None, others))}."
+        text += f" Of {len(view.status):,} cells in all, {', and '.join(filter(None, others))}."
+    if view.result.sex:
+        text += f" Expression shows the sample to be {view.result.sex}."
     return text
 
 
 def _normal_clones(view: View) -> str:
-    normal = [clone.id for clone in view.result.clones if clone.call == "diploid"]
+    normal = [clone.id for clone in view.result.clones if clone.id not in view.account.tumour]
     if not normal:
         return ""
-    subject = f"Clone {normal[0]} is" if len(normal) == 1 else f"Clones {listed(normal)} are"
-    return f"{subject} diploid, and may be normal cells."
+    if not view.account.tumour:
+        return "A tumour with no gain or loss would look the same."
+    verb = "is" if len(normal) == 1 else "are"
+    return f"{_named(view, normal)} {verb} diploid, and counted as normal cells."
+
+
+def _named(view: View, clones: list[int]) -> str:
+    return view.clones.names[clones[0]] if len(clones) == 1 else f"Clones {listed(clones)}"
 
 
 def _shared(view: View) -> str:
-    if not (events := view.shared_events):
+    """A lone tumour clone's changes are in its own row."""
+    if len(view.account.tumour) < 2 or not (findings := view.account.shared):
         return ""
-    changes = listed((event.label for event in longest_first(events)), _MOST_EVENTS)
-    carriers = events[0].clones
-    if len(carriers) == 1:
-        return f"Clone {carriers[0]} carries {changes}."
-    everyone = len(carriers) == view.result.k
-    return f"{'All clones' if everyone else f'Clones {listed(carriers)}'} share {changes}."
+    changes = listed((finding.change.label for finding in findings), _MOST_EVENTS)
+    everyone = len(view.account.tumour) == view.result.k
+    return f"{'All clones' if everyone else _named(view, view.account.tumour)} share {changes}."
+
+
+def _near_splits(view: View) -> str:
+    return " ".join(
+        f"{view.clones.names[each.clone]} may hold a subclone of about "
+        f"{counted(each.cells, 'cell')}, which narrowly failed its test."
+        for each in view.result.near_splits
+        if each.clone in view.account.tumour
+    )
+
+
+def _were_given(view: View) -> bool:
+    return any(clone.name for clone in view.result.clones)
 
 
 def _certainty(view: View) -> str:
@@ -99,6 +135,8 @@ def _certainty(view: View) -> str:
         "elbow": ["The number of clones is the elbow of the clustering's curve."],
         "gap": ["The number of clones is the gap statistic's choice."],
     }.get(rule, [])
+    if _were_given(view):
+        sentences = ["The named clones are those that you gave."]
     if confidence is None:
         return " ".join([*sentences, "The published method does not measure how sure it is."])
     if weak := sum(not split.supported_by for split in result.splits):
@@ -112,21 +150,16 @@ def _certainty(view: View) -> str:
 
 
 def _portrait(view: View, clone: Clone, assigned: int) -> Portrait:
-    own = [e for e in clone.events if e.scope != "shared" or len(e.clones) == 1]
-    events = longest_first(own)[:_MOST_EVENTS]
-    variants = ""
-    if count := clone.own_marker_count:
-        shown = [marker for marker in clone.markers[:_MOST_NAMES] if marker.own]
-        names = listed(shortened(marker.variant) for marker in shown)
-        lead = ", such as" if count > _MOST_NAMES else ":"
-        variants = f"{counted(count, 'marker variant')} of its own{lead} {names}"
-    if inherited := clone.marker_count - count:
-        more = (
-            f"{inherited:,} inherited" if count else counted(inherited, "inherited marker variant")
-        )
-        variants = "; ".join(filter(None, [variants, more]))
-    share = clone.size / assigned
-    return Portrait(clone, share, events, len(own) - len(events), variants, *_trust(view, clone))
+    account = view.account
+    return Portrait(
+        clone,
+        clone.size / assigned,
+        clone.id not in account.tumour,
+        account.own(clone.id),
+        sum(len(step.findings) for step in account.ancestors(clone.id)),
+        clone.marker_count - clone.own_marker_count,
+        *_trust(view, clone),
+    )
 
 
 def _trust(view: View, clone: Clone) -> tuple[str, str]:
@@ -134,6 +167,7 @@ def _trust(view: View, clone: Clone) -> tuple[str, str]:
     if not clone.certainty or not nearest:
         return "", ""
     grounds = f"set apart by {listed(map(layer_name, nearest.supported_by))}"
+    grounds += "; follows the samples" * nearest.confounded
     if not nearest.supported_by:
         grounds = "no layer alone sets it apart"
     elif tree and (twin := tree.twin_of(clone.id)):
@@ -165,6 +199,9 @@ def _clustering(view: View) -> str:
             "Cells with too little evidence were set aside, and a mixture model assigned the rest"
         )
         fusion = f", adding the layers' likelihoods (shares of the evidence: {weights})"
+    if _were_given(view):
+        text = "The clones were given in advance, and a mixture model placed the other cells"
+        return f"{text}{fusion * (len(result.weights) > 1)}."
     rule = {
         "given": "was set in advance",
         "evidence": f"was the most that the evidence supported, of at most {params.max_k}",
@@ -177,15 +214,14 @@ def _clustering(view: View) -> str:
 def baseline(view: View) -> str:
     """What the heatmap's colours are measured against."""
     kind = view.result.clones[0].baseline or "sample"
-    return "two copies" if view.in_copies else _BASELINES[kind]
+    return "each clone's own ploidy" if view.in_copies else _BASELINES[kind]
 
 
 def _description(view: View) -> str:
     sentences, genes = [], view.result.differential_expression
     if view.cell_profiles:
         genome = f" ({view.sample.genome})" if view.sample.genome else ""
-        against = "each clone's ploidy" if view.in_copies else baseline(view)
-        sentences.append(f"Gains and losses{genome} were called against {against}.")
+        sentences.append(f"Gains and losses{genome} were called against {baseline(view)}.")
     if genes and genes.comparisons:
         sets = ", and gene sets by hypergeometric tests" * bool(view.sample.gene_sets)
         sentences.append(

@@ -62,6 +62,8 @@ class Result(Model):
     """One entry per input cell, in input order."""
     clones: list[Clone] = []
     weights: dict[LayerName, float] = {}
+    entropies: dict[LayerName, float] = {}
+    """In the published method, the entropy in bits from which each layer's weight follows."""
     concordance: list[Concordance] = []
     k_selection: KSelection | None = None
     splits: list[Split] = []

@@ -12,6 +12,9 @@ Sex = Literal["female", "male"]
 State = Literal["gain", "loss"]
 Amplitude = Literal["amplification", "deep_deletion"]
 
+# Conventional: the stability of a firm clone, and of a fair one.
+FIRM, FAIR = 0.9, 0.8
+
 
 class Change(Model):
     """A stretch of a chromosome that was gained or lost. Coordinates are 1-based, inclusive."""

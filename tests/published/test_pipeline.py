@@ -28,6 +28,11 @@ def test_reproduces_the_papers_figures(reference_data, tmp_path):
     assert result.ari.cells_scored == 192
     assert result.concordance[0].cophenetic == pytest.approx(0.800, abs=5e-4)
     assert result.weights == pytest.approx({"snv": 0.50076, "cnv": 0.49924}, abs=5e-6)
+    contents = {layer: 1 - np.exp(-1 / bits**2) for layer, bits in result.entropies.items()}
+    assert result.weights == pytest.approx(
+        {x: y / sum(contents.values()) for x, y in contents.items()}
+    )
+    assert all(7.5 < bits < np.log2(192) for bits in result.entropies.values())
     assert [cell.status for cell in result.cells].count("missing_layer") == 2
     assert Result.model_validate_json((tmp_path / "result.json").read_bytes()) == result
     assert run(inputs, result.provenance.params).cells == result.cells

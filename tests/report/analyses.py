@@ -46,6 +46,7 @@ def with_markup():
         variants=replace(sample.alleles, cells=cells, variants=variants),
         expression=replace(sample.expression, cells=cells, genes=genes, symbols=None),
         references={renamed[cell]: group for cell, group in sample.cells.references.items()},
+        samples={cell: f"{LABEL}{'PR'[number % 3 == 0]}" for number, cell in enumerate(cells)},
         gene_sets={f"{MARKUP}_{at}": genes[at : at + 60] for at in range(0, len(genes), 60)},
     )
     labels = {renamed[cell]: LABEL + label for cell, label in simulation.labels.items()}

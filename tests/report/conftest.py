@@ -12,10 +12,12 @@ def opened(browser, tmp_path_factory):
     """Opens an analysis's report offline, and fails on any error, dialog or request."""
 
     @contextmanager
-    def open_report(analysis):
+    def open_report(analysis, **device):
         path = tmp_path_factory.mktemp("report") / "report.html"
         assert write_report(analysis, path) == []
-        page = browser.new_page(viewport={"width": 1280, "height": 1000}, offline=True)
+        page = browser.new_page(
+            **{"viewport": {"width": 1280, "height": 1000}} | device, offline=True
+        )
         page.set_default_timeout(90_000)
         faults, own = [], (path.as_uri(), "data:", "blob:")
         page.on("console", lambda line: line.type in ("error", "warning") and faults.append(line))

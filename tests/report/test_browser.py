@@ -1,17 +1,19 @@
 """The page as a reader uses it, in Chromium with no network."""
 
-import csv
 from collections import Counter
 
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 
+from caisc_engine.report import cell_data
 from caisc_engine.report import heatmap as heatmap_module
 from caisc_engine.report.charts import CHARTS
 from caisc_engine.report.heatmap import heatmap
 from caisc_engine.report.view import View
 from tests.report import analyses
 from tests.report.analyses import LABEL, MARKUP
+from tests.report.gestures import download, drag, hover, ranges, spot
 
 
 @pytest.fixture(scope="module")
@@ -27,45 +29,15 @@ def shared_page(opened, analysis):
 
 @pytest.fixture
 def page(shared_page):
+    shared_page.get_by_label("Find a gene").fill("")
     shared_page.get_by_label("Fused tree").check()
     shared_page.get_by_role("button", name="Show all").click()
     return shared_page
 
 
-def spot(page, across, down):
-    """The point on screen at these shares of the heatmap's width and height."""
-    area = page.locator("#heatmap .xy .nsewdrag")
-    area.scroll_into_view_if_needed()
-    box = area.bounding_box()
-    return box["x"] + across * box["width"], box["y"] + down * box["height"]
-
-
-def drag(page, start, end):
-    page.mouse.move(*spot(page, *start))
-    page.mouse.down()
-    page.mouse.move(*spot(page, *end), steps=3)
-    page.mouse.up()
-    page.wait_for_function("document.querySelector('#heatmap .plot').layout.yaxis.range[1] > 0")
-
-
-def hover(page, across, down):
-    page.mouse.move(0, 0)
-    page.locator(".tooltip").wait_for(state="hidden")
-    page.mouse.move(*spot(page, across, down))
-    page.locator(".tooltip").wait_for()
-    return page.locator(".tooltip div").all_text_contents()
-
-
-def download(page):
-    with page.expect_download() as started:
-        page.locator(".download").click()
-    with started.value.path().open(newline="", encoding="utf-8") as table:
-        return list(csv.DictReader(table, delimiter="\t"))
-
-
 def test_every_figure_is_drawn(page):
     drawn = page.locator("figure:has(.main-svg)").evaluate_all("all => all.map(each => each.id)")
-    assert set(drawn) == {"heatmap", *CHARTS}
+    assert set(drawn) == {"heatmap", *CHARTS} - {"clone_tree", "cell_reads", "joined_tree"}
 
 
 def test_hover_names_the_cell_the_genes_and_the_value(page, analysis):
@@ -142,16 +114,122 @@ def test_a_chosen_cell_shows_its_reads_and_fit(opened):
         page.get_by_label("Cell", exact=True).select_option(label=analyses.cell_name(7))
         assert shown() == analyses.cell_name(7)
         name, _, _, level = hover(page, 0.5, 38.5 / 40)
-        assert level.endswith("copies")
+        assert level.endswith("is neutral")
         page.mouse.click(*spot(page, 0.5, 38.5 / 40))
         assert shown() == name != analyses.cell_name(7)
+
+
+def test_a_click_on_any_row_shows_that_cell_or_says_why_not(opened, monkeypatch):
+    monkeypatch.setattr(cell_data, "_MOST_VALUES", 12 * 600)
+    analysis = analyses.dna()
+    view = View(analysis)
+    order, held = heatmap(view).orders[0].cells, set(cell_data.dna_cells(view).cells)
+    marked = "p => p.layout.shapes.find(shape => shape.name === 'cell').y0"
+    with opened(analysis, viewport={"width": 1280, "height": 760}) as page:
+        plot, note = page.locator("#dna .plot"), page.locator("#dna output")
+        for wanted in (True, False):
+            row = next(x for x in range(5, 35) if (order[x] in held) == wanted)
+            name = hover(page, 0.5, (row + 0.5) / 40)[0]
+            page.mouse.click(*spot(page, 0.5, (row + 0.5) / 40))
+            expect(plot).to_be_in_viewport(ratio=0.99)
+            assert page.locator("#heatmap .plot").evaluate(marked) == row
+            assert plot.is_visible() == wanted
+            if wanted:
+                assert page.locator("#dna option:checked").text_content() == name
+        assert note.text_content().startswith(f"The reads of {name} are not in this page")
+        page.get_by_role("button", name="nearest neighbour").click()
+        shown = page.locator("#heatmap .plot").evaluate(marked)
+        assert plot.is_visible()
+        assert abs(shown - row) == min(abs(x - row) for x in range(40) if order[x] in held)
+        assert page.locator("#dna option:checked").text_content() == view.cells.names[order[shown]]
+
+
+def test_ordering_by_label_keeps_the_zoom(page):
+    drag(page, (0.2, 0.3), (0.5, 0.8))
+    before = ranges(page)
+    page.get_by_label("Label", exact=True).check()
+    page.locator("#heatmap .ytick", has_text=LABEL).first.wait_for()
+    np.testing.assert_allclose(ranges(page), before)
+    page.get_by_role("button", name="Show all").click()
+    labels = [row["label"] for row in download(page) if row["label"] != "NA"]
+    assert labels == sorted(labels)
+
+
+def test_a_tooltip_stays_inside_the_window(page):
+    page.locator("#heatmap .xy .nsewdrag").evaluate("area => area.scrollIntoView(false)")
+    hover(page, 0.98, 0.99)
+    assert spot(page, 0.98, 0.99)[1] > page.viewport_size["height"] - 20
+    expect(page.locator(".tooltip")).to_be_in_viewport(ratio=1)
+
+
+def test_a_gene_gives_its_state_in_each_clone_and_takes_the_heatmap_there(page, analysis):
+    expression, clones = analysis.sample.expression, analysis.result.clones
+    event = next(x for clone in clones for x in clone.events if x.scope != "shared")
+    loci = expression.loci
+    here = (loci.chrom == loci.chromosomes.index(event.chrom)) & (loci.start >= event.start)
+    inside = np.flatnonzero(here & (loci.end <= event.end))
+    gene = expression.genes[expression.placed[inside[len(inside) // 2]]]
+    page.get_by_label("Find a gene").fill(gene.lower())
+    assert page.locator("#gene-search output").text_content().startswith(f"{gene}, in")
+    states = page.locator("#gene-search .chip").all_text_contents()
+    assert [clone.id for clone in clones if states[clone.id - 1] == event.state] == event.clones
+    windows = analysis.description.cell_profiles.loci
+    columns = np.flatnonzero(windows.chrom == windows.chromosomes.index(event.chrom))
+    assert ranges(page)[0] == [columns[0], columns[-1] + 1]
+
+    page.get_by_label("Find a gene").fill(MARKUP)
+    page.keyboard.press("Enter")
+    assert page.locator("#gene-search output").text_content().startswith(f"{MARKUP} is not a gene")
+    assert page.locator("#gene-search table").is_hidden()
+
+
+def test_a_count_opens_a_table_that_can_be_sorted_searched_and_saved(page, analysis):
+    node = max((x for x in analysis.result.tree.nodes if x.clone), key=lambda x: x.variant_count)
+    table, save = page.locator("#variants"), "#variants .save"
+    assert table.locator("table").is_hidden()
+    page.locator(
+        f"#portraits [href='#variants'][data-subset='Arose in Clone {node.clone}']"
+    ).click()
+    expect(table.locator("tbody tr").first).to_be_in_viewport()
+    rows = download(page, save)
+    assert len(rows) == table.locator("tbody tr").count() == node.variant_count + node.loss_count
+    assert set(node.variants) <= {row["Variant"] for row in rows}
+
+    depths = [int(row["All reads"]) for row in rows]
+    assert depths not in (sorted(depths), sorted(depths, reverse=True))
+    for backwards in (False, True):
+        table.get_by_role("button", name="All reads").click()
+        shown = table.locator("tbody td:last-child").all_text_contents()
+        assert [int(x.replace(",", "")) for x in shown] == sorted(depths, reverse=backwards)
+    table.get_by_label("Search the table").fill(node.variants[0].upper())
+    assert [row["Variant"] for row in download(page, save)] == node.variants[:1]
+
+
+def test_samples_order_the_heatmap_and_have_their_shares(page, analysis):
+    page.get_by_label("Sample", exact=True).check()
+    samples = [row["sample"] for row in download(page)]
+    assert samples == sorted(samples)
+    assert set(samples) == {f"'{LABEL}P", f"'{LABEL}R"}
+    page.locator("#shares summary").click()
+    rows = download(page, "#shares .save")
+    assert {(x["Sample"], x["Clone"]): int(x["Cells"]) for x in rows} == {
+        (f"'{name}", f"Clone {clone.id}"): cells
+        for clone in analysis.result.clones
+        for name, cells in clone.samples.items()
+    }
+
+
+def test_a_saved_table_holds_no_formula(page, analysis):
+    page.locator("#set-aside summary").click()
+    aside = {f"'{cell.id}": cell.reason for cell in analysis.result.cells if cell.reason}
+    assert {x["Cell"]: x["Reason"] for x in download(page, "#set-aside .save")} == aside != {}
 
 
 def test_a_pooled_page_says_so_and_downloads_every_cell(opened, monkeypatch):
     monkeypatch.setattr(heatmap_module, "MOST_ROWS", 30)
     analysis = analyses.rna(clones=1, variants=0)
     with opened(analysis) as page:
-        assert page.locator("h1").text_content().startswith("1 clone in")
+        assert page.locator("h1").text_content().startswith("1 clone and")
         assert "mean of up to 5" in page.locator("#heatmap figcaption").text_content()
         assert hover(page, 0.5, 0.51)[0].startswith("Mean of 5 cells")
         kept = [cell.id for cell in analysis.result.cells if cell.status != "low_quality"]

@@ -7,21 +7,24 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.cluster.hierarchy import linkage, to_tree
+from scipy.spatial.distance import cdist
 
-from benchmarks import reference
 from caisc_engine.clustering.assignment import Dendrogram
-from caisc_engine.core.trees import Tree
+from caisc_engine.core.trees import Tree, neighbour_joining
 from caisc_engine.params import Params
 from caisc_engine.pipeline import analyse
 from caisc_engine.report import heatmap as heatmap_module
 from caisc_engine.report import words
 from caisc_engine.report.charts import CHARTS
+from caisc_engine.report.charts.dna import equal_angles
 from caisc_engine.report.heatmap import heatmap
 from caisc_engine.report.layout import lay_out_tree
 from caisc_engine.report.marks import Dots
 from caisc_engine.report.phrases import listed
+from caisc_engine.report.tables import TABLES
 from caisc_engine.report.view import View
 from tests.report import analyses
+from tests.report.public import public
 
 
 @given(st.integers(2, 25), st.integers(0, 1000))
@@ -107,6 +110,54 @@ def test_the_published_method_has_both_curves_and_its_own_methods():
     assert "does not measure how sure" in " ".join(words.summary(view).sentences)
 
 
+def test_the_joined_tree_is_drawn_with_true_lengths():
+    points = np.random.default_rng(0).random((30, 4))
+    tree = neighbour_joining(cdist(points, points))
+    places = equal_angles(tree)
+    drawn = np.hypot(*(places - places[tree.parent]).T)
+    np.testing.assert_allclose(drawn[:-1], tree.length[:-1], atol=1e-9)
+
+
+def test_the_figure_of_reads_has_a_cell_of_each_clone_with_its_fit():
+    analysis = analyses.dna()
+    copies, panels = (
+        analysis.description.findings.cell_copies.copies,
+        CHARTS["cell_reads"](View(analysis)).panels,
+    )
+    assert len(panels) == analysis.result.k
+    for clone, panel in enumerate(panels, 1):
+        _, reads, fit = panel.marks
+        assert (
+            (copies[analysis.assignment.clone == clone] == np.nan_to_num(fit.y, nan=-1))
+            .all(axis=1)
+            .any()
+        )
+        assert np.nanmean(reads.y) == pytest.approx(np.nanmean(fit.y), rel=0.05)
+
+
+def test_normal_cells_are_no_clone_in_the_headline_and_leave_the_tumour_the_room(reference_data):
+    view = View(public("ovarian-11"))
+    sizes = {
+        call: [x.size for x in view.result.clones if x.call == call]
+        for call in ("aneuploid", "diploid")
+    }
+    headline = words.summary(view).headline
+    assert headline.startswith(f"{len(sizes['aneuploid'])} tumour clone")
+    assert headline.endswith(f" and {sum(sizes['diploid'])} normal cells")
+    order = heatmap(view).orders[0]
+    assert view.is_normal.mean() > 0.8
+    assert view.is_normal[order.cells[order.starts[:-1]]].mean() < 0.25
+    assert words.summary(View(public("normal-marrow"))).headline.endswith("no tumour clone found")
+
+
+def test_amplifications_and_cancer_genes_come_first(reference_data):
+    table = TABLES["events"](View(public("navin-t10")))
+    rows = [dict(zip(table.columns, row, strict=True)) for row in table.rows]
+    keys = [(row["Kind"] in ("gain", "loss"), not row["Cancer genes"]) for row in rows]
+    assert keys == sorted(keys)
+    assert len(set(keys)) == 4
+
+
 def test_lists_read_as_english():
     assert [listed("abcd"[:count], 2) for count in range(5)] == [
         *("", "a", "a and b"),
@@ -115,7 +166,7 @@ def test_lists_read_as_english():
 
 
 def test_loss_of_1p_and_19q_is_plain_in_the_oligodendrogliomas(reference_data):
-    view = View(analyse(reference.load("oligodendroglioma")[0]))
+    view = View(public("oligodendroglioma"))
     assert "share 1p loss and 19q loss" in " ".join(words.summary(view).sentences)
     numbers = heatmap(view)
     assert [flag.text for flag in numbers.flags] == ["1p loss", "19q loss"]

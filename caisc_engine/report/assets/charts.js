@@ -55,5 +55,6 @@ async function drawChart(figure, { panels }) {
     const margin = { l: y.ticks?.length ? 70 : 4, r: 8, t: 4, b: 4 };
     const yaxis = { ...axis(y), ...(square && { scaleanchor: "x" }) };
     await Plotly.newPlot(plot, traces, { ...LAYOUT, height, margin, xaxis: axis(x), yaxis }, CONFIG);
+    keepLabelsApart(plot);
   }
 }

@@ -3,11 +3,16 @@
 const ARRAYS = { int16: Int16Array, int32: Int32Array, float32: Float32Array };
 const MISSING = -(2 ** 15);
 
-async function unpack(name) {
+function unzip(name) {
   const base64 = document.getElementById(`${name}-data`).textContent;
-  const zipped = new Blob([Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0))]);
-  const stream = zipped.stream().pipeThrough(new DecompressionStream("gzip"));
-  const buffer = await new Response(stream).arrayBuffer();
+  const letters = atob(base64);
+  const bytes = new Uint8Array(letters.length);
+  for (let at = 0; at < bytes.length; at++) bytes[at] = letters.charCodeAt(at);
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
+}
+
+async function unpack(name) {
+  const buffer = await unzip(name).arrayBuffer();
   const length = new DataView(buffer).getUint32(0);
   const text = new TextDecoder().decode(new Uint8Array(buffer, 4, length));
   return JSON.parse(text, (_, item) => (ARRAYS[item?.kind] ? array(item, buffer, 4 + length) : item));
@@ -17,8 +22,13 @@ async function unpack(name) {
 function array({ kind, shape, offset, step }, buffer, origin) {
   const Kind = ARRAYS[kind];
   const [rows, width = 1] = shape;
-  const start = origin + offset;
-  let values = new Kind(buffer.slice(start, start + rows * width * Kind.BYTES_PER_ELEMENT));
+  const [count, size] = [rows * width, Kind.BYTES_PER_ELEMENT];
+  const planes = new Uint8Array(buffer, origin + offset, count * size);
+  const bytes = new Uint8Array(planes.length);
+  for (let plane = 0; plane < size; plane++) {
+    for (let at = 0; at < count; at++) bytes[at * size + plane] = planes[plane * count + at];
+  }
+  let values = new Kind(bytes.buffer);
   if (step) values = Float32Array.from(values).map((each) => (each === MISSING ? NaN : each * step));
   if (shape.length === 1) return values;
   return Array.from({ length: rows }, (_, row) => values.subarray(row * width, (row + 1) * width));

@@ -4,39 +4,51 @@ const TREE_WIDTH = 0.075;
 const BAR_WIDTH = 0.018;
 const MOST_ROW_NAMES = 42;
 const MOST_WINDOW_NAMES = 30;
+const NARROW = 600;
+const HEIGHT = 700;
 
 class HeatmapFigure {
   constructor(figure, { map, cells }) {
-    Object.assign(this, { figure, map, cells, order: map.orders[0] });
+    Object.assign(this, { figure, map, cells, order: map.orders[0], dragmode: LAYOUT.dragmode });
+    [this.pickedCell, this.geneWindow] = [null, null];
     this.plot = figure.querySelector(".plot");
     this.tooltip = figure.querySelector(".tooltip");
   }
 
   async start() {
-    await this.draw();
+    await this.draw([0, this.map.windows.length], [this.rows, 0]);
+    this.plot.addEventListener("refit", () => this.relabel());
+    keepLabelsApart(this.plot);
     this.plot.on("plotly_relayout", (change) => {
       if (Object.keys(change).some((key) => /range|autosize/.test(key))) this.relabel();
     });
+    addEventListener("scroll", () => (this.tooltip.hidden = true));
     this.plot.on("plotly_hover", ({ points, event }) => this.hover(points[0], event));
     this.plot.on("plotly_unhover", () => (this.tooltip.hidden = true));
     this.plot.on("plotly_doubleclick", () => this.showAll());
-    this.plot.on("plotly_click", ({ points }) => {
-      const detail = this.cellsOfRows(Math.floor(points[0].y), Math.floor(points[0].y) + 1);
-      document.dispatchEvent(new CustomEvent("cells-picked", { detail }));
-    });
+    if (document.getElementById("dna")) {
+      this.plot.on("plotly_click", ({ points }) => this.pick(Math.floor(points[0].y)));
+      document.addEventListener("cell-shown", ({ detail }) => this.markCell(detail));
+    }
+    this.figure.querySelector(".touch input").onchange = ({ target }) => {
+      this.dragmode = target.checked && "zoom";
+      Plotly.relayout(this.plot, { dragmode: this.dragmode });
+    };
     this.figure.querySelector(".reset").onclick = () => this.showAll();
     this.figure.querySelector(".download").onclick = () => this.download();
     for (const input of this.figure.querySelectorAll("[name=order]")) {
       input.onchange = () => {
+        const { xaxis, yaxis } = this.plot.layout;
+        const shares = yaxis.range.map((row) => row / this.rows);
         this.order = this.map.orders[input.value];
-        this.draw();
+        this.draw([...xaxis.range], shares.map((share) => share * this.rows));
       };
     }
   }
 
-  async draw() {
+  async draw(columns, rows) {
     const traces = [this.valueTrace(), ...this.barTraces(), this.treeTrace()];
-    await Plotly.react(this.plot, traces, this.layout(), { ...CONFIG, doubleClick: false });
+    await Plotly.react(this.plot, traces, this.layout(columns, rows), { ...CONFIG, doubleClick: false });
     await this.relabel();
   }
 
@@ -50,7 +62,7 @@ class HeatmapFigure {
       ...{ type: "heatmap", z: this.order.log2_ratio, x0: 0.5, y0: 0.5, hoverinfo: "none" },
       ...{ zmin: -limit, zmax: limit, colorscale: colourScale(palette.diverging) },
       colorbar: {
-        ...{ orientation: "h", thickness: 10, len: 0.3, outlinewidth: 0, tickangle: 0 },
+        ...{ orientation: "h", thickness: 10, len: 200, lenmode: "pixels", outlinewidth: 0, tickangle: 0 },
         ...{ x: 0.55, y: 0, yref: "container", yanchor: "bottom", ...ticks(scale_ticks) },
         title: { text: scale_title, side: "top" },
       },
@@ -75,25 +87,26 @@ class HeatmapFigure {
     };
   }
 
-  layout() {
+  layout(columns, rows) {
     const { groupings, windows, flags } = this.map;
     const barsEnd = TREE_WIDTH + BAR_WIDTH * groupings.length;
     const side = { ...BARE_AXIS, fixedrange: true };
     return {
       ...LAYOUT,
-      height: 700,
+      height: HEIGHT,
+      dragmode: this.dragmode,
       plot_bgcolor: "transparent",
       margin: { l: 0, r: 116, t: flags.length ? 36 : 8, b: 104 },
       xaxis: {
         ...{ ...BARE_AXIS, domain: [barsEnd + 0.005, 1], tickfont: { size: 11 } },
-        ...{ range: [0, windows.length], minallowed: 0, maxallowed: windows.length },
+        ...{ range: columns, minallowed: 0, maxallowed: windows.length },
       },
       xaxis2: {
         ...{ ...side, domain: [TREE_WIDTH, barsEnd], range: [-0.5, groupings.length - 0.5] },
         ...{ ...ticks(groupings.map(({ title }, bar) => [bar, title])), tickangle: -90 },
       },
       xaxis3: { ...side, domain: [0, TREE_WIDTH - 0.003], range: [1.03, 0], visible: false },
-      yaxis: { ...BARE_AXIS, side: "right", range: [this.rows, 0], ticklabelstandoff: 6 },
+      yaxis: { ...BARE_AXIS, side: "right", range: rows, ticklabelstandoff: 6 },
       shapes: this.shapes(),
       annotations: flags.filter(({ text }) => text).map(({ text, start, stop, colour }) => ({
         ...{ text: plain(text), x: (start + stop) / 2, showarrow: false },
@@ -127,7 +140,43 @@ class HeatmapFigure {
       ...[0, ...this.order.blocks.map(({ stop }) => stop)].map(across),
       ...groupings.map(gap),
       ...flags.map(flag),
+      ...this.marks(),
     ];
+  }
+
+  /** Frames around the row of the chosen cell and the column of the chosen gene. */
+  marks() {
+    const frame = { type: "rect", line: { color: palette.ink, width: 1.5 } };
+    const place = this.order.cells.indexOf(this.pickedCell);
+    const [y0, x0] = [this.order.starts.findLastIndex((start) => start <= place), this.geneWindow];
+    return [
+      y0 >= 0 && { ...frame, name: "cell", xref: "paper", x0: 0, x1: 1, y0, y1: y0 + 1 },
+      x0 !== null && { ...frame, name: "gene", yref: "paper", y0: 0, y1: 1, x0, x1: x0 + 1 },
+    ].filter(Boolean);
+  }
+
+  markCell(cell) {
+    this.pickedCell = cell;
+    return Plotly.relayout(this.plot, { shapes: this.shapes() });
+  }
+
+  pick(row) {
+    const [cells, place] = [this.cellsOfRows(row, row + 1), this.order.starts[row]];
+    const { names, status } = this.cells;
+    const all = this.order.cells;
+    const neighbours = () =>
+      [...all.keys()].sort((a, b) => Math.abs(a - place) - Math.abs(b - place)).map((at) => all[at]);
+    this.markCell(cells[0]);
+    const detail = { cells, name: names[cells[0]], status: status[cells[0]], neighbours };
+    document.dispatchEvent(new CustomEvent("cells-picked", { detail }));
+  }
+
+  /** Marks a window and zooms to its chromosome, or with null takes the mark away. */
+  showWindow(window) {
+    this.geneWindow = window;
+    const span = chromosomeSpans(this.map.genome).find(({ stop }) => window < stop);
+    const zoom = window !== null && { "xaxis.range": [span.start, span.stop] };
+    return Plotly.relayout(this.plot, { shapes: this.shapes(), ...zoom });
   }
 
   showAll() {
@@ -153,12 +202,14 @@ class HeatmapFigure {
     const cells = this.cellsOfRows(...rows);
     const singles = (names, first) =>
       names.map((name, each) => ({ name: cut(name), start: first + each, stop: first + each + 1 }));
-    const cut = (name) => (name.length > 16 ? `${name.slice(0, 7)}…${name.slice(-8)}` : name);
+    const narrow = this.plot.clientWidth < NARROW;
+    const half = narrow ? 4 : 7;
+    const cut = (name) => (name.length > 2 * half + 2 ? `${name.slice(0, half)}…${name.slice(-half - 1)}` : name);
     const zoomed = rows[1] - rows[0] < this.rows;
-    const byCell = zoomed && this.map.cells_per_row === 1 && cells.length <= MOST_ROW_NAMES;
+    const byCell = zoomed && cells.length === rows[1] - rows[0] && cells.length <= MOST_ROW_NAMES;
     const byWindow = columns[1] - columns[0] <= MOST_WINDOW_NAMES;
     const names = () => cells.map((cell) => this.cells.names[cell]);
-    const down = byCell ? singles(names(), rows[0]) : this.order.blocks;
+    const down = byCell ? singles(names(), rows[0]) : this.order.blocks.map((x) => ({ ...x, name: cut(x.name) }));
     const along = byWindow
       ? this.map.regions.map((name, start) => ({ name, start, stop: start + 1 }))
       : chromosomeSpans(this.map.genome);
@@ -168,10 +219,10 @@ class HeatmapFigure {
         tickangle: 0,
       },
       yaxis: spanTicks(down, rows, MOST_ROW_NAMES + 1),
+      margin: { r: narrow ? 72 : 116 },
     };
-    const count = cells.length.toLocaleString("en");
-    const noun = cells.length === 1 ? "cell" : "cells";
-    this.figure.querySelector(".download").textContent = `Download the ${count} ${noun} in view`;
+    const count = counted(cells.length, "cell");
+    this.figure.querySelector(".download").textContent = `Download the ${count} in view`;
     const changes = Object.entries(axes).flatMap(([name, settings]) =>
       Object.entries(settings).map(([key, value]) => [`${name}.${key}`, value]),
     );
@@ -182,52 +233,50 @@ class HeatmapFigure {
     const row = Math.floor(point.y);
     const cells = this.cellsOfRows(row, row + 1);
     const name = this.cells.names[cells[0]];
-    const groups = this.map.groupings.map(({ column, names }, bar) => {
+    const groups = this.map.groupings.map(({ title, named, names }, bar) => {
       const group = this.order.bars[bar][row];
-      return column === "label" ? group && `Label: ${names[group]}` : (group || !bar) && names[group];
+      return named ? group && `${title}: ${names[group]}` : (group || !bar) && names[group];
     });
     const lines = [
       cells.length > 1 ? `Mean of ${cells.length} cells, such as ${name}` : name,
       groups.filter(Boolean).join(" · "),
       ...(point.curveNumber === 0 ? this.describeValue(row, Math.floor(point.x)) : []),
     ];
-    this.tooltip.replaceChildren(
-      ...lines.map((textContent) => Object.assign(document.createElement("div"), { textContent })),
-    );
+    this.tooltip.replaceChildren(...lines.map((line) => element("div", line)));
     this.tooltip.hidden = false;
-    const left = Math.min(event.clientX + 16, innerWidth - this.tooltip.offsetWidth - 24);
-    Object.assign(this.tooltip.style, { left: `${left}px`, top: `${event.clientY + 16}px` });
+    const { offsetWidth, offsetHeight } = this.tooltip;
+    const left = Math.max(4, Math.min(event.clientX + 16, innerWidth - offsetWidth - 24));
+    const below = event.clientY + 16;
+    const top = below + offsetHeight < innerHeight ? below : event.clientY - 16 - offsetHeight;
+    Object.assign(this.tooltip.style, { left: `${left}px`, top: `${top}px` });
   }
 
   describeValue(row, window) {
     const value = this.order.log2_ratio[row][window];
     const [region, name] = [this.map.regions[window], this.map.windows[window]];
-    const level = this.map.in_copies
-      ? `${(2 * 2 ** value).toFixed(1)} copies`
+    const neutral = this.map.neutral_copies?.[this.order.level[row]][window];
+    const level = neutral
+      ? `${(neutral * 2 ** value).toFixed(1)} copies, where ${+neutral.toFixed(1)} is neutral`
       : `log2 ratio ${value.toFixed(2)}`;
-    return [this.map.in_copies ? name : `${region} · ${name}`, isNaN(value) ? "Not measured" : level];
+    return [neutral ? name : `${region} · ${name}`, isNaN(value) ? "Not measured" : level];
   }
 
   download() {
     const { names, status, call, confidence, safe_spellings } = this.cells;
-    const spellings = new Map(safe_spellings);
-    const safe = (text) => spellings.get(text) ?? text;
     const columns = {
-      id: (cell) => safe(names[cell]),
+      id: (cell) => names[cell],
       ...Object.fromEntries(
-        this.map.groupings.map(({ column, names, group }) => [
+        this.map.groupings.map(({ column, named, names, group }) => [
           column,
-          (cell) => (group[cell] ? (column === "label" ? safe(names[group[cell]]) : group[cell]) : null),
+          (cell) => (group[cell] ? (named ? names[group[cell]] : group[cell]) : null),
         ]),
       ),
       confidence: (cell) => (isNaN(confidence[cell]) ? null : confidence[cell].toFixed(4)),
       status: (cell) => status[cell],
       call: (cell) => call[cell],
     };
-    const fields = (cell) => Object.values(columns).map((field) => field(cell) ?? "NA");
+    const fields = (cell) => Object.values(columns).map((field) => field(cell));
     const rows = [Object.keys(columns), ...this.cellsOfRows(...this.rowsInView()).map(fields)];
-    const file = new Blob(rows.map((row) => `${row.join("\t")}\n`));
-    const href = URL.createObjectURL(file);
-    Object.assign(document.createElement("a"), { href, download: "selected_cells.tsv" }).click();
+    saveTable("selected_cells.tsv", rows, safe_spellings);
   }
 }

@@ -1,16 +1,32 @@
-// Draws the figures from the top down. One that fails says so, and the others are still drawn.
+// Draws the page from the top down. A part that fails says so, and the others are still drawn.
 
+let heatmap;
 const DRAWERS = {
-  heatmap: (figure, data) => new HeatmapFigure(figure, data).start(),
+  heatmap: (figure, data) => (heatmap = new HeatmapFigure(figure, data)).start(),
+  "gene-search": (box, data) => startGeneSearch(box, data, heatmap),
   dna: drawDna,
 };
 
-for (const figure of document.querySelectorAll("figure")) {
+document.head.append(element("script", await unzip("plotly").text()));
+for (const part of document.querySelectorAll("[data-part]")) {
+  const table = (box, data) => new TableFigure(box, data).start();
+  const draw = part.dataset.part === "table" ? table : (DRAWERS[part.id] ?? drawChart);
   try {
-    await (DRAWERS[figure.id] ?? drawChart)(figure, await unpack(figure.id));
+    await draw(part, await unpack(part.id));
   } catch (error) {
     console.error(error);
-    figure.querySelector(".plot").textContent = "This browser could not draw the figure.";
+    part.append(element("p", "This browser could not draw this part."));
   }
+}
+
+// A browser does not wait for plots to follow the paper's width, so they are redrawn beforehand.
+for (const [event, onPaper] of [["beforeprint", true], ["afterprint", false]]) {
+  addEventListener(event, () => {
+    document.body.classList.toggle("paper", onPaper);
+    for (const plot of document.querySelectorAll(".js-plotly-plot")) {
+      Plotly.relayout(plot, onPaper ? { width: plot.clientWidth } : { width: null, autosize: true });
+      plot.dispatchEvent(new Event("refit"));
+    }
+  });
 }
 document.body.dataset.drawn = "";

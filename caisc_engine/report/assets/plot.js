@@ -3,7 +3,10 @@
 const palette = await unpack("palette");
 const FONT = { family: getComputedStyle(document.body).fontFamily, size: 12, color: palette.ink };
 const CONFIG = { responsive: true, displayModeBar: false, typesetMath: false, showTips: false };
+// A swipe must scroll the page, unless the reader has asked for it to zoom.
+const BY_TOUCH = matchMedia("(pointer: coarse)").matches;
 const LAYOUT = {
+  dragmode: BY_TOUCH ? false : "zoom",
   font: FONT,
   showlegend: false,
   hovermode: "closest",
@@ -38,6 +41,27 @@ function spanTicks(spans, [low, high], most) {
     if (from < to && !crowded) pairs.push([(from + to) / 2, name]);
   }
   return ticks(pairs);
+}
+
+/** Hides each label that would print over an earlier one, whenever the plot is drawn. */
+function keepLabelsApart(plot) {
+  const thin = () => {
+    const labels = [...plot.querySelectorAll("[class$=tick] text, .annotation-text, .textpoint text")];
+    const [boxes, kept] = [labels.map((label) => label.getBoundingClientRect()), []];
+    const edges = plot.getBoundingClientRect();
+    for (const [each, a] of boxes.entries()) {
+      // A line of text is taller than its letters.
+      const meets = (b) => a.left < b.right + 1 && b.left < a.right + 1 && a.top < b.bottom - 2 && b.top < a.bottom - 2;
+      const upright = labels[each].getAttribute("transform")?.includes("rotate(-90");
+      const beside = (b) => a.left < b.right - 2 && b.left < a.right - 2 && meets(b);
+      const fits = !kept.some(upright ? beside : meets) && a.left > edges.left - 8 && a.right < edges.right + 8;
+      labels[each].style.visibility = fits ? "" : "hidden";
+      if (fits) kept.push(a);
+    }
+  };
+  plot.on("plotly_afterplot", thin);
+  plot.addEventListener("refit", thin);
+  thin();
 }
 
 function chromosomeSpans({ chromosomes, edges }) {

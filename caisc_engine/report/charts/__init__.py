@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 
-from caisc_engine.report.charts import checks, clones, dendrograms
+from caisc_engine.report.charts import checks, clones, dendrograms, dna
 from caisc_engine.report.marks import Chart
 from caisc_engine.report.view import View
 
 CHARTS: dict[str, Callable[[View], Chart | None]] = {
     "clone_tree": clones.clone_tree,
+    "frequencies": clones.frequencies,
     "profiles": clones.profiles,
+    "cell_reads": dna.cell_reads,
+    "joined_tree": dna.joined_tree,
     "markers": clones.markers,
     "dendrograms": dendrograms.fans,
     "tanglegram": dendrograms.tanglegram,

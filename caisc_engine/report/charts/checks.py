@@ -18,7 +18,7 @@ from caisc_engine.report.marks import (
     strokes,
 )
 from caisc_engine.report.palette import GAIN, INK, MUTED, SLATE
-from caisc_engine.report.phrases import counted, layer_name, shortened
+from caisc_engine.report.phrases import counted, layer_name, listed, shortened
 from caisc_engine.report.view import View
 from caisc_engine.results.clustering import Contingency
 
@@ -82,7 +82,8 @@ def weights(view: View) -> Chart | None:
         return None
     caption = "Each layer's share of the evidence that tells the clones apart."
     if view.result.method == "published":
-        caption = "Each layer's entropy weight in the fused distance."
+        bits = listed(f"{layer_name(name)} {x:.3f}" for name, x in view.result.entropies.items())
+        caption = f"Each layer's weight in the fused distance, from its entropy in bits: {bits}."
     values = {layer_name(name): weight for name, weight in view.result.weights.items()}
     return Chart("Layer weights", caption, [_bars(values, "Weight")])
 

@@ -2,15 +2,18 @@
 
 import math
 import textwrap
-from collections import defaultdict
 from dataclasses import replace
 from itertools import pairwise, zip_longest
 
 import numpy as np
 
+from caisc_engine.clones.samples import cells_by_sample
 from caisc_engine.clustering.assignment import FUSED
+from caisc_engine.copy_number.profile import CloneProfile
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.sample import AlleleCounts
+from caisc_engine.genome.windows import Windows
+from caisc_engine.report.account import Step
 from caisc_engine.report.layout import lay_out_genome, regions
 from caisc_engine.report.marks import (
     Axis,
@@ -28,9 +31,8 @@ from caisc_engine.report.marks import (
     strokes,
 )
 from caisc_engine.report.palette import GAIN, INK, LOSS, MUTED, RULE, SLATE, clone_colour
-from caisc_engine.report.phrases import counted, listed, longest_first, shortened
+from caisc_engine.report.phrases import counted, listed, shortened
 from caisc_engine.report.view import View, mean_profiles, ranks
-from caisc_engine.results.clones import TreeNode
 
 _MOST_MARKERS = 60
 _MOST_MARKER_CELLS = 300
@@ -44,57 +46,65 @@ def clone_tree(view: View) -> Chart | None:
     """Each node has a row to itself, so that no number of changes makes labels collide."""
     if not view.result.tree:
         return None
-    nodes, depth = _depth_first(view.result.tree.nodes)
+    steps = view.account.steps
+    nodes = [step.node for step in steps]
     row = {node.id: each for each, node in enumerate(nodes)}
     parent = np.array([row[node.parent or node.id] for node in nodes])
+    depth = np.zeros(len(nodes))
+    for each in range(1, len(nodes)):
+        depth[each] = depth[parent[each]] + 1
     x, y = depth * min(0.09, 0.36 / max(1, depth.max())), np.arange(len(nodes))
     sizes = {clone.id: clone.size for clone in view.result.clones}
     widths = [12 + 16 * (sizes[n.clone] / sizes[1]) ** 0.5 if n.clone else 9 for n in nodes]
     colours = [clone_colour(node.clone or 0) for node in nodes]
     marks: list[Mark] = [
         Line(strokes(x[parent], x[parent], x), strokes(parent, y, y), RULE, 2),
-        Dots(x, y, colours, widths, [textwrap.fill(_changes(node, 60), 70) for node in nodes]),
-        Text(x + 0.022, y - 0.17, [_heading(node, sizes) for node in nodes], INK, 13, "left"),
-        Text(x + 0.022, y + 0.19, [_changes(node, 4) for node in nodes], SLATE, 12, "left"),
+        Dots(x, y, colours, widths, [textwrap.fill(_changes(step, 60), 70) for step in steps]),
+        Text(x + 0.022, y - 0.17, [_heading(step, sizes) for step in steps], INK, 13, "left"),
+        Text(x + 0.022, y + 0.19, [_changes(step, 4) for step in steps], SLATE, 12, "left"),
     ]
     return Chart(
         "Ancestry",
-        "Beside each clone are the changes that arose on the branch to it, the longest first. "
+        "Beside each clone are the changes that arose on the branch to it. "
         "Support is the probability that the branch is real.",
         [Panel(marks, hidden(-0.02, 1), hidden(len(nodes) - 0.5, -0.5), height=50 * len(nodes))],
     )
 
 
-def _depth_first(nodes: list[TreeNode]) -> tuple[list[TreeNode], Ints]:
-    children = defaultdict(list)
-    for node in nodes[1:]:
-        children[node.parent].append(node)
-    waiting, ordered, depths = [(nodes[0], 0)], [], []
-    while waiting:
-        node, depth = waiting.pop()
-        ordered.append(node)
-        depths.append(depth)
-        largest_first = sorted(children[node.id], key=lambda child: -len(child.clones))
-        waiting += [(child, depth + 1) for child in largest_first]
-    return ordered, np.array(depths)
-
-
-def _heading(node: TreeNode, sizes: dict[int, int]) -> str:
-    parts = ["Unseen ancestor" if node.parent else "Normal"]
+def _heading(step: Step, sizes: dict[int, int]) -> str:
+    node, parts = step.node, [shortened(step.title)]
     if node.clone:
-        parts = [f"Clone {node.clone}", counted(sizes[node.clone], "cell")]
+        parts.append(counted(sizes[node.clone], "cell"))
     if node.support is not None and node.length:
         parts.append(f"support {node.support:.2f}")
     return "  ·  ".join(parts)
 
 
-def _changes(node: TreeNode, most: int) -> str:
-    if not node.parent:
+def _changes(step: Step, most: int) -> str:
+    if not step.node.parent:
         return "the root"
-    variants = counted(node.variant_count, "variant") if node.variant_count else ""
-    losses = counted(node.loss_count, "lost allele") if node.loss_count else ""
-    events = listed((event.label for event in longest_first(node.events)), most)
-    return "; ".join(filter(None, [events, variants, losses])) or "no change found"
+    events = listed((finding.change.label for finding in step.findings), most)
+    return "; ".join(filter(None, [events, step.variants])) or "no change found"
+
+
+def frequencies(view: View) -> Chart | None:
+    if len(samples := view.cells.sample_names) < 2:
+        return None
+    counts = cells_by_sample(view.cells, view.assignment.clone)
+    shares = counts / counts.sum(axis=0).clip(1)
+    ends = shares.cumsum(axis=0)
+    marks: list[Mark] = [
+        box(ends[at] - shares[at], ends[at], at[1] - 0.38, at[1] + 0.38, clone_colour(at[0] + 1))
+        for at in zip(*np.nonzero(counts), strict=True)
+    ]
+    x = Axis("Share of the sample's cells", (0, 1.04), [(x / 4, f"{x / 4:.0%}") for x in range(5)])
+    y = named_rows([shortened(name) for name in samples])
+    return Chart(
+        "Clones in each sample",
+        "Of the cells that have a clone.",
+        [Panel(marks, x, y, height=70 + 34 * len(samples))],
+        legend=view.clones.legend(),
+    )
 
 
 def profiles(view: View) -> Chart | None:
@@ -102,7 +112,8 @@ def profiles(view: View) -> Chart | None:
         return None
     k, cells = view.result.k, np.flatnonzero(view.assignment.clone)
     means = mean_profiles(profiles, cells, view.assignment.clone[cells] - 1, k)
-    levels, windows = profiles.segmented(view.analysis.description.profiles), len(profiles.loci)
+    windows = len(profiles.loci)
+    levels = np.array([_events(x, profiles.windows) for x in view.analysis.description.profiles])
     extreme = math.ceil(10 * np.nanquantile(np.abs([levels, means]), 0.999)) / 10
     limit = float(np.clip(extreme, *_BAND_LIMITS))
     genome, rows = lay_out_genome(profiles.loci, view.sample.genome), np.arange(k)
@@ -130,15 +141,28 @@ def profiles(view: View) -> Chart | None:
         ),
     ]
     x = Axis("Chromosome", (-0.016 * windows, windows), genome.ticks())
-    y = replace(named_rows(view.clones.names[1:]), title=f"log2 ratio, ±{limit:g} per band")
+    y = replace(
+        named_rows(list(map(shortened, view.clones.names[1:]))),
+        title=f"log2 ratio, ±{limit:g} per band",
+    )
     height = 60 + k * (130 if k < 4 else 80 if k < 8 else 54)
     return Chart(
         "Each clone along the genome",
-        "Dots are the mean of the clone's cells, and shading is the level of each segment. "
-        "Levels beyond a clone's band are drawn at its edge.",
+        "Dots are the mean of the clone's cells, and shading is the level of each event. "
+        "Levels beyond a clone's band are drawn at its edge."
+        + " Each clone is shown against its own ploidy."
+        * view.in_copies,
         [Panel(marks, x, y, height=height)],
         legend=[("Gain", GAIN), ("Loss", LOSS)],
     )
+
+
+def _events(profile: CloneProfile | None, windows: Windows) -> Floats:
+    """(windows,) the log2 ratio of the clone's events to its neutral level; 0 elsewhere."""
+    if not profile:
+        return np.zeros(len(windows))
+    ratio = np.where(profile.steps == 0, 1, profile.ratio).clip(2.0 ** -_BAND_LIMITS[1])
+    return windows.means(profile.at(windows.features, np.log2(ratio), 0))
 
 
 def _across(lines: Ints, rows: int) -> Floats:
@@ -150,7 +174,7 @@ def markers(view: View) -> Chart | None:
     if not genotypes or not len(sites := _marker_sites(view)):
         return None
     names = [shortened(genotypes.variants[site]) for site in sites]
-    clones = view.clones.names[1:]
+    clones = list(map(shortened, view.clones.names[1:]))
     x = Axis(limits=(-1.8, len(sites) - 0.5), ticks=list(enumerate(names)), upright=True)
     swatches = [_swatch(row, row + 1, row + 1) for row in range(len(clones))]
     by_clone = Panel(
@@ -192,7 +216,11 @@ def _markers_by_cell(view: View, alleles: AlleleCounts, sites: Ints, names: list
     clone = view.assignment.clone[cells]
     spans = list(pairwise(np.flatnonzero(np.diff(clone, prepend=0, append=0)).tolist()))
     grid = Grid(shares, [view.cells.names[cell] for cell in cells], names, "Share of reads")
-    ticks = [((a + b - 1) / 2, f"Clone {clone[a]}") for a, b in spans if b - a > len(cells) / 35]
+    ticks = [
+        ((a + b - 1) / 2, shortened(view.clones.names[clone[a]]))
+        for a, b in spans
+        if b - a > len(cells) / 35
+    ]
     thinned = f" ({len(cells)} of {len(everyone):,})" if len(cells) < len(everyone) else ""
     return Panel(
         [grid, *(_swatch(a, b, clone[a]) for a, b in spans)],

@@ -104,9 +104,8 @@ def _tangle(view: View, *layers: str, r: float | None) -> Panel:
         x = strokes(np.full(own.sum(), -0.5), 0.5)
         marks.append(Line(x, strokes(left[own], right[own]), clone_colour(each), 1, 0.55))
     middle = "A tree is flat" if r is None else f"Cophenetic correlation {r:.2f}"
-    headings = [f"{layer_name(layers[0])} tree", middle, f"{layer_name(layers[1])} tree"]
-    marks.append(Text([-1, 0, 1], [-0.04] * 3, headings, INK, 13))
-    return Panel(marks, hidden(-1.55, 1.55), hidden(1.01, -0.08), height=460)
+    marks.append(Text([-1, 1], [-0.04] * 2, [f"{layer_name(x)} tree" for x in layers], INK, 13))
+    return Panel(marks, hidden(-1.55, 1.55), hidden(1.01, -0.08), middle, 460)
 
 
 def _heights_of(cells: Ints, tree: TreeLayout, sample_size: int) -> Floats:

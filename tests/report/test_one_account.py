@@ -1,0 +1,177 @@
+"""On every public data set, the tree, the events, the exports and the page say the same."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from caisc_engine.core.journal import Journal
+from caisc_engine.export import write_artifacts
+from caisc_engine.genome import arms
+from caisc_engine.report.gene_search import gene_index
+from caisc_engine.report.heatmap import heatmap
+from caisc_engine.report.layout import span_of
+from caisc_engine.report.tables import TABLES
+from caisc_engine.report.view import View
+from tests.report.public import NAMES, public
+
+SIGNS = {"gain": 1, "loss": -1}
+FILES = ["report.html", "events.tsv", "gene_copy_number.tsv", "genotypes.tsv", "cells.tsv"]
+SAID = """place => ({
+    labels: [...place.querySelectorAll(".label")].map(each => each.textContent),
+    links: [...place.querySelectorAll(".arose .opens")].map(each => each.textContent).join(" "),
+    inherited: place.querySelector(".inherited")?.textContent ?? "",
+})"""
+
+
+@pytest.fixture(scope="module", params=NAMES)
+def job(request, reference_data, tmp_path_factory):
+    analysis, folder, journal = public(request.param), tmp_path_factory.mktemp("job"), Journal()
+    write_artifacts(analysis, FILES, folder, journal)
+    assert not journal.warnings
+    return analysis, folder
+
+
+@pytest.fixture(scope="module")
+def reader(browser):
+    """The page's words need no script, and drawing every figure would take minutes."""
+    return browser.new_page(java_script_enabled=False, offline=True)
+
+
+def table(folder, name):
+    return pd.read_csv(folder / name, sep="\t", dtype={"gained_on": str, "lost_on": str})
+
+
+def count(text, noun):
+    found = re.search(rf"([\d,]+) {noun}", text)
+    return int(found[1].replace(",", "")) if found else 0
+
+
+def signs(changes, loci):
+    """(loci,) 1 where a gain holds a feature's start, and -1 where a loss does."""
+    found = np.zeros(len(loci), int)
+    for x in changes:
+        here = loci.chrom == loci.chromosomes.index(x.chrom)
+        found[here & (x.start <= loci.start) & (loci.start <= x.end)] = SIGNS.get(x.state, 0)
+    return found
+
+
+def test_the_changes_on_the_way_to_a_clone_add_up_to_its_events(job):
+    analysis, _ = job
+    result = analysis.result
+    for clone, profile in zip(result.clones, analysis.description.profiles, strict=False):
+        path = [x for node in result.tree.nodes if clone.id in node.clones for x in node.events]
+        genes = profile.segments.features
+        np.testing.assert_array_equal(signs(path, genes), signs(clone.events, genes))
+
+
+def test_a_label_claims_no_more_than_its_change_covers(job):
+    analysis, _ = job
+    result = analysis.result
+    for change in (x for owner in [*result.clones, *result.tree.nodes] for x in owner.events):
+        genes, place = analysis.description.cell_profiles.windows.features, change.label.split()[0]
+        for arm in arms(analysis.sample.genome) if analysis.sample.genome else []:
+            here = arm.chrom == change.chrom and genes.chrom == genes.chromosomes.index(arm.chrom)
+            starts = genes.start[here & (arm.start <= genes.start) & (genes.start <= arm.end)]
+            if (
+                place in (arm.name, arm.chrom)
+                and len(starts)
+                and np.ptp(starts) > (arm.end - arm.start) / 4
+            ):
+                assert min(change.end, starts[-1]) - max(change.start, starts[0]) > 0.8 * np.ptp(
+                    starts
+                )
+
+
+def test_the_pages_text_is_the_trees(job, reader):
+    analysis, folder = job
+    result = analysis.result
+    reader.goto((folder / "report.html").as_uri())
+    rows = [x.evaluate(SAID) for x in reader.locator("#portraits tr:has(td)").all()]
+    for node in result.tree.nodes[1:]:
+        said = reader.locator(f"[data-node={node.id}] > div").evaluate(SAID)
+        assert set(said["labels"]) <= {x.label for x in node.events}
+        assert len(said["labels"]) + count(said["links"], "more") == len(node.events)
+        assert count(said["links"], "(marker )?variant") == node.variant_count
+        assert count(said["links"], "lost allele") == node.loss_count
+        if node.clone:
+            clone, row = result.clones[node.clone - 1], rows[node.clone - 1]
+            assert (row["labels"], row["links"]) == (said["labels"], said["links"])
+            above = [x for x in result.tree.nodes if clone.id in x.clones and x is not node]
+            assert count(row["inherited"], "copy") == sum(len(x.events) for x in above)
+            assert count(row["inherited"], "marker") == clone.marker_count - clone.own_marker_count
+            if len(node.clones) < result.k:
+                assert node.variant_count + node.loss_count == clone.own_marker_count
+
+    headline, cells = reader.locator("h1").text_content(), table(folder, "cells.tsv")
+    assert count(headline, "tumour clone") == sum(x.call == "aneuploid" for x in result.clones)
+    diploid = [x.id for x in result.clones if x.call == "diploid"]
+    normal = cells.clone.isin(diploid) | (cells.status == "reference")
+    assert count(headline, "(normal|diploid) cell") == normal.sum()
+    assert (
+        count(reader.locator(".lead").text_content(), "doublet")
+        == (cells.status == "doublet").sum()
+    )
+    if shared := re.search(
+        r" share (.*)\.", "\n".join(reader.locator(".lead p").all_text_contents())
+    ):
+        tumour = {x.id for x in result.clones} - set(diploid)
+        trunk = {x.label for n in result.tree.nodes if tumour <= set(n.clones) for x in n.events}
+        named = set(re.split(", | and ", shared[1]))
+        assert {x for x in named if not x.endswith("more")} <= trunk
+
+
+def test_the_pages_tables_are_the_exports(job):
+    analysis, folder = job
+    view, result = View(analysis), analysis.result
+    events = [(c.id, x.label, x.start, x.end) for c in result.clones for x in c.events]
+    if events:
+        exported = table(folder, "events.tsv")[["clone", "label", "start", "end"]]
+        assert list(exported.itertuples(index=False, name=None)) == events
+        shown = TABLES["events"](view)
+        shown = pd.DataFrame(shown.rows, columns=shown.columns)[["Clone", "Change", "Start", "End"]]
+        named = [(f"Clone {clone}", *rest) for clone, *rest in events]
+        assert sorted(shown.itertuples(index=False, name=None)) == sorted(named)
+    if shown := TABLES["variants"](view):
+        sites, subsets = table(folder, "genotypes.tsv").fillna(""), dict(shown.subsets)
+        for step in view.account.steps[1:]:
+            node = step.node
+            held = [
+                [node.id in x.split(",") for x in sites[name]] for name in ("gained_on", "lost_on")
+            ]
+            assert np.sum(held, axis=1).tolist() == [node.variant_count, node.loss_count]
+            listed = {shown.rows[row][1] for row in subsets.get(f"Arose in {step.title}", [])}
+            assert listed <= set(sites.variant[np.any(held, axis=0)])
+            assert listed >= set(node.variants)
+
+
+def test_the_gene_search_is_the_export_and_follows_the_events(job):
+    analysis, folder = job
+    index = gene_index(View(analysis))
+    assert bool(index) == (folder / "gene_copy_number.tsv").exists()
+    for number, clone in enumerate(index.clones if index else [], 1):
+        exported = table(folder, "gene_copy_number.tsv")[f"clone{number}"]
+        copies = clone.copies.values
+        if index.counted or analysis.sample.expression:
+            shown = copies[~np.char.startswith(index.names, "MT-") | (not index.counted)]
+            np.testing.assert_allclose(shown[: len(exported)], exported, atol=0.0051)
+        if not index.counted:
+            state = np.array([*(SIGNS.get(state, 0) for state, _, _ in clone.events), 0])[
+                clone.event
+            ]
+            np.testing.assert_array_equal(np.sign(np.nan_to_num(copies - 2)), state)
+
+
+def test_the_heatmap_has_each_long_event_in_its_colour(job):
+    analysis, _ = job
+    view = View(analysis)
+    numbers = heatmap(view)
+    for clone in analysis.result.clones if numbers else []:
+        order = numbers.orders[0]
+        rows = order.log2_ratio.values[order.bars[0] == clone.id]
+        for event in clone.events:
+            start, stop = span_of(event, view.cell_profiles.loci)
+            # A clone of a few cells may take an event from its kin that none of them shows.
+            if stop - start >= 5 and event.state in SIGNS and event.cell_fraction != 0:
+                assert SIGNS[event.state] * np.nanmean(rows[:, start:stop]) > 0.05, event.label
