@@ -21,7 +21,7 @@ with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     design = Design(cells=300, truncal_events=5, empty_share=0)
     write_report(analyse(simulate_rna(design).sample), report)
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-    page = browser.new_page(viewport={"width": WIDTH, "height": 1600}, offline=True)
+    page = browser.new_page(viewport={"width": WIDTH, "height": 2000}, offline=True)
     page.goto(report.as_uri())
     page.wait_for_selector("body[data-drawn]")
     bottom = page.locator("#heatmap").evaluate("figure => figure.getBoundingClientRect().bottom")

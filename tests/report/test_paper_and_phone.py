@@ -41,6 +41,9 @@ def test_on_a_phone_nothing_overprints_or_runs_off_and_a_swipe_scrolls(opened, a
                 (a["text"], b["text"]) for a, b in combinations(labels, 2) if overlap(a, b) > 0
             ]
             assert not [x["text"] for x in labels if x["left"] < 0 or x["right"] > 390]
+        titles = page.locator("#heatmap .x2tick text").all()
+        assert titles
+        assert all(title.is_visible() for title in titles)
 
         whole, _ = ranges(page), spot(page, 0.5, 0.5)
         before = page.evaluate("scrollY")

@@ -2,6 +2,8 @@
 
 const TREE_WIDTH = 0.075;
 const BAR_WIDTH = 0.018;
+// Pixels that a bar needs for its title.
+const NARROWEST_BAR = 13;
 const MOST_ROW_NAMES = 42;
 const MOST_WINDOW_NAMES = 30;
 const NARROW = 600;
@@ -56,6 +58,15 @@ class HeatmapFigure {
     return this.order.starts.length - 1;
   }
 
+  get rightMargin() {
+    return this.plot.clientWidth < NARROW ? 72 : 116;
+  }
+
+  get barsEnd() {
+    const narrowest = NARROWEST_BAR / (this.plot.clientWidth - this.rightMargin);
+    return TREE_WIDTH + Math.max(BAR_WIDTH, narrowest) * this.map.groupings.length;
+  }
+
   valueTrace() {
     const { limit, scale_title, scale_ticks } = this.map;
     return {
@@ -89,14 +100,14 @@ class HeatmapFigure {
 
   layout(columns, rows) {
     const { groupings, windows, flags } = this.map;
-    const barsEnd = TREE_WIDTH + BAR_WIDTH * groupings.length;
+    const barsEnd = this.barsEnd;
     const side = { ...BARE_AXIS, fixedrange: true };
     return {
       ...LAYOUT,
       height: HEIGHT,
       dragmode: this.dragmode,
       plot_bgcolor: "transparent",
-      margin: { l: 0, r: 116, t: flags.length ? 36 : 8, b: 104 },
+      margin: { l: 0, r: this.rightMargin, t: flags.length ? 36 : 8, b: 104 },
       xaxis: {
         ...{ ...BARE_AXIS, domain: [barsEnd + 0.005, 1], tickfont: { size: 11 } },
         ...{ range: columns, minallowed: 0, maxallowed: windows.length },
@@ -202,8 +213,7 @@ class HeatmapFigure {
     const cells = this.cellsOfRows(...rows);
     const singles = (names, first) =>
       names.map((name, each) => ({ name: cut(name), start: first + each, stop: first + each + 1 }));
-    const narrow = this.plot.clientWidth < NARROW;
-    const half = narrow ? 4 : 7;
+    const half = this.plot.clientWidth < NARROW ? 4 : 7;
     const cut = (name) => (name.length > 2 * half + 2 ? `${name.slice(0, half)}…${name.slice(-half - 1)}` : name);
     const zoomed = rows[1] - rows[0] < this.rows;
     const byCell = zoomed && cells.length === rows[1] - rows[0] && cells.length <= MOST_ROW_NAMES;
@@ -217,9 +227,11 @@ class HeatmapFigure {
       xaxis: {
         ...spanTicks(along, columns, byWindow ? this.plot.clientWidth / 190 : this.plot.clientWidth / 17),
         tickangle: 0,
+        domain: [this.barsEnd + 0.005, 1],
       },
       yaxis: spanTicks(down, rows, MOST_ROW_NAMES + 1),
-      margin: { r: narrow ? 72 : 116 },
+      xaxis2: { domain: [TREE_WIDTH, this.barsEnd] },
+      margin: { r: this.rightMargin },
     };
     const count = counted(cells.length, "cell");
     this.figure.querySelector(".download").textContent = `Download the ${count} in view`;
