@@ -52,6 +52,10 @@ class Inputs(Model):
     """GC share and mappability of each bin."""
     ploidy: Path | None = None
     """Cell and measured ploidy."""
+    snps: Path | None = None
+    """Counts at germline SNPs: as `variants`, or the long table of Numbat, SIGNALS or CHISEL."""
+    phase: Path | None = None
+    """A phased VCF of the patient, for `snps`."""
     snv_distance: Path | None = None
     """A ready cells x cells matrix for the `snv` layer."""
     cnv_distance: Path | None = None
@@ -92,6 +96,7 @@ LAYER_SOURCES: dict[LayerName, tuple[str, ...]] = {
     "snv": ("alt", "variants", "snv_distance"),
     "cnv": ("expression", "cnv_profiles", "cnv_distance"),
     "dna": ("bins", "dna_distance"),
+    "baf": ("snps",),
 }
 SOURCES = {name: layer for layer, names in LAYER_SOURCES.items() for name in names}
 
@@ -104,6 +109,7 @@ _COMPANIONS = {
     "gene_order": ("expression", "cnv_profiles"),
     "reference": ("expression",),
     "segments": ("expression",),
+    "phase": ("snps",),
     "gc": ("bins",),
     "ploidy": ("bins",),
     "gene_sets": ("expression",),
@@ -132,6 +138,9 @@ def check_input_set(names: Collection[str], params: Params) -> None:
         raise InputError("conflicting_inputs", "Give `clones` or `k`, not both.")
     if params.split_clone is not None and not (given_clones or "segments" in names):
         raise InputError("missing_input", "`split_clone` names a clone of `clones` or `segments`.")
+    if "snps" in names and params.method == "published":
+        message = "The published method has no use for `snps`. Leave out one or the other."
+        raise InputError("conflicting_inputs", message)
     if params.reference_groups and "annotations" not in names and not params.annotations_column:
         raise InputError(
             "missing_input",

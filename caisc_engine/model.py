@@ -5,11 +5,12 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 Genome = Literal["hg38", "hg19", "mm10", "mm39"]
-LayerName = Literal["snv", "cnv", "dna"]
+LayerName = Literal["snv", "cnv", "dna", "baf"]
 LAYER_TITLES: dict[LayerName, str] = {
     "snv": "variants (SNV)",
     "cnv": "copy number from expression (CNV)",
     "dna": "copy number from DNA",
+    "baf": "allelic imbalance (BAF)",
 }
 
 

@@ -1,7 +1,7 @@
 """From the layers' findings to what each clone is: call, events, markers, ancestry, expression."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
@@ -10,8 +10,10 @@ from caisc_engine.clones.tree import build_tree
 from caisc_engine.clones.variants import VariantChanges, VariantHistory
 from caisc_engine.clustering.assignment import Assignment
 from caisc_engine.copy_number import calls
+from caisc_engine.copy_number.allele_specific import from_alleles_alone, with_alleles
 from caisc_engine.copy_number.changes import Changes
 from caisc_engine.copy_number.events import list_events
+from caisc_engine.copy_number.imbalance import Imbalance
 from caisc_engine.copy_number.profile import (
     UNPLACED,
     CellProfiles,
@@ -52,6 +54,8 @@ def describe_clones(layers: Sequence[Layer], assignment: Assignment, job: Job) -
     findings = Findings(**{name: value for name, value in given if value is not None})
     # DNA measures copy number directly, and is the last layer: later sources count first.
     sources = [own.copy_number for own in by_layer if own.copy_number]
+    if findings.imbalance:
+        sources = _add_alleles(sources, findings.imbalance, assignment, job)
     codes, measured = _cell_calls(sources, job)
     verdict = calls.majority(codes[measured], assignment.clone[measured], assignment.k)
     if job.params.k == "auto" and job.params.method == "adaptive":
@@ -75,6 +79,8 @@ def describe_clones(layers: Sequence[Layer], assignment: Assignment, job: Job) -
     if (genotypes := findings.genotypes) or sources:
         nothing = VariantChanges.gains([], np.empty((len(clones), 0)))
         variants = VariantChanges.of(genotypes, clones) if genotypes else nothing
+        if findings.imbalance and not variants.individual.any():
+            variants = replace(variants, individual=findings.imbalance.individual)
         changes = Changes.of(profiles, job.sample.genome)
         description.tree, description.variants = build_tree(variants, changes)
     if genotypes and (history := description.variants):
@@ -91,6 +97,16 @@ def describe_clones(layers: Sequence[Layer], assignment: Assignment, job: Job) -
             job.journal,
         )
     return description
+
+
+def _add_alleles(
+    sources: list[CopyNumber], imbalance: Imbalance, assignment: Assignment, job: Job
+) -> list[CopyNumber]:
+    joined = [with_alleles(source, imbalance, assignment.clone) for source in sources]
+    if any(settled for _, settled in joined):
+        warnings = job.journal.warnings
+        warnings[:] = [each for each in warnings if each.code != "neutral_level_uncertain"]
+    return [source for source, _ in joined] or [from_alleles_alone(imbalance)]
 
 
 def _cell_calls(sources: list[CopyNumber], job: Job) -> tuple[Ints, Bools]:
@@ -156,7 +172,9 @@ def _add_events(
     if any(placed):
         description.profiles = placed
         description.sources = [x for x in sources if x.windows.loci.chromosomes != (UNPLACED,)]
-        description.cell_profiles = CellProfiles.of(description.sources, len(job.cells))
+        # Alleles alone give no cell a log ratio.
+        if not any(x and x.haplotypes and x.haplotypes.alone for x in placed):
+            description.cell_profiles = CellProfiles.of(description.sources, len(job.cells))
         tumours = np.array([clone.call != "diploid" for clone in clones])
         events = list_events(description.profiles, tumours, job.sample.genome)
         for clone, own in zip(clones, events, strict=True):

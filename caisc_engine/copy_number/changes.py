@@ -1,7 +1,8 @@
 """The clones' events as the changes of a tree, so that both tell the same story.
 
 The genome is cut at the ends of every event. A branch has a gain or a loss wherever all clones
-below it have one, and some clone below its parent has less or none.
+below it have one, and some clone below its parent has less or none. Mirrored events, and those
+of alleles alone, lie on copies of their chromosome, so that they are never taken for another kind.
 """
 
 from collections.abc import Sequence
@@ -13,13 +14,18 @@ import numpy as np
 from scipy.special import expit
 
 from caisc_engine.copy_number.events import Namer, event_spans
-from caisc_engine.copy_number.profile import CloneProfile
+from caisc_engine.copy_number.profile import GAIN, IMBALANCE, LOH, LOSS, NEUTRAL_LOH, CloneProfile
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.model import Genome
 from caisc_engine.results.clones import Change
 
 # Keeps positions on different chromosomes apart on one axis.
 _STRIDE = 2**40
+
+
+def _track(profile: CloneProfile, segment: int) -> tuple[str, int]:
+    loci, kind = profile.loci, int(profile.kinds[segment])
+    return loci.chromosomes[loci.chrom[segment]], kind // LOSS * GAIN if abs(kind) == LOSS else kind
 
 
 @dataclass(frozen=True)
@@ -34,18 +40,21 @@ class Changes:
     """True where an event starts."""
     measured: Bools
     """(k,)"""
-    chromosomes: list[str]
+    tracks: list[tuple[str, int]]
+    """Each stride's chromosome, and the kind of its events; losses lie with gains."""
     namers: list[Namer | None]
 
     @classmethod
     def of(cls, profiles: Sequence[CloneProfile | None], genome: Genome | None) -> Self:
-        chromosomes = list(dict.fromkeys(c for x in profiles if x for c in x.loci.chromosomes))
+        chromosomes = dict.fromkeys(c for x in profiles if x for c in x.loci.chromosomes)
+        kinds = [side * kind for kind in (GAIN, NEUTRAL_LOH, IMBALANCE, LOH) for side in (1, -1)]
+        tracks = [(chrom, kind) for kind in kinds for chrom in chromosomes]
         events = [
-            (clone, offset + start, offset + end + 1, x.steps[segment], x.support[segment])
+            (clone, offset + start, offset + end + 1, x.steps[segment] or 1, x.support[segment])
             for clone, x in enumerate(profiles)
             if x
             for segment, start, end in event_spans(x)
-            for offset in [_STRIDE * chromosomes.index(x.loci.chromosomes[x.loci.chrom[segment]])]
+            for offset in [_STRIDE * tracks.index(_track(x, segment))]
         ]
         cuts = np.unique([0, *(cut for event in events for cut in event[1:3])])
         shape = (len(profiles), len(cuts) - 1)
@@ -62,15 +71,14 @@ class Changes:
                 if (
                     x
                     and a[3] * b[3] > 0
+                    and a[2] // _STRIDE == b[1] // _STRIDE
                     and b[1] % _STRIDE in x.loci.start[1:][x.loci.end[:-1] == a[2] % _STRIDE - 1]
                 ):
                     steps[clone, slice(*np.searchsorted(cuts, [a[2], b[1]]))] = min(
                         a[3], b[3], key=abs
                     )
         namers = [Namer.of(x, genome) if x else None for x in profiles]
-        return cls(
-            cuts, steps, nats, opens, np.array([bool(x) for x in profiles]), chromosomes, namers
-        )
+        return cls(cuts, steps, nats, opens, np.array([bool(x) for x in profiles]), tracks, namers)
 
     def evidence(self) -> Floats:
         """(k, characters) log likelihood ratios. Each further copy is a character of its own."""
@@ -100,11 +108,11 @@ class Changes:
             ):
                 namer = self.namers[below.argmax()]
                 assert namer
-                chrom, start = divmod(int(self.cuts[first + held[0]]), _STRIDE)
+                track, start = divmod(int(self.cuts[first + held[0]]), _STRIDE)
+                chrom, kind = self.tracks[track]
+                kind = kind if sign[first] > 0 else LOSS
                 end = int(self.cuts[first + held[-1] + 1] - 1) % _STRIDE
-                if change := namer.change_if_measured(
-                    self.chromosomes[chrom], start, end, sign[first]
-                ):
+                if change := namer.change_if_measured(chrom, start, end, kind):
                     changes.append(change)
                     certainty.append(expit(nats[first:stop].sum()))
         return changes, np.array(certainty)

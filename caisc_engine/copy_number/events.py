@@ -6,7 +6,15 @@ from itertools import groupby
 
 import numpy as np
 
-from caisc_engine.copy_number.profile import UNPLACED, CloneProfile
+from caisc_engine.copy_number.profile import (
+    GAIN,
+    IMBALANCE,
+    LOH,
+    LOSS,
+    NEUTRAL_LOH,
+    UNPLACED,
+    CloneProfile,
+)
 from caisc_engine.core.arrays import Bools
 from caisc_engine.core.loci import Loci
 from caisc_engine.genome import Arm, arms, species
@@ -14,6 +22,13 @@ from caisc_engine.genome.cancer_genes import cancer_genes_in
 from caisc_engine.model import Genome
 from caisc_engine.results.clones import Amplitude, Change, Event, State
 
+_NAMES: dict[int, tuple[State, str]] = {
+    GAIN: ("gain", "gain"),
+    LOSS: ("loss", "loss"),
+    NEUTRAL_LOH: ("cnloh", "copy-neutral LOH"),
+    IMBALANCE: ("imbalance", "imbalance"),
+    LOH: ("imbalance", "LOH"),
+}
 _MOSTLY = 0.5
 # Another clone carries an event if its own gains, or losses, cover this share of it.
 _SHARED_COVER = 0.85
@@ -39,8 +54,8 @@ class Namer:
     def of(cls, profile: CloneProfile, genome: Genome | None) -> "Namer":
         return cls(profile.segments.features, genome)
 
-    def change(self, chrom: str, start: int, end: int, sign: int) -> Change:
-        state: State = "gain" if sign > 0 else "loss"
+    def change(self, chrom: str, start: int, end: int, kind: int) -> Change:
+        state, word = _NAMES[abs(kind)]
         shares = {
             name: (min(end, high) - max(start, low)) / (high - low)
             for name, low, high in self._measured_arms.get(chrom, [])
@@ -57,15 +72,15 @@ class Namer:
             place = chrom if len(whole) > 1 or one_armed else whole[0]
         mostly = [name for name, share in shares.items() if share > _MOSTLY]
         return Change(
-            chrom=chrom, start=start, end=end, arms=mostly, state=state, label=f"{place} {state}"
+            chrom=chrom, start=start, end=end, arms=mostly, state=state, label=f"{place} {word}"
         )
 
-    def change_if_measured(self, chrom: str, start: int, end: int, sign: int) -> Change | None:
+    def change_if_measured(self, chrom: str, start: int, end: int, kind: int) -> Change | None:
         """From the first to the last feature that starts inside the stretch, if any does."""
         features = self.features
         starts = features.start[features.chrom == features.chromosomes.index(chrom)]
         inside = starts[(start <= starts) & (starts <= end)]
-        return self.change(chrom, int(inside[0]), end, sign) if len(inside) else None
+        return self.change(chrom, int(inside[0]), end, kind) if len(inside) else None
 
     @cached_property
     def _measured_arms(self) -> dict[str, list[tuple[str, int, int]]]:
@@ -98,12 +113,9 @@ def list_events(
     tumours = tumours & np.array([profile is not None for profile in profiles])
     sources = {id(x.segments.features): x.segments.features for x in profiles if x}
     namers = {key: Namer(features, genome) for key, features in sources.items()}
-    signs = {
+    kinds = {
         key: np.array(
-            [
-                x.at(features, np.sign(x.steps), 0) if x else np.zeros(len(features))
-                for x in profiles
-            ]
+            [x.at(features, x.kinds, 0) if x else np.zeros(len(features)) for x in profiles]
         )
         for key, features in sources.items()
     }
@@ -113,10 +125,12 @@ def list_events(
         chrom = profile.loci.chromosomes[profile.loci.chrom[segment]]
         key, steps = id(profile.segments.features), profile.steps[segment]
         first, stop = profile.segments.edges[[run[0], run[-1] + 1]]
-        carriers = (signs[key][:, first:stop] == np.sign(steps)).mean(axis=1) >= _SHARED_COVER
+        kind = profile.kinds[segment]
+        carriers = (kinds[key][:, first:stop] == kind).mean(axis=1) >= _SHARED_COVER
         shared, neutral = tumours.any() and carriers[tumours].all(), profile.neutral_copies
-        fraction = profile.cell_fraction
-        change = namers[key].change(chrom, start, end, steps)
+        fraction = np.nan if profile.cell_fraction is None else profile.cell_fraction[segment]
+        loh, major, minor = _alleles(profile, segment)
+        change = namers[key].change(chrom, start, end, kind)
         return Event(
             **dict(change),
             genes=cancer_genes_in(genome, chrom, start, end, change.state),
@@ -125,8 +139,11 @@ def list_events(
             support=round(profile.support[segment], 1),
             scope="shared" if shared else "subclonal" if carriers.sum() > 1 else "private",
             clones=(np.flatnonzero(carriers) + 1).tolist(),
-            cell_fraction=None if fraction is None else round(fraction[segment], 3),
+            cell_fraction=None if np.isnan(fraction) else round(fraction, 3),
             amplitude=_amplitude(profile, segment),
+            loh=loh,
+            major=major,
+            minor=minor,
         )
 
     return [[event(x, run) for run in _runs(x)] if x else [] for x in profiles]
@@ -149,10 +166,28 @@ def _runs(profile: CloneProfile) -> list[list[int]]:
     for (_, amplitude), group in groupby(
         range(len(loci)), lambda each: (loci.chrom[each], _amplitude(profile, each))
     ):
-        run = [each for each in group if profile.steps[each]]
+        run = [each for each in group if profile.kinds[each]]
         whole = run and amplitude and loci.end[run[-1]] - loci.start[run[0]] < _FOCAL
         runs += [run] if whole else [[each] for each in run]
     return runs
+
+
+def _alleles(profile: CloneProfile, segment: int) -> tuple[bool | None, int | None, int | None]:
+    """Whether a haplotype is gone, and the copies of the commoner and the rarer."""
+    if not (own := profile.haplotypes) or np.isnan(share := own.major_share[segment]):
+        return None, None, None
+    loh, steps = bool(share == 1), int(profile.steps[segment])
+    if own.alone:
+        return loh, None, None
+    if profile.neutral_copies is not None:
+        copies = int(profile.neutral_copies[segment]) + steps
+    else:
+        copies = 2 + int(np.sign(steps)) * max(1, abs(round(2 * profile.ratio[segment]) - 2))
+    if not loh and copies < 2:
+        # Both haplotypes are left, so the loss is of part of the cells or of a doubled genome.
+        return loh, None, None
+    minor = 0 if loh else int(np.clip(round(copies * (1 - share)), 1, copies // 2))
+    return loh, copies - minor, minor
 
 
 def _amplitude(profile: CloneProfile, segment: int) -> Amplitude | None:

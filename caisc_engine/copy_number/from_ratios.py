@@ -245,8 +245,9 @@ def _profile(
     segments = Windows(windows.features, windows.edges[np.append(karyotype.starts, len(windows))])
     steps = (np.sign(karyotype.level) * karyotype.changed).astype(int)
     support = abs(karyotype.level) / karyotype.error
+    ratio, levels = np.exp(karyotype.level), windows.expand(karyotype.ratios.values)
     return CloneProfile(
-        segments, steps, np.exp(karyotype.level), support, baseline, cell_fraction=fraction
+        segments, steps, ratio, support, baseline, cell_fraction=fraction, feature_levels=levels
     )
 
 

@@ -19,6 +19,24 @@ _LOWEST_RATIO = 2.0**-8
 _FEWEST_CELLS = 3
 
 
+# The kinds of event. The last two are those of alleles alone.
+GAIN, LOSS, NEUTRAL_LOH, IMBALANCE, LOH = range(1, 6)
+
+
+@dataclass(frozen=True)
+class Haplotypes:
+    """What germline SNPs say of a clone's segments. The arrays are (segments,)."""
+
+    major_share: Floats
+    """That of the commoner haplotype: 0.5 if balanced, 1 for LOH, and NaN where unknown."""
+    mirrored: Bools
+    """True where another clone's imbalance favours the other haplotype, and came first."""
+    z: Floats
+    """Standard errors from balance."""
+    alone: bool = False
+    """True if nothing measured the total."""
+
+
 @dataclass(frozen=True)
 class CloneProfile:
     """One clone's genome in segments. The arrays are (segments,)."""
@@ -38,6 +56,19 @@ class CloneProfile:
     """The share of the clone's cells that have the change; 0 where neutral."""
     ploidy: float | None = None
     """That of the clone's median cell, from a source that counts copies."""
+    feature_levels: Floats | None = None
+    """(features,) the natural log ratios that were segmented, from a source of ratios."""
+    haplotypes: Haplotypes | None = None
+
+    @cached_property
+    def kinds(self) -> Ints:
+        """0 for no event, else its kind, which is negated if it is mirrored."""
+        kinds = np.select([self.steps > 0, self.steps < 0], [GAIN, LOSS])
+        if not (own := self.haplotypes):
+            return kinds
+        by_share = [LOH, IMBALANCE] if own.alone else [NEUTRAL_LOH, 0]
+        allelic = np.select([own.major_share == 1, own.major_share > 0.5], by_share)
+        return np.where(kinds, kinds, allelic) * np.where(own.mirrored, -1, 1)
 
     @cached_property
     def loci(self) -> Loci:
@@ -55,7 +86,7 @@ class CloneProfile:
 
     @property
     def burden(self) -> float:
-        return float(np.average(self.steps != 0, weights=self.segments.sizes))
+        return float(np.average(self.kinds != 0, weights=self.segments.sizes))
 
     def at(self, loci: Loci, values: np.ndarray, elsewhere: float) -> np.ndarray:
         """(loci,) the value of each one's segment; `elsewhere` on a chromosome with none."""
@@ -98,8 +129,9 @@ class CopyNumber:
     clones: Sequence[CloneProfile | None]
     """None for a clone with no measured cell."""
     carries: Callable[[Loci, Ints], Floats]
-    """For some stretches, in any order, and their signs (1 for a gain, -1 for a loss): the (cells,
-    stretches) probability that each cell has that change; NaN where nothing was measured."""
+    """For some stretches, in any order, and their signs (1 for a gain, -1 for a loss, 0 for
+    allelic imbalance): the (cells, stretches) probability that each cell has that change; NaN
+    where nothing was measured."""
 
 
 @dataclass(frozen=True)

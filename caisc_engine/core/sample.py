@@ -41,6 +41,19 @@ class AlleleCounts(Assay):
         return csr_array((self.alt, self.depth.indices, self.depth.indptr), self.depth.shape)
 
 
+@dataclass(frozen=True, kw_only=True)
+class SnpCounts(AlleleCounts):
+    """Germline sites, in genome order. The arrays are (variants,)."""
+
+    loci: Loci
+    heterozygous: Bools
+    """True where the input says so. The others may be anything."""
+    phase: Ints
+    """1 or -1 for the haplotype that has the alternative allele; 0 where unknown."""
+    block: Ints
+    """Phase holds only between neighbours with the same number."""
+
+
 @dataclass(frozen=True)
 class Expression(Assay):
     genes: list[str]

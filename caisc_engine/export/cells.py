@@ -41,7 +41,7 @@ def write_cell_events(analysis: Analysis, path: Path) -> None:
     events = distinct_events(analysis)
     places = [(x.start, x.end) for x in events.values()]
     order, loci = Positions([x.chrom for x in events.values()], *np.array(places).T).sorted()
-    sign = np.array([1 if event.state == "gain" else -1 for event in events.values()])[order]
+    sign = np.array([{"gain": 1, "loss": -1}.get(x.state, 0) for x in events.values()])[order]
     carries = np.full((len(analysis.cells), len(order)), np.nan, np.float32)
     for source in analysis.description.sources:
         carries[source.rows] = source.carries(loci, sign)

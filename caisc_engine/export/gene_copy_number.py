@@ -14,7 +14,7 @@ from caisc_engine.genome import gene_table
 
 def has_genes(analysis: Analysis) -> bool:
     sample = analysis.sample
-    return any(analysis.description.profiles) and bool(
+    return analysis.description.cell_profiles is not None and bool(
         sample.expression or sample.genome or _named_features(analysis)
     )
 

@@ -15,6 +15,7 @@ from caisc_engine.core.sample import (
     Expression,
     Profiles,
     Sample,
+    SnpCounts,
 )
 from caisc_engine.errors import CaiscError, InputError
 from caisc_engine.genome import assembly
@@ -30,6 +31,7 @@ from caisc_engine.io.gene_order import read_gene_order
 from caisc_engine.io.profiles import read_distances, read_profiles
 from caisc_engine.io.register import CellRegister, no_common_cells
 from caisc_engine.io.segments import read_segments
+from caisc_engine.io.snps import add_phase, read_snps
 from caisc_engine.io.source import Context, Source, shown
 from caisc_engine.io.text import cell_tables
 from caisc_engine.io.text.cell_tables import CellNames
@@ -129,6 +131,7 @@ class _Reader:
             "expression": self._expression,
             "cnv_profiles": self._profiles,
             "alt": self._allele_tables,
+            "snps": self._snps,
         }
         for name, reader in readers.items():
             if part := self._input(name, reader):
@@ -190,6 +193,11 @@ class _Reader:
             source, self._known_cells(), self.gene_order, self.genome
         )
         return profiles
+
+    def _snps(self, source: Source) -> SnpCounts:
+        snps = read_snps(source, self.cell_names)
+        self.genome = self.genome or assembly.from_extent(snps.loci)
+        return self._input("phase", add_phase, snps) or snps
 
     def _allele_tables(self, _: Source) -> AlleleCounts | None:
         known, matrices = self._known_cells(), {}

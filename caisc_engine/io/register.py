@@ -115,5 +115,5 @@ class CellRegister:
                     self._sources[other], self._layers[other], others, self._layers[one]
                 )
         if len(self._layers) > 2 and not self.shared():
-            message = "No cell is in all three layers. Leave one layer out, or check the names."
-            raise self._sources["dna"].error("no_common_cells", message)
+            message = "No cell is in all the layers. Leave one layer out, or check the names."
+            raise [*self._sources.values()][-1].error("no_common_cells", message)

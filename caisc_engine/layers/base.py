@@ -11,6 +11,7 @@ from caisc_engine.clustering.mixture.given import Given
 from caisc_engine.clustering.mixture.model import Model
 from caisc_engine.clustering.published import LayerDistances
 from caisc_engine.copy_number.cell_copies import CellCopies
+from caisc_engine.copy_number.imbalance import Imbalance
 from caisc_engine.copy_number.profile import CopyNumber
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.cells import CellTable
@@ -67,6 +68,7 @@ class Findings:
 
     copy_number: CopyNumber | None = None
     cell_copies: CellCopies | None = None
+    imbalance: Imbalance | None = None
     genotypes: CloneGenotypes | None = None
     expression: tuple[Expression, Ints] | None = None
     """Counts to compare between clones, and each row's clone: 0 for one that takes no part."""

@@ -9,6 +9,7 @@ from caisc_engine.clustering.mixture.model import Model
 from caisc_engine.core.arrays import Ints
 from caisc_engine.errors import InputError
 from caisc_engine.inputs import SOURCES
+from caisc_engine.layers.baf.layer import BafLayer
 from caisc_engine.layers.base import Job, Layer
 from caisc_engine.layers.dna.layer import DnaLayer
 from caisc_engine.layers.expression.layer import ExpressionLayer
@@ -21,6 +22,7 @@ LAYERS: dict[str, Callable[[LayerName, Any, Job], Layer]] = {
     "expression": ExpressionLayer,
     "cnv_profiles": ProfileLayer,
     "bins": DnaLayer,
+    "snps": BafLayer,
     **{f"{name}_distance": DistanceLayer for name in LAYER_TITLES},
 }
 

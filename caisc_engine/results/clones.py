@@ -9,7 +9,7 @@ AlleleChange = Literal["gained", "reference_lost", "alternative_lost"]
 Baseline = Literal["reference", "found", "atlas", "absolute", "sample"]
 Certainty = Literal["firm", "fair", "weak", "doubtful"]
 Sex = Literal["female", "male"]
-State = Literal["gain", "loss"]
+State = Literal["gain", "loss", "cnloh", "imbalance"]
 Amplitude = Literal["amplification", "deep_deletion"]
 
 # Conventional: the stability of a firm clone, and of a fair one.
@@ -25,6 +25,8 @@ class Change(Model):
     arms: list[str]
     """The chromosome arms that it mostly covers; empty if the genome is unknown."""
     state: State
+    """`cnloh` is a loss of heterozygosity at the neutral level. `imbalance` is any change that
+    `snps` show in a job with nothing to measure copies by; its `ratio` is 1."""
     label: str
     """In words, such as `1p loss` or `8:112-146 Mb gain`."""
 
@@ -46,6 +48,11 @@ class Event(Change):
     """The share of the clone's cells that have it."""
     amplitude: Amplitude | None = None
     """`amplification` for more than twice the neutral copies, and `deep_deletion` for none."""
+    loh: bool | None = None
+    """Whether one haplotype is gone; null where `snps` do not tell."""
+    major: int | None = None
+    """The copies of the commoner haplotype; null unless both copies and alleles are measured."""
+    minor: int | None = None
     genes: list[str] = []
     """The well-known cancer genes that it overlaps, the usual targets of such a change first. Empty
     if the genome is unknown."""

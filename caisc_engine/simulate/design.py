@@ -76,6 +76,17 @@ class Design(Model):
     allele2_table: Path | None = None
     """Loci x cells: the reads of the other parental allele."""
 
+    snps: int = Field(0, ge=0, le=1_000_000)
+    """Common germline SNPs in a pile-up, about a third of them heterozygous; 0 for none."""
+    snp_reads: float = Field(1500, gt=0, le=100_000)
+    """Molecules at all SNPs in a typical cell."""
+    phased: bool = False
+    """Whether the SNPs come with a phased VCF, which errs about once a megabase."""
+    cnloh_events: int = Field(0, ge=0, le=5)
+    """Arms with copy-neutral LOH that each clone adds to its parent's, while any are free."""
+    mirrored: bool = False
+    """Whether the last two clones lose opposite haplotypes of one arm."""
+
     depth: float = Field(1, gt=0, le=100)
     """Expression counts per cell, as a multiple of the protocol's usual number."""
     depth_spread: float = Field(0.45, ge=0, le=2)
@@ -111,8 +122,14 @@ class Design(Model):
 
     @model_validator(mode="after")
     def _check_layers(self) -> Self:
-        if not self.variants and not self.expression:
-            raise ValueError("There is nothing to simulate. Ask for `variants` or `expression`.")
+        if not (self.variants or self.expression or self.snps):
+            raise ValueError(
+                "There is nothing to simulate. Ask for `variants`, `expression` or `snps`."
+            )
+        if (self.phased or self.cnloh_events or self.mirrored) and not self.snps:
+            raise ValueError("`phased`, `cnloh_events` and `mirrored` need `snps`.")
+        if self.mirrored and self.clones < 3:
+            raise ValueError("`mirrored` needs `clones` of 3 or more.")
         if self.min_event_length > self.max_event_length:
             raise ValueError("`min_event_length` is above `max_event_length`.")
         if round(self.germline_share + self.truncal_share + self.false_share, 9) > 1:

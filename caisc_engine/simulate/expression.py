@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
-from caisc_engine.core.arrays import Floats
+from caisc_engine.core.arrays import Bools, Floats
 from caisc_engine.core.loci import Loci
 from caisc_engine.core.sample import Expression
 from caisc_engine.simulate.molecules import Abundance, Entries, build_matrices, plan_abundance
@@ -36,11 +36,13 @@ def dosage(events: list[TrueEvent], loci: Loci) -> Floats:
     """(genes,) the product of the ratios of the events that cover each gene's start."""
     ratios = np.ones(len(loci))
     for event in events:
-        on_chromosome = loci.chrom == loci.chromosomes.index(event.chrom)
-        ratios[on_chromosome & (event.start <= loci.start) & (loci.start <= event.end)] *= (
-            event.ratio
-        )
+        ratios[covered_by(event, loci)] *= event.ratio
     return ratios
+
+
+def covered_by(event: TrueEvent, loci: Loci) -> Bools:
+    on_chromosome = loci.chrom == loci.chromosomes.index(event.chrom)
+    return np.asarray(on_chromosome & (event.start <= loci.start) & (loci.start <= event.end))
 
 
 def draw_expression(

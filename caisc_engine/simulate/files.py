@@ -7,7 +7,7 @@ import numpy as np
 from isal import igzip
 from scipy.sparse import csr_array
 
-from caisc_engine.core.sample import AlleleCounts, Expression, Sample
+from caisc_engine.core.sample import AlleleCounts, Expression, Sample, SnpCounts
 from caisc_engine.export.tables import write_rows
 from caisc_engine.inputs import Inputs
 
@@ -43,6 +43,10 @@ def write_sample(
             inputs.depth = _write_table(folder / "depth.tsv.gz", alleles.depth, *names)
         else:
             inputs.variants = _write_cellsnp(folder / "cellsnp", alleles)
+    if snps := sample.assay("snps", SnpCounts):
+        inputs.snps = _write_cellsnp(folder / "snps", snps)
+        if snps.phase.any():
+            inputs.phase = _write_phase(folder / "phase.vcf", snps)
     return inputs
 
 
@@ -81,6 +85,16 @@ def _alt_reads(alleles: AlleleCounts) -> csr_array:
     alt = alleles.alt_matrix().copy()
     alt.eliminate_zeros()
     return alt
+
+
+def _write_phase(path: Path, snps: SnpCounts) -> Path:
+    header = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", "patient")
+    records = (
+        (chrom, at, ".", ref, alt, ".", "PASS", ".", "GT", "0|1" if snps.phase[site] > 0 else "1|0")
+        for site in np.flatnonzero(snps.phase)
+        for chrom, at, ref, alt in [snps.variants[site].split(":")]
+    )
+    return _write_lines(path, [("##fileformat=VCFv4.2",), header, *records])
 
 
 def _write_cellsnp(folder: Path, alleles: AlleleCounts) -> Path:

@@ -13,6 +13,7 @@ from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.expression import draw_expression
 from caisc_engine.simulate.features import draw_genes, draw_mitochondrial_variants, draw_variants
 from caisc_engine.simulate.files import write_sample
+from caisc_engine.simulate.snps import draw_snps
 from caisc_engine.simulate.truth import NORMAL, Truth
 from caisc_engine.simulate.tumour import grow_tumour
 from caisc_engine.simulate.wells import fill_wells
@@ -43,8 +44,8 @@ class Simulation:
 
 def simulate_rna(design: Design) -> Simulation:
     # A stream for each part, so that changing how one layer is measured leaves the other as it is.
-    streams = np.random.default_rng(design.seed).spawn(5)
-    for_features, for_tumour, for_wells, for_expression, for_alleles = streams
+    streams = np.random.default_rng(design.seed).spawn(6)
+    for_features, for_tumour, for_wells, for_expression, for_alleles, for_snps = streams
     genes, loci = draw_genes(design.genes, for_features)
     if design.heteroplasmy:
         variants = draw_mitochondrial_variants(design.variants, for_features)
@@ -70,6 +71,7 @@ def simulate_rna(design: Design) -> Simulation:
             if design.expression
             else None
         ),
+        snps=draw_snps(truth, wells, loci, for_snps) if design.snps else None,
         references=normals if design.references else {},
         genome="hg38",
     )

@@ -15,7 +15,9 @@ class TrueEvent(Model):
     start: int
     end: int
     ratio: float
-    """Expression after the event over expression before it: 0.5, 1.5 or 2."""
+    """Expression after the event over that before it: 0.5, 1.5 or 2; 1 for copy-neutral LOH."""
+    haplotype: int = 0
+    """The one that is lost or gained: 0 or 1."""
 
 
 class TrueClone(Model):

@@ -6,8 +6,9 @@ from string import ascii_uppercase
 import numpy as np
 
 from caisc_engine.core.arrays import Ints
-from caisc_engine.core.loci import Loci
-from caisc_engine.genome import chromosome_lengths
+from caisc_engine.core.loci import SEX_CHROMOSOMES, Loci
+from caisc_engine.errors import InputError
+from caisc_engine.genome import arms, chromosome_lengths
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.truth import BranchKind, TrueClone, TrueEvent, Truth
 
@@ -37,7 +38,23 @@ def grow_tumour(
         truth.clones.append(
             TrueClone(name=name, parent=parent, size=int(size), events=events, variants=own)
         )
+    _add_allelic_events(truth, rng)
     return truth
+
+
+def _add_allelic_events(truth: Truth, rng: np.random.Generator) -> None:
+    """Each takes the long arm of an autosome that has no other event."""
+    design = truth.design
+    wanted = [truth.clones[-2:]] * design.mirrored
+    wanted += [[clone] for _ in range(design.cnloh_events) for clone in truth.clones]
+    taken = {event.chrom for clone in truth.clones for event in clone.events}.union(SEX_CHROMOSOMES)
+    free = [arm for arm in arms("hg38") if arm.name.endswith("q") and arm.chrom not in taken]
+    if design.mirrored and not free:
+        raise InputError("bad_params", "No chromosome is left to mirror. Lower `branch_events`.")
+    for clones, at in zip(wanted, rng.permutation(len(free)), strict=False):
+        place = {name: getattr(free[at], name) for name in ("chrom", "start", "end")}
+        for haplotype, clone in enumerate(clones):
+            clone.events.append(TrueEvent(**place, ratio=1 / len(clones), haplotype=haplotype))
 
 
 def _draw_branches(
@@ -49,9 +66,11 @@ def _draw_branches(
     else:
         parents = [names[rng.integers(child)] for child in range(1, design.clones)]
         kinds = [_KINDS[rng.integers(len(_KINDS))] for _ in parents]
+        if design.mirrored:
+            parents[-1] = parents[-2]
     if design.branches != "mixed":
         return parents, [design.branches for _ in parents]
-    if not (design.variants and design.expression):
+    if not (design.variants and (design.expression or design.snps)):
         return parents, ["snv" if design.variants else "cnv" for _ in parents]
     return parents, kinds
 

@@ -38,6 +38,13 @@ FORMATS: dict[str, list[str]] = {
     ],
     "gc": _TABLE,
     "ploidy": _TABLE,
+    "snps": [
+        "cellsnp-lite folder (zip or tar)",
+        "VCF (plain or bgzip)",
+        "BCF",
+        "long table of Numbat, SIGNALS or CHISEL",
+    ],
+    "phase": ["VCF (plain or bgzip)"],
     "snv_distance": _MATRIX,
     "cnv_distance": _MATRIX,
     "dna_distance": _MATRIX,

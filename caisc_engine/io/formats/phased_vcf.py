@@ -1,0 +1,61 @@
+"""The genotypes of one person, from a VCF that Eagle, SHAPEIT or WhatsHap has phased."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from caisc_engine.core.arrays import Bools, Ints
+from caisc_engine.io.allele_counts import site_name
+from caisc_engine.io.source import Source, examples
+
+_COLUMNS = 10
+
+
+@dataclass(frozen=True)
+class Genotypes:
+    """(sites,) arrays, as in `SnpCounts`."""
+
+    heterozygous: Bools
+    phase: Ints
+    block: Ints
+
+    @classmethod
+    def unknown(cls, sites: int) -> Self:
+        return cls(np.zeros(sites, bool), np.zeros(sites, np.int8), np.zeros(sites, np.int64))
+
+
+def parse_genotype(text: str) -> tuple[bool, int]:
+    """Whether a GT field is heterozygous, and its phase."""
+    return text in ("0|1", "1|0", "0/1", "1/0"), {"0|1": 1, "1|0": -1}.get(text, 0)
+
+
+def read_phase(source: Source, sites: list[str]) -> Genotypes:
+    """For these sites, which are named `chr1:1000:A:G` or `chr1:1000`."""
+    if source.kind != "vcf":
+        raise source.wrong_format("a phased VCF, plain or bgzip")
+    source.report.format = "VCF"
+    places, known = {name: at for at, name in enumerate(sites)}, Genotypes.unknown(len(sites))
+    blocks: dict[str, int] = {}
+    for number, line in enumerate(source.lines(), 1):
+        if not line.strip() or line[:2] == b"##":
+            continue
+        if len(fields := source.decode(line).rstrip().split("\t")) != _COLUMNS:
+            message = (
+                f"The line has {len(fields)} columns, where a VCF of one sample has {_COLUMNS}. "
+                "Keep the patient's genotypes alone, as `bcftools view --samples` does."
+            )
+            raise source.error("ragged_table", message, number)
+        place = site_name(*fields[:2])
+        if (at := places.get(":".join((place, *fields[3:5])), places.get(place))) is not None:
+            sample = dict(zip(fields[8].split(":"), fields[9].split(":"), strict=False))
+            known.heterozygous[at], known.phase[at] = parse_genotype(sample.get("GT", ""))
+            known.block[at] = blocks.setdefault(sample.get("PS", "."), len(blocks))
+    if not known.phase.any():
+        raise source.error(
+            "no_phased_sites",
+            f"No site of `snps`, such as {examples(sites)}, has the genotype 0|1 or 1|0 here. "
+            "Check that the VCF is phased, and that both use one genome assembly.",
+        )
+    source.note(f"{np.count_nonzero(known.phase):,} sites of `snps` are phased.")
+    return known

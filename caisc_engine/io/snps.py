@@ -1,0 +1,65 @@
+"""The inputs of the `baf` layer: `snps`, and its `phase`."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from caisc_engine.core.sample import AlleleCounts, SnpCounts
+from caisc_engine.genome.chromosomes import Positions
+from caisc_engine.genome.sites import Sites
+from caisc_engine.io.alleles import read_variants
+from caisc_engine.io.archive import opened
+from caisc_engine.io.formats.phased_vcf import Genotypes, read_phase
+from caisc_engine.io.formats.snp_tables import read_snp_table
+from caisc_engine.io.source import Source, examples
+from caisc_engine.io.text.cell_tables import CellNames
+
+_WANTED = (
+    "a cellsnp-lite folder, a VCF, or a table of Numbat, SIGNALS or CHISEL, whose header names "
+    "the columns of cell, chromosome and position"
+)
+
+
+def read_snps(source: Source, cell_names: CellNames) -> SnpCounts:
+    if source.kind in ("folder", "zip", "tar", "vcf", "bcf", "r"):
+        counts = read_variants(source, cell_names)
+        sites = Sites.of(counts.variants)
+        chrom = np.array([*sites.chromosomes, ""])[sites.chrom].tolist()
+        positions = Positions(chrom, sites.position, sites.position)
+        return _placed(source, counts, positions, Genotypes.unknown(len(chrom)))
+    file = opened(source)
+    if isinstance(file, list) or file.kind != "text" or not (table := read_snp_table(file)):
+        raise source.wrong_format(_WANTED)
+    return _placed(source, *table)
+
+
+def add_phase(source: Source, snps: SnpCounts) -> SnpCounts:
+    known = read_phase(source, snps.variants)
+    return replace(snps, heterozygous=known.heterozygous, phase=known.phase, block=known.block)
+
+
+def _placed(
+    source: Source, counts: AlleleCounts, positions: Positions, known: Genotypes
+) -> SnpCounts:
+    """In genome order, without the sites that lie on no chromosome."""
+    order, loci = positions.sorted()
+    if not loci.autosomal().any():
+        message = (
+            f"No SNP lies on an autosome; the first are {examples(counts.variants)}. "
+            "Give sites with a chromosome and a position."
+        )
+        raise source.error("no_positions", message)
+    depth = counts.depth
+    entry = csr_array((np.arange(depth.nnz), depth.indices, depth.indptr), depth.shape)[:, order]
+    entry.sort_indices()
+    return SnpCounts(
+        counts.cells,
+        [counts.variants[site] for site in order.tolist()],
+        csr_array((depth.data[entry.data], entry.indices, entry.indptr), entry.shape),
+        counts.alt[entry.data],
+        loci=loci,
+        heterozygous=known.heterozygous[order],
+        phase=known.phase[order],
+        block=known.block[order],
+    )

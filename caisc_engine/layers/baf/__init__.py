@@ -1,0 +1,1 @@
+"""The `baf` layer: allelic imbalance at germline SNPs."""

@@ -1,0 +1,162 @@
+"""Each clone's allelic imbalance, and tumour calls from alleles alone.
+
+A segment of the HMM stands if it beats balance when that may have fewer heterozygous sites than the
+genome has. A balanced genome is always a rival to the clones' own, which calls cells with no
+reference.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit, logit, logsumexp
+
+from caisc_engine.clustering.mixture.em import deal_folds
+from caisc_engine.copy_number import calls
+from caisc_engine.copy_number.imbalance import CloneAlleles, Imbalance
+from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.loci import Loci
+from caisc_engine.layers.baf.donors import individuals
+from caisc_engine.layers.baf.reads import Reads, log_likelihoods
+from caisc_engine.layers.baf.segments import bounded, find_paths, segment_starts
+from caisc_engine.layers.baf.sites import BALANCED, SHARES, SiteModel, encode
+
+# Tuned: the nats by which a segment must beat balance.
+_LEAST_EVIDENCE = 10.0
+# Tuned: the share of the genome's heterozygosity that a balanced stretch may be left with.
+_FEWER_HETEROZYGOUS = 0.5
+# Conventional: inherited runs of homozygosity are seldom longer than this, in bases.
+_LONGEST_RUN = 10_000_000
+# Conventional: the nats against LOH, and the chromosomes that must have them, for a clone
+# with no event to be diploid.
+_SURELY_BALANCED, _MOST_CHROMOSOMES = 5.0, 12
+# Conventional: the prior that a cell has an event, if its clone has it and if not.
+_CARRIED, _NOT_CARRIED = 0.95, 0.02
+
+
+def describe_alleles(reads: Reads, rows: Ints, clone: Ints, k: int, normal: Bools) -> Imbalance:
+    """`clone` is (cells,), from 1, and 0 for none. The `normal` cells are taken as balanced."""
+    group = np.where(normal, k, clone - 1)
+    person = individuals(reads.sums(_membership(group, k)), reads.sites.windows.features)
+    # Genotypes are shared only within a person. Cells in no clone go with the largest clone.
+    cells = np.append(person, person[0])[group]
+    parts = [np.flatnonzero(cells == each) for each in np.unique(cells)]
+    found = [_of_one_person(reads.take(part).fitted(), group[part], k) for part in parts]
+    return Imbalance(
+        reads.sites.windows,
+        rows[np.concatenate(parts)],
+        np.concatenate([call for _, call, _ in found]),
+        [next(filter(None, own), None) for own in zip(*(x for x, _, _ in found), strict=True)],
+        person[:k],
+        lambda stretches: np.vstack([own.carries(stretches) for _, _, own in found]),
+    )
+
+
+def _membership(group: Ints, k: int) -> Floats:
+    """(cells, k + 1), with the normal cells last."""
+    return np.eye(k + 2, k + 1, dtype=np.float32)[group]
+
+
+def _of_one_person(
+    reads: Reads, group: Ints, k: int
+) -> tuple[list[CloneAlleles | None], Ints, "_Cells"]:
+    """The clones that these cells are in, and the cells' calls."""
+    membership = _membership(group, k)
+    sites, sums = reads.sites, reads.sums(membership)
+    codes, loci = encode(sums), sites.windows.features
+    # Bins are not phased to each other, so their reads cannot be added up.
+    in_bins = len(sites.windows) == len(loci) and (loci.end > loci.start).all()
+    found = find_paths(sites, codes, k)
+    paths = np.vstack([*(_confirmed(sites, codes, found, each) for each in range(k)), found[k]])
+    mirrored = _mirrored(paths, np.count_nonzero(codes, axis=1))
+    clones: list[CloneAlleles | None] = [None] * k
+    verdict = np.full(k + 2, calls.UNCERTAIN)
+    verdict[k] = calls.DIPLOID
+    for each in np.flatnonzero(codes[:k].any(axis=1)).tolist():
+        fit = bounded(sites.emissions(codes, found, each))
+        own = CloneAlleles.of(sites.windows, SHARES, paths[each], fit, mirrored[each])
+        clones[each], verdict[each] = (
+            replace(own, reads=sums[each] if in_bins else None),
+            _call(own),
+        )
+
+    cells = _Cells(reads, membership, paths, group)
+    tumours = verdict[: k + 1] == calls.ANEUPLOID
+    call = verdict[group]
+    if tumours.any():
+        odds = logsumexp(cells.odds()[:, tumours], axis=1) - np.log(tumours.sum())
+        call = calls.call_cells(odds, group + 1, call)
+        # Cells that lack another clone's events may still have their own.
+        call[(verdict[group] == calls.UNCERTAIN) & (call == calls.DIPLOID)] = calls.UNCERTAIN
+    return clones, call, cells
+
+
+def _confirmed(sites: SiteModel, codes: Ints, paths: Ints, clone: int) -> Ints:
+    """(windows,) the clone's path, without the segments that balance could explain."""
+    path, loci = paths[clone], sites.windows.loci
+    genotypes = sites.genotypes.copy()
+    genotypes[:, 2] *= _FEWER_HETEROZYGOUS
+    poorer = replace(sites, genotypes=genotypes / genotypes.sum(axis=1, keepdims=True))
+    usual, other = (each.emissions(codes, paths, clone) for each in (sites, poorer))
+    starts, nats = segment_starts(sites, path), []
+    for balanced in (usual, other):
+        fit = usual.copy()
+        fit[:, BALANCED] = balanced[:, BALANCED]
+        fit = bounded(fit)
+        nats.append(np.add.reduceat(fit[np.arange(len(path)), path] - fit[:, BALANCED], starts))
+    sizes = np.diff(starts, append=len(path))
+    # A short run of homozygous sites is an event only if other cells are heterozygous there.
+    witnesses = (paths != path) & np.any(codes, axis=1, keepdims=True)
+    witnessed = np.add.reduceat(witnesses.any(axis=0) * 1, starts) > sizes / 2
+    long = loci.end[starts + sizes - 1] - loci.start[starts] > _LONGEST_RUN
+    stands = (np.minimum(*nats) > _LEAST_EVIDENCE) & (long | witnessed)
+    return np.where(np.repeat(stands, sizes), path, BALANCED)
+
+
+def _mirrored(paths: Ints, depth: Ints) -> Bools:
+    """(clones, windows) where a clone favours the other haplotype than the deepest imbalanced."""
+    side = np.sign(paths - BALANCED)
+    leader = (abs(side) * (depth[:, None] + 1)).argmax(axis=0)
+    return np.asarray(side * side[leader, np.arange(side.shape[1])] < 0)
+
+
+def _call(alleles: CloneAlleles) -> int:
+    if alleles.imbalanced.any():
+        return calls.ANEUPLOID
+    bounds = alleles.windows.loci.boundaries()
+    sure = np.add.reduceat(alleles.against_loh, bounds[:-1]) > _SURELY_BALANCED
+    return calls.DIPLOID if sure.sum() >= _MOST_CHROMOSOMES else calls.UNCERTAIN
+
+
+@dataclass(frozen=True)
+class _Cells:
+    reads: Reads
+    membership: Floats
+    paths: Ints
+    """(groups, windows), the last group being balanced."""
+    group: Ints
+
+    def odds(self) -> Floats:
+        """(cells, groups) log likelihood ratios against balance."""
+        scores = np.zeros(self.membership.shape)
+        fold = deal_folds(self.group)
+        for rows, alt, ref, p in self.reads.held_out(self.membership, self.paths, self.paths, fold):
+            scores[rows] = log_likelihoods(alt, ref, p)
+        return scores - scores[:, -1:]
+
+    def carries(self, stretches: Loci) -> Floats:
+        windows, paths = self.reads.sites.windows, self.paths
+        spans = list(zip(*windows.loci.spans(stretches), strict=True))
+        carries = np.full((len(self.group), len(spans)), np.nan, np.float32)
+        fold = deal_folds(self.group)
+        for rows, *reads, p in self.reads.held_out(self.membership, paths, paths, fold):
+            (alt, ref), group = (each.tocsc() for each in reads), self.group[rows]
+            for at, (first, stop) in enumerate(spans):
+                if stop <= first:
+                    continue
+                covered = (paths[:, first:stop] != BALANCED).mean(axis=1)
+                inside, carried = slice(*windows.edges[[first, stop]]), covered[group] > 0.5
+                scores = log_likelihoods(alt[:, inside], ref[:, inside], p[:, inside])
+                own = scores[np.arange(len(rows)), np.where(carried, group, covered.argmax())]
+                prior = np.where(carried, _CARRIED, _NOT_CARRIED)
+                carries[rows, at] = expit(own - scores[:, -1] + logit(prior))
+        return carries

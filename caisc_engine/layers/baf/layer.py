@@ -1,0 +1,77 @@
+"""The `baf` layer."""
+
+from functools import cached_property
+
+import numpy as np
+
+from caisc_engine.clustering.assignment import Assignment
+from caisc_engine.clustering.published import LayerDistances
+from caisc_engine.core.arrays import Ints
+from caisc_engine.core.sample import SnpCounts
+from caisc_engine.errors import InputError
+from caisc_engine.layers.baf.clones import describe_alleles
+from caisc_engine.layers.baf.model import BafModel
+from caisc_engine.layers.baf.reads import Reads, usable_sites
+from caisc_engine.layers.base import FEWEST_READS, Findings, Layer, Reasons, far_below
+
+
+class BafLayer(Layer[SnpCounts]):
+    measures_copy_number = True
+
+    @cached_property
+    def _reads(self) -> Reads:
+        if not len(kept := usable_sites(self.assay, self.job.sample.genome)):
+            raise InputError(
+                "too_few_sites",
+                "No SNP on an autosome has reads in two cells. Count the reads at common SNPs of "
+                "the whole genome, or leave `snps` out.",
+                input="snps",
+            )
+        return Reads.of(self.assay, kept)
+
+    def screen(self) -> Reasons | None:
+        reads = self.assay.depth.sum(axis=1, dtype=np.float64)
+        self.record("snp_reads", reads)
+        # An empty droplet has reads at SNPs too, so any other layer is the better judge.
+        if len(self.job.sample.assays) > 1:
+            return None
+        sites = np.diff(self.assay.depth.indptr) * 1.0
+        return far_below(reads, sites, FEWEST_READS, "reads at SNPs")
+
+    def model(self, rows: Ints) -> BafModel:
+        return BafModel(self._reads.take(rows))
+
+    def distances(self) -> LayerDistances:
+        message = "The published method has no use for `snps`. Leave out one or the other."
+        raise InputError("conflicting_inputs", message, input="snps")
+
+    def describe(self, assignment: Assignment) -> Findings:
+        cells = self.job.cells
+        kept = np.flatnonzero(cells.status[self.assay.rows] != "low_quality")
+        # An order that follows from the names, so that the file's does not deal the folds.
+        kept = kept[np.argsort(np.array(self.assay.cells)[kept])]
+        rows = self.assay.rows[kept]
+        groups = assignment.clone[rows], assignment.k, cells.is_reference[rows]
+        imbalance = describe_alleles(self._reads.take(kept), rows, *groups)
+        if len(people := np.unique(imbalance.individual)) > 1:
+            clones = (np.flatnonzero(imbalance.individual == each) + 1 for each in people)
+            self.job.journal.warn(
+                "unrelated_clones",
+                f"The SNPs are those of {len(people)} different donors, whose clones are "
+                f"{'; '.join(', '.join(map(str, own)) for own in clones)}. The tree gives these no "
+                "common branch. Analyse each donor's cells as a job of their own.",
+            )
+        return Findings(imbalance=imbalance)
+
+    def memory(self) -> int:
+        return 64 * self.assay.depth.nnz + 1_000 * len(self.assay.variants)
+
+    def input_phrase(self) -> str:
+        return f"allele counts at {len(self.assay.variants):,} germline SNPs"
+
+    def method_sentence(self) -> str:
+        given = ", and from the given phase" if self.assay.phase.any() else ""
+        return (
+            "Allelic imbalance was segmented by a hidden Markov model, with genotypes and "
+            f"haplotypes inferred from the clones' pooled reads{given}."
+        )

@@ -1,0 +1,47 @@
+"""Clones' haplotype shares along the genome, by the HMM of `copy_number/hmm.py`.
+
+A window's likelihood L is bounded as (1 - b) L + b mean(L), the mean being over states, so that an
+imprinted cluster or a badly mapped gene cannot make a segment.
+"""
+
+import numpy as np
+
+from caisc_engine.copy_number.hmm import segment_clones, viterbi
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.layers.baf.sites import ABSENT, BALANCED, SiteModel
+
+# Tuned: nats for a step, and for imbalance at a chromosome's end.
+STEP_COST, _END_COST = 8.0, 3.0
+# Tuned: b.
+_ODD_WINDOWS = 0.02
+
+
+def bounded(emissions: Floats) -> Floats:
+    likelihoods = np.exp(emissions - emissions.max(axis=1, keepdims=True))
+    mean = likelihoods.mean(axis=1, keepdims=True)
+    return np.asarray(np.log((1 - _ODD_WINDOWS) * likelihoods + _ODD_WINDOWS * mean))
+
+
+def find_paths(sites: SiteModel, codes: Ints, free: int | None = None) -> Ints:
+    """(clones, windows) states. Clones after the first `free` are known to be balanced."""
+    free, count = len(codes) if free is None else free, len(sites.windows)
+    boundaries, step = sites.windows.loci.boundaries(), np.full(count, STEP_COST)
+    paths = np.full((len(codes), count), BALANCED)
+    neutral, end = paths[:free].copy(), np.full(count, _END_COST)
+
+    def emissions(clone: int, current: Ints) -> Floats:
+        return bounded(sites.emissions(codes, np.vstack([current, paths[free:]]), clone))
+
+    # Clones enter one by one. One that was taken as balanced would make a shared LOH homozygous.
+    first = np.full_like(neutral, ABSENT)
+    for clone in np.argsort(-np.count_nonzero(codes[:free], axis=1), kind="stable").tolist():
+        first[clone] = viterbi(emissions(clone, first), neutral[clone], boundaries, step, end)
+    if free > 1:
+        first = segment_clones(emissions, neutral, boundaries, step, _END_COST, first)
+    paths[:free] = first
+    return paths
+
+
+def segment_starts(sites: SiteModel, path: Ints) -> Ints:
+    """The first window of each run of one value on one chromosome."""
+    return np.union1d(sites.windows.loci.boundaries()[:-1], np.flatnonzero(np.diff(path)) + 1)

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from caisc_engine.core.loci import Loci
+from caisc_engine.genome.windows import Windows
+from caisc_engine.layers.baf.reads import burstiness
+from caisc_engine.layers.baf.sites import SHARES, SiteModel, encode
+from tests.oracles import snp_model
+
+
+@pytest.mark.parametrize("phase", [[0, 0, 0, 0, 0], [1, 0, -1, 1, -1]])
+def test_the_kernels_match_a_sum_over_all_haplotypes(phase):
+    rng, phase = np.random.default_rng(0), np.array(phase, np.int8)
+    reads, link = rng.integers(0, 3, (3, 2, 5)) * 1.0, rng.uniform(0.3, 0.96, 5)
+    genotypes, position = np.array([0.4, 0.25, 0.35]), np.arange(1, 6)
+    windows = Windows.of(Loci(("chr1",), np.zeros(5, int), position, position), 1)
+    model = SiteModel(windows, np.zeros(5, np.int8), genotypes[None], phase, link)
+    paths = np.array([[1], [6], [3]])
+
+    slow = [snp_model.window(reads, [x, 1, 0.5], genotypes, phase, link) for x in SHARES]
+    fast, logs = model.emissions(encode(reads), paths, 0)[0], np.array([x for x, _ in slow])
+    np.testing.assert_allclose(fast - fast[3], logs - logs[3], atol=1e-6)
+    np.testing.assert_allclose(model.expected(encode(reads), paths, paths)[0], slow[1][1], 1e-5)
+
+
+@pytest.mark.parametrize("rho", [0.1, 0.7])
+def test_burstiness_is_recovered_among_homozygous_sites(rho):
+    rng = np.random.default_rng(1)
+    site, reads = np.repeat(np.arange(600), 40), rng.integers(1, 6, 24_000)
+    share = rng.beta((1 / rho - 1) / 2, (1 / rho - 1) / 2, len(site)) * (site % 2)
+    assert burstiness(rng.binomial(reads, share), reads, site) == pytest.approx(rho, abs=0.03)
