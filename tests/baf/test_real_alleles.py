@@ -49,3 +49,20 @@ def test_no_healthy_donor_has_an_event(reference_data, tmp_path, dropped):
     for _, donor in table.groupby(table.cell.str.partition("_")[0]):
         donor.drop(columns=dropped).to_csv(tmp_path / "snps.tsv", sep="\t", index=False)
         assert [clone.events for clone in run(Inputs(snps=tmp_path / "snps.tsv")).clones] == [[]]
+
+
+def test_loh_from_dna_agrees_with_chisel(reference_data):
+    folder = reference_data / "kim-p2"
+    result = run(Inputs(bins=folder / "bins.tsv.gz", snps=folder / "calls.tsv.gz"))
+    clone = next(each for each in result.clones if each.call == "aneuploid")
+    table = pd.read_csv(folder / "calls.tsv.gz", sep="\t")
+    table = table[table.CELL.isin([cell.id for cell in result.cells if cell.clone == clone.id])]
+    table["reads"] = table.A_COUNT + table.B_COUNT
+    by_bin = table.groupby(["#CHR", "START"])
+    # CHISEL writes 1|1 for a bin with no reads at SNPs.
+    theirs = by_bin.CORRECTED_HAP_CN.agg(lambda x: "0" in x.mode()[0])[by_bin.reads.sum() > 0]
+    ours = [
+        any(x.loh and x.chrom == chrom and x.start <= start + 1 <= x.end for x in clone.events)
+        for chrom, start in theirs.index
+    ]
+    assert np.mean(theirs == ours) >= 0.95

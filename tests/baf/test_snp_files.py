@@ -59,6 +59,8 @@ def test_a_phased_vcf_replaces_the_phase_of_the_table(tmp_path):
     [
         ({"snps": NUMBAT.replace("1 3 1|0", "4 3 1|0")}, "alt_above_depth", 2),
         ({"snps": NUMBAT.replace("2 2 0|1", "0.5 2 0|1")}, "bad_value", 4),
+        ({"snps": NUMBAT.replace("y 2", "y n/a")}, "bad_value", 4),
+        ({"snps": NUMBAT.replace("a z", "NA z")}, "bad_value", 5),
         ({"snps": NUMBAT.replace("b x", "a x")}, "duplicate_row", 3),
         ({"snps": NUMBAT.replace("AD", "reads")}, "missing_column", None),
         (

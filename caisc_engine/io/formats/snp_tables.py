@@ -1,5 +1,7 @@
 """Long tables of allele counts at germline SNPs: those of Numbat, SIGNALS and CHISEL."""
 
+import re
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -36,6 +38,7 @@ def read_snp_table(source: Source) -> tuple[AlleleCounts, Positions, Genotypes] 
     if not (table := read_long_table(source, _NEEDED, _OPTIONAL)):
         return None
     roles = table.columns.keys()
+    _check_names(table)
     alt, depth = _reads(table)
     naming: list[str] = [x for x in ("chrom", "start", "ref", "alt") if x in roles]
     # A bin of SIGNALS holds several blocks, each with counts of its own.
@@ -57,6 +60,18 @@ def read_snp_table(source: Source) -> tuple[AlleleCounts, Positions, Genotypes] 
     positions = Positions(table.fields("chrom", first), start.clip(1), end.clip(1))
     counts = AlleleCounts(cells.texts, names, matrix, alt[order])
     return counts, positions, _genotypes(table, first)
+
+
+def _check_names(table: LongTable) -> None:
+    """A stray word would otherwise become a cell or a chromosome of its own."""
+    for role, what in (("cell", "cell"), ("chrom", "chromosome")):
+        column = table.columns[role]
+        for code, text in enumerate(column.texts):
+            odd = role == "chrom" and not re.fullmatch(r"[\w.:*-]+", text, re.ASCII)
+            if odd or dialect.is_missing(text):
+                message = f"{shown(text)} is not the name of a {what}. Mend or remove the line."
+                line = int(table.lines[np.argmax(column.codes == code)])
+                raise table.source.error("bad_value", message, line)
 
 
 def _reads(table: LongTable) -> tuple[Ints, Ints]:
