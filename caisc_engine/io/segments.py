@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.arrays import Floats
 from caisc_engine.core.sample import Segments
 from caisc_engine.io.source import examples, shown
 from caisc_engine.io.text.dialect import as_number, heading
@@ -16,6 +16,8 @@ _EXPECTED = "clone, chrom, start, end and copies, or those of a SEG file"
 _MOST_CLONES = 100
 # Conventional: a genome with fewer copies than this on average counts as diploid.
 _TRIPLOID = 2.7
+# Conventional: the bases that a whole profile of a mammal covers at least.
+_GENOME = 2.3e9
 # Conventional: a lost stretch still shows some RNA, and an amplicon far less than its copies.
 _LOWEST, _HIGHEST = np.log(0.25), np.log(4)
 
@@ -36,7 +38,12 @@ def read_segments(table: SideTable) -> dict[str, Segments]:
     if not 0 < len(clones) <= _MOST_CLONES:
         message = f"It has segments of {len(clones):,} clones. Give 1 to {_MOST_CLONES}."
         raise source.error("bad_table", message)
-    logs = _over_ploidy(values, loci.end - loci.start + 1) if are_copies else values * np.log(2)
+    if skipped := len(found.body.rows) - len(values):
+        source.warn(
+            "segments_skipped", f"{skipped:,} rows have no value, or no position on a chromosome."
+        )
+    lengths = (loci.end - loci.start + 1) / len(clones)
+    logs = _over_ploidy(values, lengths) if are_copies else values * np.log(2)
     segments = {
         clone: Segments(loci.take(names == clone), logs[names == clone].clip(_LOWEST, _HIGHEST))
         for clone in clones
@@ -65,6 +72,7 @@ def _columns(found: PositionTable) -> tuple[int | None, int, bool]:
     return found.others[0] if len(found.others) == 2 else None, found.others[-1], True
 
 
-def _over_ploidy(copies: Floats, lengths: Ints) -> Floats:
-    mean = np.average(copies, weights=lengths)
+def _over_ploidy(copies: Floats, lengths: Floats) -> Floats:
+    """A table may list only the changes, so what it lacks of a genome has two copies."""
+    mean = 2 + float((copies - 2) @ lengths) / max(lengths.sum(), _GENOME)
     return np.asarray(np.log(copies / (2 if mean < _TRIPLOID else round(mean)) + 1e-9))

@@ -11,7 +11,11 @@ from benchmarks.planted import planted
 from benchmarks.real_cells import TUMOURS, calls_of, clones_of, read_cells
 from benchmarks.reference import folder_of
 from caisc_engine import Inputs, Params, run
+from caisc_engine.core.journal import Journal
 from caisc_engine.errors import InputError
+from caisc_engine.genome.windows import Windows
+from caisc_engine.io import read_inputs
+from caisc_engine.layers.expression.from_dna import expected_log_ratios
 from caisc_engine.pipeline import analyse
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.rna import simulate_rna
@@ -111,6 +115,23 @@ def test_simulated_cells_go_to_the_right_dna_clone(tmp_path, protocol, seg, norm
         placed.get(c, "") == (None if x == "normal" else x) for c, x in simulation.labels.items()
     ]
     assert np.mean(right) >= 0.95
+
+
+def test_what_a_table_of_changes_leaves_out_has_two_copies(tmp_path):
+    (tmp_path / "dna.csv").write_text("chrom,start,end,cn\n1,150000000,249000000,3\n2,NA,9,1\n")
+    inputs = Inputs(
+        expression=folder_of("breast-10x") / "expression.tsv.gz", segments=tmp_path / "dna.csv"
+    )
+    journal = Journal()
+    sample = read_inputs(inputs, Params(), journal).sample
+    windows = Windows.of(sample.expression.loci, 200)
+    (ratios,) = expected_log_ratios(sample.segments.values(), windows)
+    on_chr1 = windows.loci.chrom == 0
+    assert ratios[on_chr1 & (windows.loci.start > 150e6)] == pytest.approx(
+        0.9 * np.log(1.5), abs=0.02
+    )
+    assert not ratios[~on_chr1 | (windows.loci.end < 150e6)].any()
+    assert "segments_skipped" in {warning.code for warning in journal.warnings}
 
 
 def test_a_bulk_profile_settles_the_neutral_level(tmp_path, save):

@@ -24,11 +24,14 @@ _STATE_PRIOR = 16.0
 
 
 def expected_log_ratios(segments: Iterable[Segments], windows: Windows) -> Floats:
-    """(clones, windows) in expression; 0 on a chromosome that has no segment.
+    """(clones, windows) in expression; 0 where there is no segment.
 
     X is left at 0 too, since a copy of it may be an inactive one.
     """
-    by_gene = [np.append(x.log_ratio, 0)[x.loci.nearest(windows.features)] for x in segments]
+    by_gene = []
+    for own in segments:
+        first, stop = own.loci.spans(windows.features)
+        by_gene.append(np.append(own.log_ratio, 0)[np.where(stop > first, first, -1)])
     return RESPONSE * windows.means(np.array(by_gene) * windows.features.autosomal())
 
 
