@@ -25,8 +25,8 @@ def aneuploid_odds(counts: WindowCounts, events: Floats) -> Floats:
     """(cells,) the log likelihood ratio of some (tumours, windows) log ratios against none."""
     if not len(events):
         return np.zeros(len(counts.depth))
-    scores = counts.log_likelihoods(np.exp(np.pad(events, ((1, 0), (0, 0)))))
-    return np.asarray(logsumexp(scores[:, 1:], axis=1) - np.log(len(events)))
+    scores = counts.bounded_log_likelihoods(np.exp(np.pad(events, ((1, 0), (0, 0)))))
+    return np.asarray(logsumexp(scores[:, 1:], axis=1) - scores[:, 0] - np.log(len(events)))
 
 
 def is_wavy(counts: WindowCounts, cells: Ints) -> Bools:

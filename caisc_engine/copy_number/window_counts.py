@@ -15,6 +15,9 @@ from caisc_engine.core.aggregate import sum_by_group
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.genome.windows import Windows
 
+# Tuned: how far cells stray from their clone towards another, as a share of the way.
+SPREAD = 0.2
+
 
 @dataclass(frozen=True)
 class WindowCounts:
@@ -68,3 +71,15 @@ class WindowCounts:
         logs, totals = np.log(ratios / ratios[0]), np.log(self.expected @ ratios.T)
         totals = (totals - totals[:, :1]).astype(np.float32)
         return self.observed @ logs.T.astype(np.float32) - self.depth[:, None] * totals[self.state]
+
+    def bounded_log_likelihoods(self, ratios: Floats) -> Floats:
+        """The same, given that cells stray: the deepest favours a profile by only so many nats."""
+        own = self.log_likelihoods(ratios)
+        spread = SPREAD**2 * self.apart(ratios)[own.argmax(axis=1)] * self.depth[:, None]
+        return np.asarray((own - own.max(axis=1, keepdims=True)) / np.hypot(1, spread))
+
+    def apart(self, ratios: Floats) -> Floats:
+        """(profiles, profiles) squared distances, in units of one molecule's noise."""
+        shares = ratios * self.expected.mean(axis=0)
+        roots = np.sqrt(shares / shares.sum(axis=1, keepdims=True))
+        return np.asarray(8 * (1 - roots @ roots.T).clip(0), np.float32)

@@ -37,8 +37,10 @@ def test_the_subclones_of_cell_lines_never_mix_the_lines():
 
 def test_expression_does_not_undo_the_split_that_variants_support():
     sample, _ = load("lee-gbm2")
-    assert analyse(sample.but(expression=None)).result.k == 2
-    assert "snv" in analyse(sample).result.splits[0].supported_by
+    alone, fused = (analyse(each).result for each in (sample.but(expression=None), sample))
+    assert alone.k == fused.k == 2
+    same = np.mean([x.clone == y.clone for x, y in zip(alone.cells, fused.cells, strict=True)])
+    assert max(same, 1 - same) > 0.7
 
 
 def test_empty_wells_are_set_aside_and_patients_never_mix():

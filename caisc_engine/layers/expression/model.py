@@ -23,7 +23,7 @@ from caisc_engine.copy_number.log_ratios import (
     log_ratios_of,
     shared_squares,
 )
-from caisc_engine.copy_number.window_counts import WindowCounts
+from caisc_engine.copy_number.window_counts import SPREAD, WindowCounts
 from caisc_engine.core.aggregate import sum_by_group
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.components import MOST_COMPONENTS, components, principal_axes, random_signs
@@ -33,9 +33,6 @@ from caisc_engine.layers.expression.splits import test_split
 
 # Conventional: how many cells' worth of belief a state's shares of clones may start from.
 _CONCENTRATIONS = np.array([1.0, 4, 16, 64, 1000])
-# Tuned: how far cells stray from their clone towards another, as a share of the way.
-# However deep a cell is, it can therefore favour one clone by only so many nats.
-_SPREAD = 0.2
 # Tuned: against doublets the spread is measured, and widened for its tails, down to this.
 _TAILS, _LEAST_SPREAD, _ONE_SIGMA = 1.2, 0.1, 0.68
 # Derived: a doublet is nearly twice as deep, in logs.
@@ -96,9 +93,7 @@ class ExpressionModel:
     def log_likelihoods(self, membership: Floats, joins: Joins, fold: Ints) -> Floats:
         scores = self._state_odds(membership)
         for rows, counts, ratios in self._held_out(membership, joins, fold):
-            own = counts.log_likelihoods(ratios)
-            spread = _SPREAD**2 * _apart(counts, ratios)[own.argmax(axis=1)] * counts.depth[:, None]
-            scores[rows] += (own - own.max(axis=1, keepdims=True)) / np.hypot(1, spread)
+            scores[rows] += counts.bounded_log_likelihoods(ratios)
         return scores
 
     def doublet_log_likelihoods(
@@ -109,14 +104,14 @@ class ExpressionModel:
         for rows, counts, ratios in self._held_out(membership, joins, fold):
             ratios = ratios / (ratios @ counts.expected.mean(axis=0))[:, None]
             scores[rows] = counts.log_likelihoods(ratios[pairs].mean(axis=1))
-            apart[rows] = np.outer(counts.depth, _apart(counts, ratios)[*pairs.T])
+            apart[rows] = np.outer(counts.depth, counts.apart(ratios)[*pairs.T])
         cells, mixed = np.arange(len(fold)), pairs[:, 0] != pairs[:, 1]
         nearest = np.where(mixed, scores, -np.inf).argmax(axis=1)
         # A cell's place on the line from its likelier clone, at 0, to the other, at 1.
         distance, alone = apart[cells, nearest] + 1e-6, scores[:, ~mixed]
         place = 0.5 - abs(np.diff(alone[cells[:, None], pairs[nearest]])[:, 0]) / distance
         seen = np.quantile(place[self.present] ** 2, _ONE_SIGMA) if self.present.any() else 0
-        spread = np.clip(_TAILS**2 * seen, _LEAST_SPREAD**2, _SPREAD**2)
+        spread = np.clip(_TAILS**2 * seen, _LEAST_SPREAD**2, SPREAD**2)
         return scores / (1 + spread * distance)[:, None] + np.outer(self._deep_odds(), mixed)
 
     def _deep_odds(self) -> Floats:
@@ -179,10 +174,3 @@ class ExpressionModel:
 
     def candidate_splits(self) -> Iterator[Ints]:
         return candidate_splits(self.counts)
-
-
-def _apart(counts: WindowCounts, ratios: Floats) -> Floats:
-    """(clusters, clusters) squared distances, in standard deviations of one molecule's noise."""
-    shares = ratios * counts.expected.mean(axis=0)
-    roots = np.sqrt(shares / shares.sum(axis=1, keepdims=True))
-    return np.asarray(8 * (1 - roots @ roots.T).clip(0), np.float32)
