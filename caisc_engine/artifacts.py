@@ -22,6 +22,7 @@ FIGURES = {
     "clone_tree": "The tree of clones with its changes",
     "frequencies": "Each clone's share of each sample",
     "profiles": "Each clone's copy number along the genome",
+    "imbalance": "Each clone's allelic imbalance along the genome",
     "cell_reads": "One cell of each clone: its DNA reads with their fit",
     "joined_tree": "The neighbour-joining tree of cells' DNA profiles",
     "markers": "Marker variants by cell and by clone",

@@ -35,7 +35,8 @@ class Finding:
 
     @property
     def kind(self) -> str:
-        return (self.amplitude or self.change.state).replace("_", " ")
+        kind = self.amplitude or self.change.state
+        return "copy-neutral LOH" if kind == "cnloh" else kind.replace("_", " ")
 
 
 @dataclass(frozen=True)

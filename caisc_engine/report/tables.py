@@ -83,7 +83,10 @@ def events(view: View) -> Table | None:
             "Clone": view.clones.names[clone.id],
             **_where(Finding.of(event)),
             "Copies": event.copies,
-            "Ratio": event.ratio,
+            "Major": event.major,
+            "Minor": event.minor,
+            "LOH": {True: "yes", False: "no", None: None}[event.loh],
+            "Ratio": None if event.state == "imbalance" else event.ratio,
             "Share of cells": event.cell_fraction,
             "Support": event.support,
         }

@@ -1,4 +1,4 @@
-"""Analyses of the public data sets, each made once."""
+"""Analyses of the public data sets, each made once. `ov2295-rna` takes too long to be here."""
 
 from functools import cache
 
@@ -6,15 +6,27 @@ from benchmarks import reference
 from benchmarks.dna_widths import kim
 from benchmarks.real_cells import HEALTHY, read_cells
 from benchmarks.variant_accuracy import PANELS, load_panel
+from caisc_engine.core.journal import Journal
+from caisc_engine.inputs import Inputs
+from caisc_engine.io import read_inputs
 from caisc_engine.params import Params
 from caisc_engine.pipeline import analyse
 
 _EXPRESSION = (*HEALTHY, "ovarian-11", "ovarian-13", "aml-328", "atc2", "crc04", "sa501")
+
+
+def _read(name, **files):
+    inputs = Inputs(**{field: reference.folder_of(name) / file for field, file in files.items()})
+    return read_inputs(inputs, Params(), Journal()).sample, None
+
+
 _LOADERS = {
     **dict.fromkeys(reference.DATA_SETS, reference.load),
     **dict.fromkeys(PANELS, load_panel),
     **dict.fromkeys(_EXPRESSION, lambda name: (read_cells(name).sample, None)),
     "kim-p2": lambda name: kim(),
+    "atc2 with snps": lambda _: _read("atc2", expression="expression.tsv.gz", snps="cellsnp"),
+    "myeloma-alleles": lambda name: _read(name, snps="rna_tumour.tsv.gz"),
 }
 NAMES = list(_LOADERS)
 

@@ -14,6 +14,7 @@ from caisc_engine.report.view import View
 from tests.report import analyses
 from tests.report.analyses import LABEL, MARKUP
 from tests.report.gestures import download, drag, hover, ranges, spot
+from tests.report.public import public
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +38,12 @@ def page(shared_page):
 
 def test_every_figure_is_drawn(page):
     drawn = page.locator("figure:has(.main-svg)").evaluate_all("all => all.map(each => each.id)")
-    assert set(drawn) == {"heatmap", *CHARTS} - {"clone_tree", "cell_reads", "joined_tree"}
+    assert set(drawn) == {"heatmap", *CHARTS} - {
+        "clone_tree",
+        "cell_reads",
+        "joined_tree",
+        "imbalance",
+    }
 
 
 def test_hover_names_the_cell_the_genes_and_the_value(page, analysis):
@@ -223,6 +229,19 @@ def test_a_saved_table_holds_no_formula(page, analysis):
     page.locator("#set-aside summary").click()
     aside = {f"'{cell.id}": cell.reason for cell in analysis.result.cells if cell.reason}
     assert {x["Cell"]: x["Reason"] for x in download(page, "#set-aside .save")} == aside != {}
+
+
+def test_lost_haplotypes_fill_their_band_and_are_in_the_table(opened, reference_data):
+    analysis = public("atc2 with snps")
+    events = [x for clone in analysis.result.clones for x in clone.events]
+    with opened(analysis) as page:
+        hovers = page.locator("#imbalance .plot").evaluate(
+            "p => p.data.flatMap(t => t.hovertext ?? [])"
+        )
+        assert {x.split(":")[0] for x in hovers if x.endswith("100%")} == {"chr5"}
+        page.locator("#events summary").click()
+        lost = [row["Change"] for row in download(page, "#events .save") if row["LOH"] == "yes"]
+        assert sorted(lost) == sorted(x.label for x in events if x.loh) != []
 
 
 def test_a_pooled_page_says_so_and_downloads_every_cell(opened, monkeypatch):

@@ -1,6 +1,7 @@
 """On every public data set, the tree, the events, the exports and the page say the same."""
 
 import re
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from caisc_engine.report.heatmap import heatmap
 from caisc_engine.report.layout import span_of
 from caisc_engine.report.tables import TABLES
 from caisc_engine.report.view import View
+from caisc_engine.results.clones import State
 from tests.report.public import NAMES, public
 
 SIGNS = {"gain": 1, "loss": -1}
@@ -48,12 +50,12 @@ def count(text, noun):
     return int(found[1].replace(",", "")) if found else 0
 
 
-def signs(changes, loci):
-    """(loci,) 1 where a gain holds a feature's start, and -1 where a loss does."""
-    found = np.zeros(len(loci), int)
+def held(changes, loci, state):
+    """(loci,) true where a change of that state holds a feature's start."""
+    found = np.zeros(len(loci), bool)
     for x in changes:
-        here = loci.chrom == loci.chromosomes.index(x.chrom)
-        found[here & (x.start <= loci.start) & (loci.start <= x.end)] = SIGNS.get(x.state, 0)
+        here = (loci.chrom == loci.chromosomes.index(x.chrom)) & (x.state == state)
+        found |= here & (x.start <= loci.start) & (loci.start <= x.end)
     return found
 
 
@@ -63,14 +65,17 @@ def test_the_changes_on_the_way_to_a_clone_add_up_to_its_events(job):
     for clone, profile in zip(result.clones, analysis.description.profiles, strict=False):
         path = [x for node in result.tree.nodes if clone.id in node.clones for x in node.events]
         genes = profile.segments.features
-        np.testing.assert_array_equal(signs(path, genes), signs(clone.events, genes))
+        for state in get_args(State):
+            np.testing.assert_array_equal(
+                held(path, genes, state), held(clone.events, genes, state)
+            )
 
 
 def test_a_label_claims_no_more_than_its_change_covers(job):
     analysis, _ = job
     result = analysis.result
     for change in (x for owner in [*result.clones, *result.tree.nodes] for x in owner.events):
-        genes, place = analysis.description.cell_profiles.windows.features, change.label.split()[0]
+        genes, place = analysis.description.profiles[0].segments.features, change.label.split()[0]
         for arm in arms(analysis.sample.genome) if analysis.sample.genome else []:
             here = arm.chrom == change.chrom and genes.chrom == genes.chromosomes.index(arm.chrom)
             starts = genes.start[here & (arm.start <= genes.start) & (genes.start <= arm.end)]

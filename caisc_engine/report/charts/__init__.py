@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from caisc_engine.report.charts import checks, clones, dendrograms, dna
+from caisc_engine.report.charts import alleles, checks, clones, dendrograms, dna
 from caisc_engine.report.marks import Chart
 from caisc_engine.report.view import View
 
@@ -10,6 +10,7 @@ CHARTS: dict[str, Callable[[View], Chart | None]] = {
     "clone_tree": clones.clone_tree,
     "frequencies": clones.frequencies,
     "profiles": clones.profiles,
+    "imbalance": alleles.imbalance,
     "cell_reads": dna.cell_reads,
     "joined_tree": dna.joined_tree,
     "markers": clones.markers,
