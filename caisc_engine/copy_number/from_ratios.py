@@ -36,6 +36,8 @@ _ONE_COPY = {1: 0.38, -1: -0.6}
 # Tuned: the share of the clones' signal that their mean keeps, unless it is the baseline.
 _UNCENTRED = 0.15
 _CELLS_FOR_FRACTIONS = 500
+# Conventional: a clone that takes an event from its kin must show it in this share of its cells.
+_FEWEST_CARRIERS = 0.05
 _LOWEST_RATIO = 0.125
 
 
@@ -203,7 +205,7 @@ def _warn(
 
 
 def _fractions(counts: WindowCounts, cells: Ints, karyotype: Karyotype) -> tuple[Karyotype, Floats]:
-    """Without the events that one cell makes; and (segments,) the share of cells with each."""
+    """Without the events of one cell or none; and (segments,) the share of cells with each."""
     changed, fraction = np.flatnonzero(karyotype.changed), np.zeros(len(karyotype.starts))
     if not len(changed):
         return karyotype, fraction
@@ -222,6 +224,7 @@ def _fractions(counts: WindowCounts, cells: Ints, karyotype: Karyotype) -> tuple
     without_one = (np.log((rest[0] + 0.5) / (rest[1] + 0.5)) / level).min(axis=0)
     kept = karyotype.changed.copy()
     kept[changed] = (without_one > 0.4) | (len(cells) == 1) | (len(cells) > _CELLS_FOR_FRACTIONS)
+    kept &= fraction > _FEWEST_CARRIERS
     return replace(karyotype, changed=kept), fraction * kept
 
 

@@ -177,6 +177,5 @@ def test_the_heatmap_has_each_long_event_in_its_colour(job):
         rows = order.log2_ratio.values[order.bars[0] == clone.id]
         for event in clone.events:
             start, stop = span_of(event, view.cell_profiles.loci)
-            # A clone of a few cells may take an event from its kin that none of them shows.
-            if stop - start >= 5 and event.state in SIGNS and event.cell_fraction != 0:
+            if stop - start >= 5 and event.state in SIGNS:
                 assert SIGNS[event.state] * np.nanmean(rows[:, start:stop]) > 0.05, event.label
