@@ -43,8 +43,8 @@ _ARM, _LARGEST_ERROR = 1 / 50, 0.13
 # Tuned: clones are related if they scatter about each other less than this share of what they
 # scatter about the atlas. Above the second figure, a systematic error, they are two cell types.
 _RELATED, _OTHER_TYPE = 0.7, 0.015
-# Conventional: the z within which a clone may be the unchanged one, where related clones differ.
-_UNCHANGED_Z = 2.5
+# Tuned: the z within which a clone may be the unchanged one, where related clones differ.
+_UNCHANGED_Z = 2.0
 # Measured in simulation: with no atlas, the share of an event that the choice of genes hides.
 _HIDDEN = 0.5
 # Tuned: the least that a step costs, however many a genome has.
