@@ -8,6 +8,8 @@ of a cell of both.
 
 import numpy as np
 
+from caisc_engine.copy_number.karyotypes import is_sensitive
+from caisc_engine.copy_number.log_ratios import log_ratios_of
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.layers.expression.measure import Measurement
 from caisc_engine.layers.expression.states import Embedding
@@ -29,6 +31,10 @@ def mixed_doublets(measurement: Measurement) -> Bools:
     weight = tumour_cells * (tumour_cells > 4 * normal_cells)
     # Where tumour and normal cells share their states, no gene marks either.
     if weight.sum() < max(_FEWEST_CELLS, tumour.sum() / 2) or not len(normal):
+        return np.zeros(len(state), bool)
+    # Where the atlas is of little help, cells that show no event may be tumour all the same.
+    counts = measurement.counts
+    if not is_sensitive(log_ratios_of(counts.pseudobulks(~tumour - 1, 1)[0], counts.grid)):
         return np.zeros(len(state), bool)
     cancer = weight @ means / weight.sum()
     healthy = normal_cells[normal] @ means[normal] / normal_cells[normal].sum()
