@@ -43,6 +43,8 @@ class Changes:
     tracks: list[tuple[str, int]]
     """Each stride's chromosome, and the kind of its events; losses lie with gains."""
     namers: list[Namer | None]
+    counted: bool
+    """Whether all clones have whole copies, and so exact breakpoints."""
 
     @classmethod
     def of(cls, profiles: Sequence[CloneProfile | None], genome: Genome | None) -> Self:
@@ -78,10 +80,14 @@ class Changes:
                         a[3], b[3], key=abs
                     )
         namers = [Namer.of(x, genome) if x else None for x in profiles]
-        return cls(cuts, steps, nats, opens, np.array([bool(x) for x in profiles]), tracks, namers)
+        measured = np.array([bool(x) for x in profiles])
+        counted = all(x.neutral_copies is not None for x in profiles if x)
+        return cls(cuts, steps, nats, opens, measured, tracks, namers, counted)
 
     def evidence(self) -> Floats:
         """(k, characters) log likelihood ratios. Each further copy is a character of its own."""
+        if self.counted:
+            return self._breakpoints()
         columns = [np.empty((len(self.steps), 0))]
         for tier in np.unique(self.steps[self.steps != 0]).tolist():
             reached = (self.steps * np.sign(tier) >= abs(tier)) & (self.steps == tier).any(axis=0)
@@ -92,6 +98,13 @@ class Changes:
                 (np.where(reached[:, starts], nats, -nats) * self.measured[:, None])[:, nats > 0]
             )
         return np.hstack(columns)
+
+    def _breakpoints(self) -> Floats:
+        """A later event may undo an earlier one's copies, but not its steps up and down."""
+        steps, nats = (np.pad(each, ((0, 0), (1, 1))) for each in (self.steps, self.nats))
+        has = np.hstack([np.diff(steps) > 0, np.diff(steps) < 0])
+        sure = (np.tile(np.maximum(nats[:, 1:], nats[:, :-1]), 2) * has).max(axis=0) / 2
+        return np.asarray(np.where(has, sure, -sure) * self.measured[:, None])[:, sure > 0]
 
     def on_branch(self, below: Bools, above: Bools | None) -> tuple[list[Change], Floats]:
         """What the clones `below` have beyond those `above`, and the probability of each change."""

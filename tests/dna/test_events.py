@@ -70,7 +70,10 @@ def test_dna_events_are_the_true_copies_against_the_clones_ploidy(ploidy):
         assert each.call == ("diploid" if name == "normal" else "aneuploid")
     trunk = biology.tree.nodes[1]
     assert trunk.events
-    assert names[trunk.clone - 1] == "A"
+    # A keeps a short branch for the copies that its descendants have changed again.
+    children = {names[x.clone - 1]: x for x in biology.tree.nodes if x.parent == trunk.id}
+    assert children.keys() == {"A", "B", "C"}
+    assert children["A"].length < min(children[name].length for name in "BC")
     assert sorted(names[clone - 1] for clone in trunk.clones) == ["A", "B", "C"]
 
 
