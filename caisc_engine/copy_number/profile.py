@@ -151,9 +151,11 @@ class CellProfiles:
         parts, index = list[Floats](), np.full(cells, -1)
         for source in sources:
             index[source.rows] = sum(map(len, parts)) + np.arange(len(source.rows))
-            nearest = source.windows.loci.nearest(windows.loci)
-            own = source.log2_ratio
-            parts.append(own if source.windows is windows else own[:, nearest] * (nearest >= 0))
+            if source.windows is windows:
+                parts.append(source.log2_ratio)
+            else:
+                nearest = source.windows.loci.nearest(windows.loci)
+                parts.append(source.log2_ratio[:, nearest] * (nearest >= 0))
         return cls(windows, parts[0] if len(parts) == 1 else np.vstack(parts), index)
 
     @property

@@ -44,7 +44,7 @@ def annotate(adata: AnnData, result: Result, prefix: str = "") -> None:
         measured = profiles.measured()[rows] & (rows >= 0)
         entries["obs", f"{prefix}has_cnv"] = measured
         entries["obsm", f"X_{prefix}cnv"] = np.where(
-            measured[:, None], profiles.log2_ratio[rows], 0
+            measured[:, None], profiles.values[profiles.index[rows]], 0
         )
         entries["uns", f"{prefix}cnv"] = cnv_metadata(profiles, kept.clone_profiles)
     written = _replace(adata, entries, adata.uns.get(f"{prefix}caisc", {}).get("written", []))
