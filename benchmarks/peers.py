@@ -29,7 +29,7 @@ def as_anndata(sample: Sample) -> anndata.AnnData:
     )
     groups = np.where(sample.cells.is_reference[expression.rows], REFERENCE, "tumour")
     cells = pd.DataFrame({"group": groups}, index=expression.cells)
-    return anndata.AnnData(csr_matrix(expression.counts), cells, genes)
+    return anndata.AnnData(csr_matrix(expression.counts.tocsr()), cells, genes)
 
 
 def infercnvpy_profiles(data: anndata.AnnData) -> None:

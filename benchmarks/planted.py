@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 from benchmarks.real_cells import Cells, read_cells
 from caisc_engine.copy_number.events import arm_features
 from caisc_engine.core.arrays import Bools, Floats
+from caisc_engine.core.counts import Counts
 from caisc_engine.core.sample import Expression, Sample
 
 # The trunk alone, and three subclones with two more arms each.
@@ -94,11 +95,11 @@ def plant(
 def thinned(
     expression: Expression, copies: dict[str, Floats], label: np.ndarray, rng: np.random.Generator
 ) -> Expression:
-    counts, names = expression.counts, sorted(copies)
+    counts, names = expression.counts.tocsr(), sorted(copies)
     kept = np.full((len(names), counts.shape[1]), 2 / 3)
     kept[:, expression.placed] = [copies[name] / 3 for name in names]
     chance = kept[np.repeat(np.searchsorted(names, label), np.diff(counts.indptr)), counts.indices]
     data = rng.binomial(counts.data.astype(int), chance).astype(np.float32)
     fewer = csr_array((data, counts.indices.copy(), counts.indptr.copy()), counts.shape)
     fewer.eliminate_zeros()
-    return replace(expression, counts=fewer)
+    return replace(expression, counts=Counts.of(fewer))

@@ -12,6 +12,7 @@ from scipy.sparse import csr_array, vstack
 from benchmarks.reference import folder_of
 from caisc_engine.copy_number.events import arm_features
 from caisc_engine.core.arrays import Bools, Floats
+from caisc_engine.core.counts import Counts
 from caisc_engine.core.journal import Journal
 from caisc_engine.core.sample import Expression, Sample
 from caisc_engine.inputs import Inputs
@@ -45,6 +46,10 @@ class Cells:
         assert self.sample.expression
         return self.sample.expression
 
+    @property
+    def counts(self) -> csr_array:
+        return self.expression.counts.tocsr()
+
     def of_type(self, *types: str) -> Bools:
         return np.isin(self.types, types)
 
@@ -54,14 +59,12 @@ class Cells:
 
     def only(self, kept: Bools) -> Self:
         rows = np.flatnonzero(kept)
-        return self._with(
-            self.sample.cells.names_of(rows), self.expression.counts[rows], self.types[rows]
-        )
+        return self._with(self.sample.cells.names_of(rows), self.counts[rows], self.types[rows])
 
     def plus(self, counts: csr_array, kind: str) -> Self:
         names = [*self.expression.cells, *(f"{kind}{row}" for row in range(counts.shape[0]))]
         types = np.append(self.types, [kind] * counts.shape[0])
-        return self._with(names, vstack([self.expression.counts, counts], "csr"), types)
+        return self._with(names, vstack([self.counts, counts], "csr"), types)
 
     def merged(self, other: Self) -> Self:
         """On the genes that both have."""
@@ -73,18 +76,14 @@ class Cells:
         ]
         theirs, ours = np.array(pairs).T
         shape = other.expression.counts.shape[1], self.expression.counts.shape[1]
-        moved = other.expression.counts @ csr_array((np.ones(len(ours)), (theirs, ours)), shape)
-        own = self.expression.counts.multiply(np.isin(np.arange(shape[1]), ours))
+        moved = other.counts @ csr_array((np.ones(len(ours)), (theirs, ours)), shape)
+        own = self.counts.multiply(np.isin(np.arange(shape[1]), ours))
         names = [*self.expression.cells, *(f"other_{cell}" for cell in other.expression.cells)]
         return self._with(names, vstack([own, moved], "csr"), np.append(self.types, other.types))
 
     def _with(self, names: list[str], counts: csr_array, types: np.ndarray) -> Self:
-        counts = csr_array(counts, dtype=np.float32).sorted_indices()
-        counts.eliminate_zeros()
-        counts.indices, counts.indptr = (
-            x.astype(np.int32) for x in (counts.indices, counts.indptr)
-        )
-        expression = replace(self.expression, cells=names, counts=counts)
+        grouped = Counts.of(csr_array(counts).sorted_indices())
+        expression = replace(self.expression, cells=names, counts=grouped)
         return type(self)(Sample.of(expression=expression, genome=self.sample.genome), types)
 
     def solve(self, *reference: str, **params: Any) -> Result:
@@ -120,13 +119,13 @@ def clones_of(result: Result) -> np.ndarray:
 
 
 def with_doublets(cells: Cells, tumour: Bools, share: float, seed: int) -> Cells:
-    rng, counts = np.random.default_rng(seed), cells.expression.counts
+    rng, counts = np.random.default_rng(seed), cells.counts
     one, other = (rng.choice(np.flatnonzero(x), round(share * len(x))) for x in (tumour, ~tumour))
     return cells.plus(counts[one] + counts[other], "doublet")
 
 
 def with_droplets(cells: Cells, droplets: int, molecules: int, seed: int) -> Cells:
-    rng, soup = np.random.default_rng(seed), cells.expression.counts.sum(axis=0, dtype=float)
+    rng, soup = np.random.default_rng(seed), cells.counts.sum(axis=0, dtype=float)
     totals = rng.lognormal(np.log(molecules), 0.35, droplets).astype(int)
     entries = (
         np.repeat(np.arange(droplets), totals),

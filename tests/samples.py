@@ -42,5 +42,7 @@ def with_cells(sample, cells):
     return sample.but(
         cells=cells,
         variants=replace(alleles, cells=cells, depth=alleles.depth[rows], alt=alt[rows].data),
-        expression=replace(sample.expression, cells=cells, counts=sample.expression.counts[rows]),
+        expression=replace(
+            sample.expression, cells=cells, counts=sample.expression.counts.take(np.asarray(rows))
+        ),
     )

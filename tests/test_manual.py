@@ -97,7 +97,7 @@ def test_the_example_of_a_vcf_with_a_10x_folder(tmp_path):
     sample = simulate_rna(Design(cells=150, normal_share=0)).sample
     genes, folder = sample.expression, tmp_path / "filtered_feature_bc_matrix"
     folder.mkdir()
-    mmwrite(folder / "matrix.mtx", genes.counts.T.astype(int))
+    mmwrite(folder / "matrix.mtx", genes.counts.tocsr().T.astype(int))
     (folder / "barcodes.tsv").write_text("".join(f"{cell}-1\n" for cell in sample.cells.names))
     (folder / "genes.tsv").write_text("".join(f"{gene}\t{gene}\n" for gene in genes.genes))
     alt, depth = sample.alleles.alt_matrix().toarray().T, sample.alleles.depth.toarray().T

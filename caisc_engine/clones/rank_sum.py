@@ -1,27 +1,25 @@
 """Wilcoxon's rank-sum test of every gene, on sparse counts.
 
-Only non-zero values are ranked: a gene's zeros are one tie. Each is packed with its gene and its
-cell's group into one integer, so that a plain sort of integers does all the ordering.
+Only non-zero values are ranked: a gene's zeros are one tie. A run of a cell's genes has one value,
+so the runs are sorted and not the entries. A sweep through them then meets each gene's values in
+rising order, and an entry's rank is the number of that gene's entries so far.
 """
 
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.special import ndtr
 
 from caisc_engine.core.arrays import Floats, Ints
-from caisc_engine.core.kernels import in_blocks, kernel
+from caisc_engine.core.counts import Counts
+from caisc_engine.core.kernels import add_at, in_order, kernel, next_eight
 
 COUNTS_PER_CELL = 10_000
 
-# Bounds the memory of one thread, at 8 bytes a value.
-_VALUES_PER_CHUNK = 4_000_000
-_FEWEST_CHUNKS = 4
-_MOST_GENES_PER_CHUNK = 2**16
-_VALUES_PER_SORT = 2048
-_GROUP_BITS, _VALUE_BITS = 16, 32
+# Ranges of values are swept side by side, each with sums of its own for every group and gene.
+_MOST_RANGES, _ENTRIES_PER_SUM = 8, 16
+_CELLS_FOR_RANGES = 100
 
 
 @dataclass(frozen=True)
@@ -48,39 +46,33 @@ class RankSums:
         return z, 2 * ndtr(-np.abs(z))
 
 
-def rank_sums(counts: csr_array, group: Ints, groups: int) -> RankSums:
+def rank_sums(counts: Counts, group: Ints, groups: int) -> RankSums:
     """Rank float32 counts per `COUNTS_PER_CELL`. `group` is (cells,), and -1 to leave one out."""
-    if not counts.has_sorted_indices:
-        counts = counts.sorted_indices()
     rows, group = np.flatnonzero(group >= 0), group.astype(np.int64)
-    genes, matrix = counts.shape[1], (counts.indptr, counts.indices, counts.data)
-    scale = np.zeros(len(group))
-    surveys = in_blocks(lambda a, b: _survey(rows[a:b], *matrix, genes, scale), len(rows), 2048)
-    offsets = np.append(0, np.cumsum(np.sum(surveys, axis=0)))
-    sums, ties = np.zeros((genes, groups, 3)), np.zeros(genes)
+    scale = COUNTS_PER_CELL / np.maximum(counts.cell_totals()[0], 1e-30)
+    some = rows[:: len(rows) // _CELLS_FOR_RANGES + 1]
+    usual = np.sort(np.concatenate([[], *(counts.values_of(row) * scale[row] for row in some)]))
+    ranges = min(_MOST_RANGES, counts.nnz // (_ENTRIES_PER_SUM * groups * counts.width))
+    step = len(usual) // max(ranges, 1) + 1
+    cuts = np.unique([0, *usual[step::step], np.inf])
 
-    def rank(chunk: int, _: int) -> None:
-        first, last = chunks[chunk : chunk + 2].tolist()
-        starts = offsets[first : last + 1] - offsets[first]
-        keys = np.empty(starts[-1], np.uint64)
-        _gather(rows, group, scale, *matrix, first, starts[:-1].copy(), keys)
-        for start, stop in pairwise(starts[_cuts(starts, _VALUES_PER_SORT)].tolist()):
-            keys[start:stop].sort()
-        _add_ranks(keys, starts, sums[first:last], ties[first:last])
+    def sweep(limits: tuple[float, float]) -> tuple[Floats, Floats]:
+        keys, runs = _runs_between(counts, rows, group, scale, *limits)
+        keys.sort()
+        sums, ties = np.zeros((groups, counts.width, 3)), np.zeros(counts.width)
+        _sweep(keys, runs[keys.astype(np.uint32)], counts.genes, sums, ties)
+        return sums, ties
 
-    chunks = _cuts(offsets, min(_VALUES_PER_CHUNK, offsets[-1] // _FEWEST_CHUNKS + 1))
-    chunks = np.union1d(chunks, np.arange(0, genes, _MOST_GENES_PER_CHUNK))
-    in_blocks(rank, len(chunks) - 1, 1)
+    sums, ties = np.zeros((groups, counts.width, 3)), np.zeros(counts.width)
+    for own, tied in in_order(sweep, pairwise(cuts)):
+        own[:, :, 0] += own[:, :, 2] * sums[:, :, 2].sum(axis=0)  # above all lower ranges
+        sums += own
+        ties += tied
     return _with_zeros(np.bincount(group[rows], minlength=groups), sums, ties)
 
 
-def _cuts(offsets: Ints, size: int) -> Ints:
-    """Positions in `offsets`, the first and last included, that lie about `size` values apart."""
-    return np.union1d(np.flatnonzero(np.diff(offsets // size, prepend=-1)), len(offsets) - 1)
-
-
 def _with_zeros(sizes: Ints, sums: Floats, ties: Floats) -> RankSums:
-    ranks, total, detected = np.ascontiguousarray(sums.T)
+    ranks, total, detected = np.ascontiguousarray(np.moveaxis(sums, 2, 0))
     zeros = sizes.sum() - detected.sum(axis=0)
     inside = sizes[:, None].astype(float)
     ranks = ranks + detected * zeros + (inside - detected) * (zeros + 1) / 2
@@ -89,70 +81,57 @@ def _with_zeros(sizes: Ints, sums: Floats, ties: Floats) -> RankSums:
 
 
 @kernel
-def _survey(
-    rows: Ints, indptr: Ints, indices: Ints, counts: Floats, genes: int, scale: Floats
-) -> Ints:
-    """Fill in each cell's `scale`; return how many of these cells show each gene."""
-    seen = np.zeros(genes, np.int64)
-    for cell in rows:
-        total = 0.0
-        for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
-            total += counts[entry]
-            seen[np.uint32(indices[entry])] += counts[entry] > 0
-        scale[cell] = COUNTS_PER_CELL / total
-    return seen
+def _runs_between(
+    counts: Counts, rows: Ints, group: Ints, scale: Floats, low: float, high: float
+) -> tuple[Ints, Ints]:
+    """Keys, of a value's bits and an index; and by that index the run's entries and its group.
 
-
-@kernel
-def _gather(
-    rows: Ints,
-    group: Ints,
-    scale: Floats,
-    indptr: Ints,
-    indices: Ints,
-    counts: Floats,
-    first: int,
-    cursor: Ints,
-    keys: Ints,
-) -> None:
-    """Deal out the keys of `len(cursor)` genes from `first` on, each gene's at its cursor."""
-    for cell in rows:
-        entry, stop = np.int64(indptr[cell]), np.int64(indptr[cell + 1])
-        entry += np.searchsorted(indices[entry:stop], first)
-        for at in range(np.uint64(entry), np.uint64(stop)):
-            gene = np.uint64(indices[at] - first)
-            if gene >= np.uint64(len(cursor)):
-                break
-            if counts[at] > 0:
-                # Positive floats sort as their bits do.
-                bits = np.float32(counts[at] * scale[cell]).view(np.uint32)
-                key = (gene << np.uint64(_VALUE_BITS) | np.uint64(bits)) << np.uint64(_GROUP_BITS)
-                keys[np.uint64(cursor[gene])] = key | np.uint64(group[cell])
-                cursor[gene] += 1
-
-
-@kernel
-def _add_ranks(keys: Ints, starts: Ints, sums: Floats, ties: Floats) -> None:
-    """From sorted keys, add to (genes, groups, 3): ranks among non-zeros, values, and cells.
-
-    A value's mean rank is halfway between the start and the end of its tie. One pass finds the
-    starts and a second the ends, and neither branches.
+    Positive floats sort as their bits do. Room that stays untouched takes no memory.
     """
-    shift, mask = np.uint64(_GROUP_BITS), np.uint64(2**_GROUP_BITS - 1)
-    for gene in range(len(ties)):
-        own, into = keys[starts[gene] : starts[gene + 1]], sums[gene]
-        previous, edge, tied = np.uint64(0), 0, 0
-        for place in range(len(own)):
-            value = own[place] >> shift
-            edge = edge if value == previous else place
-            tied += (place - edge) * (place - edge + 1)
-            into[own[place] & mask, 0] += 0.5 * (edge + 1)
-            into[own[place] & mask, 1] += np.uint32(value).view(np.float32)
-            previous = value
-        ties[gene], previous = 3.0 * tied, np.uint64(0)
-        for place in range(len(own) - 1, -1, -1):
-            value = own[place] >> shift
-            edge = edge if value == previous else place
-            into[own[place] & mask, 0] += 0.5 * (edge + 1)
-            into[own[place] & mask, 2] += 1
-            previous = value
+    first_run, values, first_entry, _, _ = counts
+    keys, runs = np.empty(len(values), np.uint64), np.empty((len(values), 3), np.uint32)
+    found = 0
+    for cell in rows:
+        for run in range(first_run[cell], first_run[cell + 1]):
+            value = np.float32(values[run] * scale[cell])
+            if low <= value < high:
+                keys[found] = np.uint64(value.view(np.uint32)) << np.uint64(32) | np.uint64(found)
+                runs[found, 0], runs[found, 1] = first_entry[run], first_entry[run + 1]
+                runs[found, 2] = group[cell]
+                found += 1
+    return keys[:found], runs[:found]
+
+
+@kernel
+def _sweep(keys: Ints, runs: Ints, genes: Ints, sums: Floats, ties: Floats) -> None:
+    """Add to (groups, genes, 3): ranks among non-zeros, values, and cells.
+
+    The runs of one value are a tie, whose ranks lie between each gene's entries before and after.
+    """
+    before, after, first = np.zeros(len(ties), np.int32), np.zeros(len(ties), np.int32), 0
+    while first < len(keys):
+        stop, bits = first, keys[first] >> np.uint64(32)
+        while stop < len(keys) and keys[stop] >> np.uint64(32) == bits:
+            add_at(after, genes, runs[stop, 0], runs[stop, 1], 1)
+            stop += 1
+        value = np.float64(np.uint32(bits).view(np.float32))
+        for run in range(first, stop):
+            into, start, end = sums[runs[run, 2]], np.int64(runs[run, 0]), np.int64(runs[run, 1])
+            rest = end - (end - start) % 8
+            for entry in range(start, rest, 8):
+                for gene in next_eight(genes, entry):
+                    _rank(into, ties, gene, before[gene], after[gene], value)
+            for entry in range(rest, end):
+                gene = genes[entry]
+                _rank(into, ties, gene, before[gene], after[gene], value)
+        for run in range(first, stop):
+            add_at(before, genes, runs[run, 0], runs[run, 1], 1)
+        first = stop
+
+
+@kernel
+def _rank(sums: Floats, ties: Floats, gene: int, before: int, after: int, value: float) -> None:
+    sums[gene, 0] += (before + after + 1) / 2
+    sums[gene, 1] += value
+    sums[gene, 2] += 1
+    ties[gene] += (after - before) ** 2 - 1

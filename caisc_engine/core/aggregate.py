@@ -1,16 +1,20 @@
 """Sums and means over groups of cells."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from scipy.sparse import csr_array
 
 from caisc_engine.core.arrays import Floats, Ints
-from caisc_engine.core.kernels import in_blocks, kernel
+from caisc_engine.core.counts import Counts
+from caisc_engine.core.kernels import add_at, in_blocks, kernel
 
 _CELLS_PER_BLOCK = 2048
 
 
 def sum_by_group(
-    values: Floats | csr_array, group: Ints, groups: int, weight: Floats | None = None
+    values: Floats | csr_array | Counts, group: Ints, groups: int, weight: Floats | None = None
 ) -> Floats:
     """(groups, features) weighted sums of the rows of (cells, features), dense or sparse.
 
@@ -29,19 +33,31 @@ def sum_by_group(
     rows = np.flatnonzero(group >= 0)
     # In order of group, a block of cells touches few rows of the sums.
     rows = rows[np.argsort(group[rows], kind="stable")]
-    entries = (values.indptr, values.indices, values.data)
+    add: Callable[..., None] = (
+        partial(_add_runs, values)
+        if isinstance(values, Counts)
+        else partial(_add_rows, values.indptr, values.indices, values.data)
+    )
 
     def add_block(start: int, stop: int) -> tuple[int, Floats]:
         block = rows[start:stop]
         first, last = group[block[[0, -1]]]
         sums = np.zeros((last - first + 1, values.shape[1]))
-        _add_rows(block, (group[block] - first).astype(np.int64), weights, *entries, sums)
+        add(block, (group[block] - first).astype(np.int64), weights, sums)
         return first, sums
 
     total = np.zeros((groups, values.shape[1]))
     for first, sums in in_blocks(add_block, len(rows), _CELLS_PER_BLOCK):
         total[first : first + len(sums)] += sums
     return total
+
+
+def gene_totals(counts: Counts, cells: Ints) -> tuple[Floats, Floats]:
+    """Each gene's counts in these rows, and how many of them show it."""
+    group = np.full(counts.shape[0], -1)
+    group[cells] = 0
+    shown = counts._replace(values=np.ones_like(counts.values))
+    return sum_by_group(counts, group, 1)[0], sum_by_group(shown, group, 1)[0]
 
 
 def mean_by_group(values: Floats, group: Ints, groups: int | None = None) -> Floats:
@@ -68,9 +84,18 @@ def _add_dense(group: Ints, weight: Floats, values: Floats, sums: Floats) -> Non
 
 @kernel
 def _add_rows(
-    rows: Ints, group: Ints, weight: Floats, indptr: Ints, indices: Ints, data: Floats, sums: Floats
+    indptr: Ints, indices: Ints, data: Floats, rows: Ints, group: Ints, weight: Floats, sums: Floats
 ) -> None:
     for cell, row in enumerate(rows):
         into, scale = sums[group[cell]], weight[row]
         for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             into[np.uint32(indices[entry])] += data[entry] * scale
+
+
+@kernel
+def _add_runs(counts: Counts, rows: Ints, group: Ints, weight: Floats, sums: Floats) -> None:
+    first_run, values, first_entry, genes, _ = counts
+    for cell, row in enumerate(rows):
+        into = sums[group[cell]]
+        for run in range(first_run[row], first_run[row + 1]):
+            add_at(into, genes, first_entry[run], first_entry[run + 1], values[run] * weight[row])

@@ -7,16 +7,17 @@ several times faster than numba's `parallel=True`, and no threading runtime spin
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from caisc_engine.core.arrays import Ints
+from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -52,6 +53,29 @@ def longest_span(offsets: Ints) -> int:
     for span in range(len(offsets) - 1):
         longest = max(longest, offsets[span + 1] - offsets[span])
     return longest
+
+
+@kernel
+def next_eight(places: Ints, start: int) -> tuple[int, ...]:
+    """Indices to fetch ahead of the stores that they steer.
+
+    Many virtual machines let no load pass a store whose address is still unknown, as a guard
+    against Spectre. A loop that fetches each index in its turn then runs at half the speed.
+    """
+    x, i, u = places, np.uint64(start), np.uint64
+    a, b, c, d = x[i], x[i + u(1)], x[i + u(2)], x[i + u(3)]
+    return a, b, c, d, x[i + u(4)], x[i + u(5)], x[i + u(6)], x[i + u(7)]
+
+
+@kernel
+def add_at(into: Floats, places: Ints, start: int, stop: int, value: float) -> None:
+    """`np.add.at(into, places[start:stop], value)`, for unsigned places."""
+    rest = np.int64(stop) - np.int64(stop - start) % 8
+    for first in range(np.int64(start), rest, 8):
+        for place in next_eight(places, first):
+            into[place] += value
+    for at in range(np.uint64(rest), np.uint64(stop)):
+        into[places[at]] += value
 
 
 def thread_count() -> int:
@@ -114,3 +138,17 @@ def in_blocks(work: Callable[[int, int], Block], count: int, block_size: int) ->
 def for_each(work: Callable[[Item], Block], items: Sequence[Item]) -> list[Block]:
     """`work` on each item, on all threads."""
     return in_blocks(lambda index, _: work(items[index]), len(items), 1)
+
+
+def in_order(work: Callable[[Item], Block], items: Iterable[Item]) -> Iterator[Block]:
+    """Map `work` on all threads, reading only a little ahead of the answers."""
+    if (threads := thread_count()) == 1:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(threads, thread_name_prefix=_THREAD_NAME) as pool:
+        waiting: deque[Future[Block]] = deque()
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) > threads:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)

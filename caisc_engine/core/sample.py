@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.cells import CellTable
+from caisc_engine.core.counts import Counts
 from caisc_engine.core.loci import Loci
 from caisc_engine.inputs import SOURCES
 from caisc_engine.model import Genome
@@ -58,8 +59,8 @@ class SnpCounts(AlleleCounts):
 class Expression(Assay):
     genes: list[str]
     """Every gene, placed or not, in the user's spelling."""
-    counts: csr_array
-    """(cells, genes) float32 counts or TPM, never logarithms."""
+    counts: Counts
+    """(cells, genes) counts or TPM, never logarithms."""
     placed: Ints
     """The columns of the genes that have a position, in genome order."""
     loci: Loci

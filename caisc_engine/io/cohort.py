@@ -8,9 +8,9 @@ from os.path import commonpath
 from pathlib import PurePosixPath
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
 
 from caisc_engine.core.arrays import Ints
+from caisc_engine.core.counts import Counts
 from caisc_engine.core.sample import Expression, gene_keys
 from caisc_engine.io.source import Source, shown
 
@@ -57,10 +57,8 @@ def joined(source: Source, samples: dict[str, Expression]) -> Expression:
         raise source.error("no_common_genes", message)
     source.note(f"Read {len(samples)} samples, on the {len(common):,} genes that all list.")
     kept = [np.array([each[key] for key in common]) for each in columns]
-    counts = csr_array(
-        vstack([x.counts[:, at] for x, at in zip(samples.values(), kept, strict=True)])
-    )
-    counts.sort_indices()
+    parts = (x.counts.take(genes=at) for x, at in zip(samples.values(), kept, strict=True))
+    counts = Counts.stacked(parts, sum(x.counts.nnz for x in samples.values()), len(common))
     cells = [cell for each in samples.values() for cell in each.cells]
     if len(set(cells)) < len(cells):
         cells = [f"{name}_{cell}" for name, each in samples.items() for cell in each.cells]
@@ -91,7 +89,7 @@ def _check_distinct(source: Source, samples: dict[str, Expression]) -> None:
     """A pipeline's output may hold one sample several times over, counted in different ways."""
     totals = {}
     for name, each in samples.items():
-        own = each.counts.sum(axis=1)
+        own = each.counts.cell_totals()[0]
         totals[name] = {each.cells[row]: own[row] for row in np.argsort(-own)[:1000].tolist()}
     for (one, left), (other, right) in combinations(totals.items(), 2):
         pairs = np.log1p([(left[cell], right[cell]) for cell in left.keys() & right.keys()])

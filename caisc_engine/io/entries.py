@@ -6,14 +6,15 @@ Large collections wait in a temporary file, so that turning a matrix never holds
 from collections.abc import Iterator
 from dataclasses import dataclass
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
-from caisc_engine.core.arrays import Bools, Floats, Ints
-from caisc_engine.core.kernels import in_blocks, kernel
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.counts import Counts
+from caisc_engine.core.kernels import in_blocks, in_order, kernel
 from caisc_engine.io.limits import MIB
 from caisc_engine.io.source import Source
 
@@ -54,10 +55,14 @@ class Entries:
         self._held_bytes = 0
         self._file: IO[bytes] | None = None
         self._filed = 0
+        self._rows_rise, self._last_row = True, 0
 
     def add(self, runs: Runs) -> None:
         self.count += len(runs.values)
         self._source.check_limit("max_values", self.count, "values")
+        if len(runs.rows):
+            self._rows_rise &= bool(np.diff(runs.rows, prepend=self._last_row).min() >= 0)
+            self._last_row = runs.rows[-1]
         self._held.append(runs)
         self._held_bytes += sum(array.nbytes for array in runs.arrays())
         if self._held_bytes > HELD_BYTES:
@@ -89,6 +94,37 @@ class Entries:
             _scatter(*runs.arrays(), transpose, cursors, indices, data)
         self._release()
         return compressed(self._source, data, indices, indptr, shape)
+
+    def counts(self, shape: tuple[int, int], transpose: bool) -> Counts:
+        """The same, without ever holding the whole as CSR if its rows came in their order."""
+        if transpose or self._by_column or not self._rows_rise:
+            return Counts.of(self.sparse(shape, transpose))
+        blocks = in_order(lambda block: self._grouped(*block, shape[1]), self._whole_rows(shape[0]))
+        counts = Counts.stacked(blocks, self.count, shape[1])
+        self._release()
+        return counts
+
+    def _whole_rows(self, height: int) -> Iterator[tuple[Runs, range]]:
+        """The last row of a block waits for the next block, which may hold more of it."""
+        none = np.empty(0, np.int32)
+        waiting, first = Runs(none, none, none, np.empty(0, np.float32)), 0
+        for runs in filter(lambda each: len(each.rows), self):
+            pairs = zip(waiting.arrays(), runs.arrays(), strict=True)
+            both: list[Any] = [np.concatenate(pair) for pair in pairs]
+            rows, lengths, columns, values = both
+            cut = np.searchsorted(rows, last := int(rows[-1]))
+            taken = lengths[:cut].sum()
+            yield (
+                Runs(rows[:cut], lengths[:cut], columns[:taken], values[:taken]),
+                range(first, last),
+            )
+            waiting, first = Runs(rows[cut:], lengths[cut:], columns[taken:], values[taken:]), last
+        yield waiting, range(first, height)
+
+    def _grouped(self, runs: Runs, rows: range, width: int) -> Counts:
+        lengths = np.bincount(runs.rows - rows.start, runs.lengths, len(rows))
+        indptr = np.append(0, np.cumsum(lengths))
+        return grouped(self._source, runs.values, runs.columns, indptr, width)
 
     def dense(self, shape: tuple[int, int], transpose: bool, dtype: DTypeLike) -> Floats:
         """The same as an array, where each row was added whole and in order."""
@@ -132,26 +168,10 @@ def compressed(
     return matrix
 
 
-def make_writable(matrix: csr_array) -> None:
-    """Give a matrix that borrows a caller's arrays, which are read-only, its own."""
-    matrix.data, matrix.indices = (np.require(x, None, "W") for x in (matrix.data, matrix.indices))
-
-
-def keep_columns(matrix: csr_array, keep: Bools) -> csr_array:
-    """Some columns of a matrix, moved up within its own arrays, which spoils the original."""
-    make_writable(matrix)
-    places = np.where(keep, np.cumsum(keep) - 1, -1).astype(np.int32)
-    indptr, count = np.zeros_like(matrix.indptr), 0
-    for first in range(0, matrix.shape[0], 1024):
-        bounds = matrix.indptr[first : first + 1025]
-        columns = places[matrix.indices[bounds[0] : bounds[-1]]]
-        kept = np.flatnonzero(columns >= 0)
-        matrix.data[count : count + len(kept)] = matrix.data[bounds[0] : bounds[-1]][kept]
-        matrix.indices[count : count + len(kept)] = columns[kept]
-        indptr[first : first + 1025] = count + np.searchsorted(kept, bounds - bounds[0])
-        count += len(kept)
-    arrays = matrix.data[:count], matrix.indices[:count], indptr
-    return csr_array(arrays, shape=(matrix.shape[0], int(keep.sum())))
+def grouped(source: Source, data: Floats, indices: Ints, indptr: Ints, width: int) -> Counts:
+    """The same for a block of cells, as counts."""
+    rows = compressed(source, data, indices, indptr, (len(indptr) - 1, width))
+    return Counts.of_rows(rows.indptr, rows.indices, rows.data, width)
 
 
 @kernel

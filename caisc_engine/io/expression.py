@@ -6,7 +6,9 @@ from itertools import compress
 import numpy as np
 from scipy.sparse import coo_array
 
+from caisc_engine.core.aggregate import gene_totals
 from caisc_engine.core.arrays import Floats
+from caisc_engine.core.counts import Counts
 from caisc_engine.core.sample import Expression
 from caisc_engine.io.archive import filtered, find, listing
 from caisc_engine.io.formats.mtx_folder import matrix_files, read_mtx_folder
@@ -123,8 +125,7 @@ def as_expression(
     matrix: Matrix, order: GeneOrder | None, genome: Genome | None
 ) -> tuple[Expression, Genome | None]:
     """The counts with their genes placed, and the assembly of those places."""
-    matrix = _without_summaries(matrix)
-    to_counts(matrix)
+    matrix = to_counts(_without_summaries(matrix))
     genes = identify([matrix.features, *filter(None, [matrix.other_names])], genome)
     origin: Origin = "gene_order" if order else "built-in"
     if order is None and (own := matrix.positions) and np.mean(own.start >= 0) >= LEAST_SHARE:
@@ -157,8 +158,8 @@ def _without_summaries(matrix: Matrix) -> Matrix:
     return matrix.with_features(is_gene)
 
 
-def _gene_totals(matrix: Matrix) -> Floats:
-    return np.ones(len(matrix.cells), np.float32) @ matrix.values
+def _gene_totals(matrix: Matrix[Counts]) -> Floats:
+    return gene_totals(matrix.values, np.arange(len(matrix.cells)))[0]
 
 
 def _tell(source: Source, genes: Genes, placement: Placement) -> None:

@@ -4,17 +4,18 @@ import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from itertools import compress
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
 from caisc_engine.core.arrays import Bools, Ints
+from caisc_engine.core.counts import Counts
 from caisc_engine.genome.chromosomes import Positions
 from caisc_engine.genome.gene_names import sampled
 from caisc_engine.io.archive import single_file
 from caisc_engine.io.cell_names import r_name
-from caisc_engine.io.entries import keep_columns
 from caisc_engine.io.formats.rds import as_table, only_object
 from caisc_engine.io.register import check_cells
 from caisc_engine.io.source import Source, examples, shown
@@ -27,14 +28,16 @@ _GENE_EXPRESSION = "Gene Expression"
 _OTHER_10X_FEATURES = {"Antibody Capture", "CRISPR Guide Capture", "Multiplexing Capture", "Peaks"}
 FEATURE_TYPES = {_GENE_EXPRESSION, *_OTHER_10X_FEATURES, "Antigen Capture", "Custom"}
 
+Values = TypeVar("Values", bound=csr_array | Counts)
+
 
 @dataclass(frozen=True)
-class Matrix:
+class Matrix(Generic[Values]):
     source: Source
     cells: list[str]
     features: list[str]
-    values: csr_array
-    """(cells, features) float32, with sorted indices."""
+    values: Values
+    """(cells, features) float32. A CSR matrix has sorted indices."""
     other_names: list[str] | None = None
     """A second name for each feature: its symbol beside an id, or the reverse."""
     positions: Positions | None = None
@@ -45,9 +48,13 @@ class Matrix:
     cells_in_rows: bool = False
     nameless: bool = False
     """True if the file gave no names."""
+    checked_cells: list[str] | None = field(default=None, repr=False)
+    """So that a changed copy does not go through a million barcodes again."""
 
     def __post_init__(self) -> None:
-        check_cells(self.source, self.cells)
+        if self.checked_cells is not self.cells:
+            check_cells(self.source, self.cells)
+            object.__setattr__(self, "checked_cells", self.cells)
         if self.values.shape != (len(self.cells), len(self.features)):
             raise self.source.damaged("its matrix does not have the shape of its names")
         self.source.check_shape(len(self.cells), len(self.features))
@@ -68,13 +75,13 @@ class Matrix:
         self.source.note(f"Left out {np.sum(~keep):,} features that are not Gene Expression.")
         return self.with_features(keep)
 
-    def with_features(self, keep: Bools) -> "Matrix":
-        """A matrix of some of the features, which spoils this one."""
+    def with_features(self: "Matrix", keep: Bools) -> "Matrix":
+        """A matrix of some of the features."""
         names, at = self.other_names, self.positions
         return replace(
             self,
             features=list(compress(self.features, keep)),
-            values=keep_columns(self.values, keep),
+            values=Counts.of(self.values).take(genes=np.flatnonzero(keep)),
             other_names=names and list(compress(names, keep)),
             positions=at
             and Positions(list(compress(at.chrom, keep)), at.start[keep], at.end[keep]),
@@ -82,13 +89,17 @@ class Matrix:
         )
 
     def fault(self, code: str, entry: int, problem: str) -> Exception:
-        """An error about one entry of `values.data`, which names its cell, feature and line."""
-        cell = int(np.searchsorted(self.values.indptr, entry, side="right")) - 1
-        feature = int(self.values.indices[entry])
+        """An error about one of the stored values, which names its cell, feature and line."""
+        if isinstance(values := self.values, Counts):
+            firsts, feature = values.first_run, int(values.genes[values.first_entry[entry]])
+            value = values.values[entry]
+        else:
+            firsts, feature, value = values.indptr, int(values.indices[entry]), values.data[entry]
+        cell = int(np.searchsorted(firsts, entry, side="right")) - 1
         row = cell if self.cells_in_rows else feature
         return self.source.error(
             code,
-            f"The value {self.values.data[entry]:g} of {shown(self.features[feature])} in cell "
+            f"The value {value:g} of {shown(self.features[feature])} in cell "
             f"{shown(self.cells[cell])} {problem}",
             None if self.lines is None else int(self.lines[row]),
         )

@@ -1,11 +1,11 @@
 """Whether expression values are counts or logarithms, and the way back from logarithms."""
 
+from dataclasses import replace
+
 import numpy as np
-from scipy.sparse import csr_array
 
 from caisc_engine.core.arrays import Floats
-from caisc_engine.core.kernels import in_blocks
-from caisc_engine.io.entries import make_writable
+from caisc_engine.core.counts import Counts
 from caisc_engine.io.matrix import Matrix
 from caisc_engine.params.reading import ExpressionScale
 
@@ -20,61 +20,47 @@ _SAMPLED_CELLS = 100
 _BLOCK = 2**22
 
 
-def to_counts(matrix: Matrix) -> None:
-    """Check the values and undo any logarithm, in place."""
-    source = matrix.source
-    if not matrix.values.nnz or (largest := _checked_largest(matrix)) == 0:
-        raise source.error("empty_file", "Every value is 0.")
-    data = matrix.values.data  # only now, since dropping zeros may have replaced it
+def to_counts(read: Matrix) -> Matrix[Counts]:
+    """With its values checked, and any logarithm undone."""
+    matrix = _checked(replace(read, values=Counts.of(read.values)))
+    source, data = matrix.source, matrix.values.values
+    largest = float(data.max())
     scale = source.context.params.expression_scale or _infer(matrix, largest)
     source.context.report.expression_scale = scale
     if scale == "counts":
         source.note("Values are counts or TPM.")
-        return
+        return matrix
     if largest * _LOG_OF_BASE[scale] > 40:
         problem = f"is too large to be `{scale}`. Leave `expression_scale` unset."
         raise matrix.fault("bad_value", int(data.argmax()), problem)
     source.note(f"Values are {scale} of counts or TPM; the logarithm was undone.")
     undone = [_undone(cell, scale) for cell in _sampled_cells(matrix.values)]
     was_whole = _distance_from_whole(undone) < _TOLERANCE
-    data = matrix.values.data = np.require(data, None, "W")
     for start in range(0, len(data), _BLOCK):
         counts = _undone(data[start : start + _BLOCK], scale)
         data[start : start + _BLOCK] = counts.round() if was_whole else counts
+    return matrix if data.all() else replace(matrix, values=matrix.values.take())
 
 
-def _checked_largest(matrix: Matrix) -> float:
-    data = matrix.values.data
-    smallest, largest = _extremes(data)
-    if np.isnan(smallest):
-        missing = np.isnan(data)
-        matrix.source.warn("missing_values", f"{missing.sum():,} missing values were read as 0.")
-        data = matrix.values.data = np.require(data, None, "W")
-        data[missing] = 0
-        smallest, largest = _extremes(data)
-    if smallest < 0:
+def _checked(matrix: Matrix[Counts]) -> Matrix[Counts]:
+    counts = matrix.values
+    if (missing := np.isnan(counts.values)).any():
+        count = np.diff(counts.first_entry)[missing].sum()
+        matrix.source.warn("missing_values", f"{count:,} missing values were read as 0.")
+        counts.values[missing] = 0
+        matrix = replace(matrix, values=counts.take())
+    if not len(data := matrix.values.values):
+        raise matrix.source.error("empty_file", "Every value is 0.")
+    if data.min() < 0:
         raise matrix.fault(
             "negative_count",
             int(np.argmax(data < 0)),
             "is negative, as scaled or centred values are. Give counts, TPM or their log(1 + x); "
             "give copy-number profiles as `cnv_profiles`.",
         )
-    if np.isinf(largest):
+    if np.isinf(data.max()):
         raise matrix.fault("bad_value", int(data.argmax()), "is not finite.")
-    if smallest == 0:
-        make_writable(matrix.values)
-        matrix.values.eliminate_zeros()
-    return float(largest)
-
-
-def _extremes(data: Floats) -> tuple[float, float]:
-    """In one pass over memory, on all threads."""
-
-    def of_block(start: int, stop: int) -> tuple[float, float]:
-        return data[start:stop].min(), data[start:stop].max()
-
-    extremes = np.array(in_blocks(of_block, len(data), _BLOCK // 4))
-    return extremes.min(), extremes.max()
+    return matrix
 
 
 def _infer(matrix: Matrix, largest: float) -> ExpressionScale:
@@ -116,10 +102,9 @@ def _likely_base(undone: dict[ExpressionScale, list[Floats]]) -> ExpressionScale
     return min(_LOG_OF_BASE, key=doubt)
 
 
-def _sampled_cells(values: csr_array) -> list[Floats]:
-    filled = np.flatnonzero(np.diff(values.indptr))
-    rows = filled[:: len(filled) // _SAMPLED_CELLS + 1]
-    return [values.data[values.indptr[row] : values.indptr[row + 1]] for row in rows]
+def _sampled_cells(counts: Counts) -> list[Floats]:
+    filled = np.flatnonzero(np.diff(counts.first_run))
+    return [counts.values_of(row) for row in filled[:: len(filled) // _SAMPLED_CELLS + 1]]
 
 
 def _undone(values: Floats, scale: ExpressionScale) -> Floats:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from caisc_engine.core.arrays import Bools, Floats
+from caisc_engine.core.counts import Counts
 from caisc_engine.core.loci import Loci
 from caisc_engine.core.sample import Expression
 from caisc_engine.simulate.molecules import Abundance, Entries, build_matrices, plan_abundance
@@ -56,4 +57,4 @@ def draw_expression(
         return block._replace(values=[amplify(block.values[0], mean_reads, stream)])
 
     (counts,) = build_matrices(draw, (len(wells.names), len(genes)), [np.float32], rng)
-    return Expression(wells.names, genes, counts, np.arange(len(genes)), loci)
+    return Expression(wells.names, genes, Counts.of(counts), np.arange(len(genes)), loci)

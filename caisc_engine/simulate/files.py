@@ -32,7 +32,10 @@ def write_sample(
         inputs.gene_order = _write_gene_order(folder / "gene_order.tsv", expression)
         if as_table(expression.counts):
             inputs.expression = _write_table(
-                folder / "expression.tsv.gz", expression.counts, expression.cells, expression.genes
+                folder / "expression.tsv.gz",
+                expression.counts.tocsr(),
+                expression.cells,
+                expression.genes,
             )
         else:
             inputs.expression = _write_h5ad(folder / "expression.h5ad", expression)
@@ -75,7 +78,7 @@ def _write_table(path: Path, counts: csr_array, cells: list[str], features: list
 def _write_h5ad(path: Path, expression: Expression) -> Path:
     from anndata import AnnData
 
-    data = AnnData(expression.counts)
+    data = AnnData(expression.counts.tocsr())
     data.obs_names, data.var_names = expression.cells, expression.genes
     data.write_h5ad(path)
     return path

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
+from caisc_engine.core.counts import Counts
 from caisc_engine.core.loci import Loci
 from caisc_engine.core.sample import AlleleCounts, Distances, Expression, Profiles, Sample
 from caisc_engine.simulate.design import Design
@@ -29,7 +30,9 @@ def test_the_order_of_cells_and_the_threads_change_nothing(references, monkeypat
     entry = csr_array((np.arange(alleles.depth.nnz), alleles.depth.indices, alleles.depth.indptr))
     shuffled = sample.but(
         cells=cells[::-1],
-        expression=replace(sample.expression, cells=cells, counts=sample.expression.counts[order]),
+        expression=replace(
+            sample.expression, cells=cells, counts=sample.expression.counts.take(np.asarray(order))
+        ),
         variants=replace(
             alleles, cells=cells, depth=alleles.depth[order], alt=alleles.alt[entry[order].data]
         ),
@@ -72,7 +75,7 @@ def test_any_small_odd_sample_is_described(seed, cells, genes, depth, clones, re
     placed = () if kind == "unplaced" else (np.arange(genes), loci)
     layer = {"cnv_profiles": Profiles(covered, features, counts ** (kind != "constant"), *placed)}
     if kind == "expression":
-        layer = {"expression": Expression(covered, features, csr_array(counts), *placed)}
+        layer = {"expression": Expression(covered, features, Counts.of(csr_array(counts)), *placed)}
     sample = Sample.of(
         names,
         variants=AlleleCounts(

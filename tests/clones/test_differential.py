@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from caisc_engine.clones import rank_sum
 from caisc_engine.clones.enrichment import benjamini_hochberg
+from caisc_engine.core.counts import Counts
 from caisc_engine.core.journal import Journal
 from caisc_engine.params import Params
 from caisc_engine.pipeline import analyse
@@ -24,7 +25,7 @@ def scaled(counts):
 
 
 def assert_matches_scipy(counts, matrix, group):
-    ranks, values = rank_sum.rank_sums(matrix, group, group.max() + 1), scaled(counts)
+    ranks, values = rank_sum.rank_sums(Counts.of(matrix), group, group.max() + 1), scaled(counts)
     varies = np.ptp(values[group >= 0], axis=0) > 0
     for one in range(group.max() + 1):
         inside, outside = values[group == one], values[(group != one) & (group >= 0)]
@@ -47,9 +48,8 @@ def test_rank_sums_equal_scipys(seed, cells, genes, whole):
     assert_matches_scipy(counts, csr_array(counts), group)
 
 
-def test_stored_zeros_unsorted_columns_and_many_chunks_change_nothing(monkeypatch):
-    monkeypatch.setattr(rank_sum, "_VALUES_PER_CHUNK", 700)
-    monkeypatch.setattr(rank_sum, "_MOST_GENES_PER_CHUNK", 16)
+def test_stored_zeros_unsorted_columns_and_many_ranges_change_nothing(monkeypatch):
+    monkeypatch.setattr(rank_sum, "_ENTRIES_PER_SUM", 1)
     counts = np.random.default_rng(0).poisson(1, (90, 120)).astype(np.float32)
     backwards = np.tile(np.arange(120, dtype=np.int32)[::-1], 90)
     matrix = csr_array((counts[:, ::-1].ravel(), backwards, np.arange(91, dtype=np.int32) * 120))
@@ -162,10 +162,12 @@ def test_gene_sets_in_other_names_get_a_warning(simulation):
 def test_cells_that_are_empty_in_expression_take_no_part():
     design = Design(clones=2, branches="snv", normal_share=0, empty_share=0, programmes=0)
     simulation = simulate_rna(design)
-    sample, counts = simulation.sample, simulation.sample.expression.counts.copy()
+    sample, counts = simulation.sample, simulation.sample.expression.counts.tocsr()
     in_b = [row for row, cell in enumerate(sample.cells.names) if simulation.labels[cell] == "B"]
     for row in in_b[: 2 * len(in_b) // 5]:
         counts.data[counts.indptr[row] : counts.indptr[row + 1]] = 0
-    result = analyse(sample.but(expression=replace(sample.expression, counts=counts))).result
+    result = analyse(
+        sample.but(expression=replace(sample.expression, counts=Counts.of(counts)))
+    ).result
     assert sum(clone.size for clone in result.clones) == design.cells
     assert [x.genes_up + x.genes_down for x in result.differential_expression.comparisons] == [0, 0]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
+from caisc_engine.core.counts import Counts
 from caisc_engine.core.journal import Journal
 from caisc_engine.core.sample import BinCounts, Expression, Profiles, Sample
 from caisc_engine.genome import gene_table
@@ -36,7 +37,9 @@ def dosages():
 def expression_sample(dosage, names=SYMBOLS, scale=1, **fields):
     rng = np.random.default_rng(0)
     counts = scale * rng.poisson(rng.lognormal(-0.5, 1, len(LOCI)) * dosage).astype(np.float32)
-    expression = Expression(list(LABELS), names, csr_array(counts), np.arange(len(LOCI)), LOCI)
+    expression = Expression(
+        list(LABELS), names, Counts.of(csr_array(counts)), np.arange(len(LOCI)), LOCI
+    )
     return Sample.of(list(LABELS), expression=expression, **{"genome": "hg38", **fields})
 
 

@@ -13,6 +13,7 @@ from benchmarks.planted import planted, thinned
 from benchmarks.real_cells import HEALTHY, TUMOURS, Cells, calls_of, clones_of, read_cells
 from benchmarks.reference import folder_of, strict_ari
 from caisc_engine import Inputs, Params, run
+from caisc_engine.core.counts import Counts
 from caisc_engine.core.sample import Sample
 from caisc_engine.pipeline import analyse
 
@@ -73,7 +74,9 @@ def test_blasts_have_lost_chr7_and_lymphocytes_are_diploid():
     assert np.mean(calls_of(result)[cells.of_type("Prog-like", "Mono-like")] == "aneuploid") > 0.97
     # Some cells that the authors' classifier took for lymphocytes show no gene of theirs.
     markers = np.flatnonzero(np.isin(cells.expression.genes, ["CD3D", "CD3E", "NKG7", "IL32"]))
-    lymphocytes = cells.of_type("T", "NK") & (cells.expression.counts[:, markers].sum(axis=1) > 1)
+    lymphocytes = cells.of_type("T", "NK") & (
+        cells.expression.counts.tocsr()[:, markers].sum(axis=1) > 1
+    )
     lymphocytes &= [cell.status != "doublet" for cell in result.cells]
     assert np.mean(calls_of(result)[lymphocytes] == "diploid") > 0.95
 
@@ -143,7 +146,7 @@ def test_gene_positions_from_elsewhere_give_the_same_arms():
 def drawn(dosages, molecules):
     """150 cells for each dosage of the placed genes, from the mean of the breast's normal cells."""
     cells, rng = read_cells("breast-10x"), np.random.default_rng(0)
-    normal = cells.expression.counts[np.flatnonzero(cells.of_type("diploid"))].sum(axis=0)
+    normal = cells.expression.counts.tocsr()[np.flatnonzero(cells.of_type("diploid"))].sum(axis=0)
     for name, dosage in dosages.items():
         mean = normal.copy()
         mean[cells.expression.placed] *= dosage
@@ -185,12 +188,14 @@ def test_unchanged_cells_beside_a_small_loss_are_not_aneuploid():
 def test_a_panel_of_genes_is_pointed_out(genes):
     cells = read_cells("breast-10x")
     expression = cells.expression
-    kept = np.sort(np.argsort(-expression.counts.power(2).sum(axis=0)[expression.placed])[:genes])
+    kept = np.sort(
+        np.argsort(-expression.counts.tocsr().power(2).sum(axis=0)[expression.placed])[:genes]
+    )
     columns = expression.placed[kept]
     panel = type(expression)(
         expression.cells,
         [expression.genes[gene] for gene in columns],
-        expression.counts[:, columns].sorted_indices(),
+        expression.counts.take(genes=columns),
         np.arange(genes),
         expression.loci.take(kept),
     )
@@ -252,10 +257,12 @@ def test_empty_droplets_are_set_aside_and_change_nothing(droplets, molecules):
 @pytest.mark.parametrize("name", ["ovarian-13", "mixology-3cl", "normal-pbmc3k"])
 def test_a_filtered_matrix_of_mixed_depth_loses_no_cell_as_a_droplet(name):
     cells, rng = read_cells(name), np.random.default_rng(0)
-    counts = cells.expression.counts.copy()
+    counts = cells.expression.counts.tocsr()
     shallow = np.repeat(np.arange(counts.shape[0]) % 8 > 0, np.diff(counts.indptr))
     counts.data[shallow] = rng.binomial(counts.data[shallow].astype(int), 0.12)
-    result = analyse(cells.sample.but(expression=replace(cells.expression, counts=counts))).result
+    result = analyse(
+        cells.sample.but(expression=replace(cells.expression, counts=Counts.of(counts)))
+    ).result
     assert "empty_droplets" not in codes(result)
 
 
@@ -286,11 +293,11 @@ def test_host_cells_are_set_aside_though_they_hold_ambient_rna_of_the_graft(tmp_
         )
         return rng.poisson(molecules * shares / shares.sum(axis=1, keepdims=True))
 
-    host = mouse.expression.counts
+    host = mouse.expression.counts.tocsr()
     counts = np.block(
         [
             [human.counts.toarray(), sampled(host, 900, 228)],
-            [sampled(human.counts, 900, 83), sampled(host, 12_000)],
+            [sampled(human.counts.tocsr(), 900, 83), sampled(host, 12_000)],
         ]
     )
     data = AnnData(csr_array(counts.astype(np.float32)))

@@ -11,6 +11,7 @@ import pytest
 from anndata.io import write_elem
 from scipy import sparse
 
+from caisc_engine.core.counts import Counts
 from caisc_engine.genome import GENOMES, arms, gene_table
 from caisc_engine.io.formats import hdf5
 from tests.oracles import files
@@ -124,8 +125,7 @@ def test_every_format_gives_the_same_sample(read, name):
     other = read(expression=FORMATS[name](read.new_path())).sample.expression
     assert other.cells == table.cells
     assert (other.symbols or other.genes) == table.genes
-    assert other.counts.indices.dtype == other.counts.indptr.dtype == np.int32
-    for part in ("data", "indices", "indptr"):
+    for part in Counts._fields:
         np.testing.assert_array_equal(getattr(other.counts, part), getattr(table.counts, part))
     np.testing.assert_array_equal(other.placed, table.placed)
     np.testing.assert_array_equal(other.loci.start, table.loci.start)
@@ -175,7 +175,10 @@ def test_an_unclear_scale_is_said_and_can_be_set(read):
     text = tsv(FRAME.clip(upper=4) * np.random.default_rng(0).uniform(1, 2, FRAME.shape))
     assert read(expression=text).report.expression_scale == "log1p"
     assert read.warnings() == ["expression_scale_assumed"]
-    assert read({"expression_scale": "counts"}, expression=text).sample.expression.counts.max() < 8
+    assert (
+        read({"expression_scale": "counts"}, expression=text).sample.expression.counts.values.max()
+        < 8
+    )
 
 
 def test_rounded_logarithms_are_not_taken_for_counts(read):
@@ -367,6 +370,7 @@ def test_layers_of_equal_claim_that_differ_must_be_named(read, names):
 @pytest.mark.parametrize("chunks", [None, (100,)])
 def test_a_sparse_matrix_in_any_pieces(read, monkeypatch, chunks):
     monkeypatch.setattr(hdf5, "_BLOCK_VALUES", 250)
+    monkeypatch.setattr(hdf5, "ENTRIES_PER_BLOCK", 250)
     with h5py.File(path := h5ad(read.new_path(), annotated(FRAME)), "r+") as file:
         for name, dtype in {"X/data": "f4", "X/indices": ">i8"}.items():
             file.create_dataset(name, data=file.pop(name)[:], dtype=dtype, chunks=chunks)

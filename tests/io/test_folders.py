@@ -73,7 +73,7 @@ LAYOUTS = {
 
 def assert_is_the_frame(expression):
     assert (expression.cells, expression.symbols or expression.genes) == (CELLS, SYMBOLS)
-    assert expression.counts.has_canonical_format
+    assert expression.counts.nnz == np.count_nonzero(FRAME)
     np.testing.assert_array_equal(expression.counts.toarray(), FRAME.T)
 
 

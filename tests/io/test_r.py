@@ -81,8 +81,6 @@ def saved(tmp_path_factory, rscript):
 def test_every_way_of_saving_counts(read, saved, name):
     expression = read(expression=saved / name).sample.expression
     assert (expression.cells, expression.genes) == (list(FRAME), list(FRAME.index))
-    assert expression.counts.dtype == np.float32
-    assert expression.counts.indices.dtype == np.int32
     np.testing.assert_array_equal(expression.counts.toarray(), FRAME.T)
 
 

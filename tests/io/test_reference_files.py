@@ -46,7 +46,7 @@ def test_the_10x_folder_and_h5_agree(read, reference_data):
     folder = read(expression=reference_data / "formats/10x_v3").sample.expression
     h5 = read(expression=reference_data / "formats/10x_v3.h5").sample.expression
     assert (folder.cells, folder.symbols, folder.counts.nnz) == (h5.cells, h5.symbols, 23_866)
-    assert (folder.counts != h5.counts).nnz == 0
+    assert (folder.counts.tocsr() != h5.counts.tocsr()).nnz == 0
 
 
 @pytest.mark.filterwarnings("ignore")

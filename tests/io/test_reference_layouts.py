@@ -68,7 +68,7 @@ def test_copykat(cases):
 def test_expression(read, cases, name, shape, total):
     expression = read(expression=cases / name).sample.expression
     assert expression.counts.shape == shape
-    assert expression.counts.sum() == pytest.approx(total, abs=0.1)
+    assert expression.counts.tocsr().sum() == pytest.approx(total, abs=0.1)
     assert len(expression.placed) == shape[1]
 
 

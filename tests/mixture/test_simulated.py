@@ -7,6 +7,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
+from caisc_engine.core.counts import Counts
 from caisc_engine.core.sample import Distances, Profiles, Sample
 from caisc_engine.errors import InputError
 from caisc_engine.params import Params
@@ -141,11 +142,11 @@ def test_a_layer_of_noise_gets_no_weight(kind):
 def test_a_cell_absent_or_empty_in_one_layer_is_placed_by_the_other():
     simulation = simulate_rna(Design(clones=3, branches="both", empty_share=0, normal_share=0))
     sample, cells = simulation.sample, simulation.sample.cells.names
-    counts = sample.expression.counts.copy()
+    counts = sample.expression.counts.tocsr()
     counts.data[counts.indptr[-21] :] = 0
     partial = sample.but(
         variants=with_cells(sample, cells[40:]).alleles,
-        expression=replace(sample.expression, counts=counts),
+        expression=replace(sample.expression, counts=Counts.of(counts)),
     )
     result = analyse(partial, labels=simulation.labels).result
     assert result.ari.cells_scored == len(cells)

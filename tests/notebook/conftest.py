@@ -16,7 +16,7 @@ def original():
         "truth": [simulation.labels.get(x) for x in cells],
     }
     var = pd.DataFrame(index=expression.genes)
-    return anndata.AnnData(csr_matrix(expression.counts), pd.DataFrame(obs, cells), var)
+    return anndata.AnnData(csr_matrix(expression.counts.tocsr()), pd.DataFrame(obs, cells), var)
 
 
 @pytest.fixture

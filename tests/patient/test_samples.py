@@ -14,6 +14,7 @@ from benchmarks.real_cells import TUMOURS, clones_of, read_cells
 from benchmarks.reference import folder_of, only
 from caisc_engine import Inputs, Params, run
 from caisc_engine.clones.samples import frequencies
+from caisc_engine.core.counts import Counts
 from caisc_engine.errors import InputError
 from caisc_engine.pipeline import analyse
 
@@ -74,7 +75,7 @@ def test_a_clones_frequency_in_each_sample_is_found(shares):
 def test_a_batch_as_unlike_as_another_study_does_not_split_a_clone(name):
     blood = read_cells("normal-pbmc-a").merged(read_cells("normal-pbmc3k"))
     one, other = (
-        blood.expression.counts[np.flatnonzero(x)].sum(axis=0) + 5
+        blood.expression.counts.tocsr()[np.flatnonzero(x)].sum(axis=0) + 5
         for x in (blood.of_type("T"), np.char.endswith(blood.types, " T"))
     )
     bias = dict(zip(blood.expression.ids, other / other.sum() / (one / one.sum()), strict=True))
@@ -82,7 +83,7 @@ def test_a_batch_as_unlike_as_another_study_does_not_split_a_clone(name):
     clone = clones_of(cells.solve())
     cells = cells.only(clone == np.bincount(clone[cells.of_type(*TUMOURS[name])].clip(0)).argmax())
     factor = np.array([bias.get(gene, 1) if gene else 1 for gene in cells.expression.ids])
-    counts, rng = cells.expression.counts.copy(), np.random.default_rng(0)
+    counts, rng = cells.expression.counts.tocsr(), np.random.default_rng(0)
     second = np.arange(counts.shape[0]) % 2 == 1
     factor = np.where(
         np.repeat(second, np.diff(counts.indptr)),
@@ -92,13 +93,15 @@ def test_a_batch_as_unlike_as_another_study_does_not_split_a_clone(name):
     counts.data[:] = rng.binomial(counts.data.astype(int), np.minimum(factor, 1))
     counts.eliminate_zeros()
     samples = dict(zip(cells.expression.cells, np.where(second, "a", "b").tolist(), strict=True))
-    sample = cells.sample.but(expression=replace(cells.expression, counts=counts), samples=samples)
+    sample = cells.sample.but(
+        expression=replace(cells.expression, counts=Counts.of(counts)), samples=samples
+    )
     assert analyse(sample, Params(compare="none")).result.k == 1
 
 
 def write_10x(prefix, expression):
     prefix.parent.mkdir(parents=True, exist_ok=True)
-    mmwrite(f"{prefix}matrix.mtx", expression.counts.T.astype(int))
+    mmwrite(f"{prefix}matrix.mtx", expression.counts.tocsr().T.astype(int))
     for part, names in (("barcodes", expression.cells), ("features", expression.genes)):
         prefix.with_name(f"{prefix.name}{part}.tsv").write_text("\n".join(names) + "\n")
 

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
+from caisc_engine.core.counts import Counts
 from caisc_engine.core.loci import Loci
 from caisc_engine.core.sample import Expression
 from caisc_engine.layers.expression.infercnv import infer_profiles
@@ -20,7 +21,9 @@ def expression_of(counts, chromosome):
     genes = np.arange(counts.shape[1])
     loci = Loci(("chr1", "chr2", "chr3", "chrX"), chromosome, genes + 1, genes + 1)
     matrix = csr_array(counts.astype(np.float32))
-    return Expression(names("cell", len(counts)), names("gene", len(genes)), matrix, genes, loci)
+    return Expression(
+        names("cell", len(counts)), names("gene", len(genes)), Counts.of(matrix), genes, loci
+    )
 
 
 @pytest.mark.parametrize("denoise", [False, True])

@@ -82,7 +82,7 @@ def test_truth_describes_the_sample(**fields):
     for event in (event for clone in truth.clones for event in clone.events):
         assert 1 <= event.start < event.end <= lengths[event.chrom]
         assert 0.249 < (event.end - event.start) / lengths[event.chrom] < 0.901
-    for matrix in (sample.expression.counts, sample.alleles.depth):
+    for matrix in (sample.expression.counts.tocsr(), sample.alleles.depth):
         assert matrix.has_canonical_format and matrix.data.min() > 0
         assert matrix.indices.dtype == np.int32
     assert np.all((sample.alleles.alt >= 0) & (sample.alleles.alt <= sample.alleles.depth.data))
@@ -118,7 +118,9 @@ def test_events_scale_expression_by_their_ratio(protocol):
     simulation = simulate(cells=1000, genes=3000, clones=2, branches="cnv", protocol=protocol)
     expression = simulation.sample.expression
     ratios = dosage(simulation.truth.clones[1].events, expression.loci)
-    parent, child = (expression.counts[rows_of(simulation, name)].sum(axis=0) for name in "AB")
+    parent, child = (
+        expression.counts.tocsr()[rows_of(simulation, name)].sum(axis=0) for name in "AB"
+    )
     change = {
         ratio: child[ratios == ratio].sum() / parent[ratios == ratio].sum()
         for ratio in (0.5, 1, 1.5, 2)
@@ -157,7 +159,7 @@ def test_variant_only_calls_keep_reads_where_the_variant_shows():
 def test_empty_wells_are_far_emptier_than_cells():
     simulation = simulate()
     sample = simulation.sample
-    for matrix in (sample.expression.counts, sample.alleles.depth):
+    for matrix in (sample.expression.counts.tocsr(), sample.alleles.depth):
         totals = matrix.sum(axis=1)
         assert (
             totals[sample.cells.rows_of(simulation.truth.empty_wells)].max()
@@ -182,7 +184,9 @@ def test_programmes_vary_expression_and_ignore_clones():
 
 
 def test_umi_cells_detect_about_two_thousand_genes():
-    counts = simulate(cells=100, genes=20_000, protocol="umi", variants=0).sample.expression.counts
+    counts = simulate(
+        cells=100, genes=20_000, protocol="umi", variants=0
+    ).sample.expression.counts.tocsr()
     assert 1700 < np.median(np.diff(counts.indptr)) < 2300
 
 

@@ -1,4 +1,4 @@
-"""An AnnData in memory, read as its file would be. Its arrays are shared, and never written to."""
+"""An AnnData in memory, read as its file would be. Its arrays are never written to."""
 
 from typing import Any
 
@@ -33,28 +33,14 @@ def _loaded(matrix: Any) -> Any:
 
 
 def _as_csr(source: Source, matrix: Any) -> csr_array:
-    """Only what is not yet in the engine's form (CSR, float32, int32 and sorted) is converted."""
     if not issparse(matrix):
         return read_dense(source, matrix)
     source.check_shape(matrix.shape[0], matrix.shape[1], matrix.nnz)
     rows = csr_array(matrix)
-    arrays = (
-        rows.data.astype(np.float32, copy=False),
-        rows.indices.astype(np.int32, copy=False),
-        rows.indptr.astype(np.int32),
-    )
     if not rows.has_canonical_format:
-        rows = csr_array(arrays, shape=rows.shape, copy=True)
+        rows = rows.astype(np.float32)
         rows.sum_duplicates()
-        return rows
-    return csr_array((*map(_read_only, arrays[:2]), arrays[2]), shape=rows.shape)
-
-
-def _read_only(array: np.ndarray) -> np.ndarray:
-    """A step that would write to the user's array must then copy it, or fail."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
+    return rows
 
 
 class _Table(Frame):

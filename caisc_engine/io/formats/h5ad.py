@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import cached_property, reduce
-from operator import add
 from typing import Any
 
 import h5py
@@ -10,6 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from caisc_engine.core.arrays import Floats
+from caisc_engine.core.counts import Counts
 from caisc_engine.genome.chromosomes import Positions
 from caisc_engine.io.formats.count_layers import count_layers
 from caisc_engine.io.formats.hdf5 import read_column, read_compressed, read_dense, read_strings
@@ -39,7 +39,7 @@ def read_h5ad(source: Source, file: h5py.Group) -> Matrix:
         _frame(source, file["raw/var" if "raw" in names else "var"]),
     )
 
-    def read(matrix: Any) -> csr_array:
+    def read(matrix: Any) -> csr_array | Counts:
         if isinstance(matrix, h5py.Dataset):
             return read_dense(source, matrix)
         by_cell = _text(matrix.attrs.get("encoding-type", "")) != "csc_matrix"
@@ -48,10 +48,13 @@ def read_h5ad(source: Source, file: h5py.Group) -> Matrix:
     return as_matrix(source, obs, var, (read(stored[name]) for name in names))
 
 
-def as_matrix(source: Source, obs: "Frame", var: "Frame", parts: Iterable[csr_array]) -> Matrix:
+def as_matrix(
+    source: Source, obs: "Frame", var: "Frame", parts: Iterable[csr_array | Counts]
+) -> Matrix:
     """The sum of the parts, with what the two frames say of its cells and its features."""
     groups = wanted_groups(source, "obs", obs.columns, obs.column)
-    values, other_names = reduce(add, parts), var.text(GENE_TITLES)
+    values = reduce(lambda one, other: one.tocsr() + other.tocsr(), parts)
+    other_names = var.text(GENE_TITLES)
     matrix = Matrix(source, obs.index, var.index, values, other_names, _positions(var), groups)
     return matrix.only_gene_expression(var.text({"featuretypes"}))
 

@@ -12,11 +12,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from caisc_engine.core.arrays import Floats, Ints
-from caisc_engine.core.kernels import kernel
+from caisc_engine.core.counts import Counts
+from caisc_engine.core.kernels import in_order, kernel
 from caisc_engine.io.entries import Entries, Runs
 from caisc_engine.io.source import Source, shown
 from caisc_engine.io.text.numbers import CR, LARGE_WHOLE, LF, NINE, SPACE, TAB, ZERO, parse_field
-from caisc_engine.io.text.table import in_order
 
 _HEADER_LINES = 10_000
 
@@ -35,6 +35,17 @@ def read_header(source: Source) -> Header:
 
 def read_mtx(source: Source, cells_in_rows: bool = False) -> csr_array:
     """(cells, features) float32."""
+    entries, shape = _read_entries(source, cells_in_rows)
+    return entries.sparse(shape, transpose=cells_in_rows)
+
+
+def read_mtx_counts(source: Source, cells_in_rows: bool) -> Counts:
+    entries, shape = _read_entries(source, cells_in_rows)
+    return entries.counts(shape, transpose=cells_in_rows)
+
+
+def _read_entries(source: Source, cells_in_rows: bool) -> tuple[Entries, tuple[int, int]]:
+    """The file's columns are their rows."""
     blocks = source.line_blocks()
     header, line, rest = _header(source, blocks)
     rows, columns, declared, _ = header
@@ -51,7 +62,7 @@ def read_mtx(source: Source, cells_in_rows: bool = False) -> csr_array:
             raise source.damaged(f"it has more than the {declared:,} entries of its header")
     if entries.count < declared:
         raise source.damaged(f"it has {entries.count:,} of the {declared:,} entries of its header")
-    return entries.sparse((columns, rows), transpose=cells_in_rows)
+    return entries, (columns, rows)
 
 
 def check_names(source: Source, names: list[str], count: int, what: str) -> None:

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from scipy.sparse import csr_array
 
 from caisc_engine.io.archive import filtered, find, listing
-from caisc_engine.io.formats.mtx import check_names, read_header, read_mtx
+from caisc_engine.io.formats.mtx import check_names, read_header, read_mtx, read_mtx_counts
 from caisc_engine.io.gene_identity import of_graft
 from caisc_engine.io.matrix import FEATURE_TYPES, Matrix
 from caisc_engine.io.source import Source, shown
@@ -65,9 +65,10 @@ def read_mtx_folder(source: Source, files: list[Source]) -> Matrix:
     check_names(barcodes, cells, shape[not cells_in_rows], "cells")
     check_names(features, genes, shape[cells_in_rows], "features")
 
-    values = read_mtx(matrix, cells_in_rows)
     if "mature" in layout.matrix:
-        values = _with_other_parts(source, values, beside)
+        values = _with_other_parts(source, read_mtx(matrix, cells_in_rows), beside)
+    else:
+        values = read_mtx_counts(matrix, cells_in_rows)
     found = Matrix(source, cells, genes, values, other_names).only_gene_expression(kinds)
     return _splice_states_summed(found) if layout.format == "alevin folder" else found
 
@@ -113,10 +114,11 @@ def _with_other_parts(source: Source, mature: csr_array, beside: list[Source]) -
 
 def _splice_states_summed(matrix: Matrix) -> Matrix:
     """alevin-fry's USA mode lists the genes three times: spliced, unspliced and ambiguous."""
-    genes, values = matrix.features[: len(matrix.features) // 3], matrix.values
+    genes = matrix.features[: len(matrix.features) // 3]
     if matrix.features != [f"{gene}{state}" for state in ("", "-U", "-A") for gene in genes]:
         return matrix
     matrix.source.note("Summed the spliced, unspliced and ambiguous counts.")
+    values = matrix.values.tocsr()
     arrays = values.data, values.indices % len(genes), values.indptr
     summed = csr_array(arrays, (values.shape[0], len(genes)))
     summed.sum_duplicates()

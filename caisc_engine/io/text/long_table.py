@@ -11,12 +11,12 @@ from itertools import chain, islice
 import numpy as np
 
 from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import in_order
 from caisc_engine.errors import InputError
 from caisc_engine.io.source import Source, shown
 from caisc_engine.io.text import dialect
 from caisc_engine.io.text.header import after_lines
 from caisc_engine.io.text.numbers import LF
-from caisc_engine.io.text.table import in_order
 
 Titles = Mapping[str, Sequence[set[str]]]
 """For each role that a column may have, the sets of its headings, the likeliest first."""

@@ -1,25 +1,19 @@
 """Matrices saved as delimited text, read in blocks on all threads."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import chain, compress
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from caisc_engine.core.arrays import Ints
-from caisc_engine.core.kernels import thread_count
+from caisc_engine.core.kernels import in_order
 from caisc_engine.errors import InputError
 from caisc_engine.io.entries import Entries, Runs
 from caisc_engine.io.formats.xlsx import as_text
 from caisc_engine.io.source import Source, shown
 from caisc_engine.io.text import dialect, numbers
 from caisc_engine.io.text.header import TableLayout, find_layout, without_row_numbers
-
-Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -60,20 +54,6 @@ def read_table(
         return table
     source.note("The rows have no names, so they are numbered.")
     return replace(table, titles=[""], names=[list(map(str, range(1, table.shape[0] + 1)))])
-
-
-def in_order(work: Callable[[bytes], Answer], blocks: Iterable[bytes]) -> Iterator[Answer]:
-    """Map `work` on all threads, reading only a little ahead of the answers."""
-    if (threads := thread_count()) == 1:
-        yield from map(work, blocks)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        waiting: deque[Future[Answer]] = deque()
-        for block in blocks:
-            waiting.append(pool.submit(work, block))
-            if len(waiting) > threads:
-                yield waiting.popleft().result()
-        yield from (future.result() for future in waiting)
 
 
 class _Rows:

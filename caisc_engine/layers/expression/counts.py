@@ -11,7 +11,8 @@ from caisc_engine.copy_number.log_ratios import Grid, LogRatios, contiguous_part
 from caisc_engine.copy_number.window_counts import WindowCounts
 from caisc_engine.core.aggregate import sum_by_group
 from caisc_engine.core.arrays import Floats, Ints
-from caisc_engine.core.kernels import in_blocks, kernel
+from caisc_engine.core.counts import Counts
+from caisc_engine.core.kernels import in_blocks, kernel, next_eight
 from caisc_engine.genome.windows import Windows
 from caisc_engine.layers.expression.molecules import Molecules
 
@@ -49,12 +50,13 @@ def count_windows(
     terms = np.zeros((states, means.shape[1] + 1, 2), np.float32)
     terms[:, :-1, 0] = 1 / (1 + molecules.overdispersion(state) * typical) / molecules.unit
     terms[:, :-1, 1] = _BURST * molecules.unit * means
+    # By column of the matrix, which saves the kernel a look-up for each count.
     slot = molecules.slots(np.arange(means.shape[1]))
-    window = np.append(windows.expand(np.arange(len(windows))), 0).astype(np.uint32)
-    tables = (slot, window, terms, _BURST * molecules.unit)
+    window = np.append(windows.expand(np.arange(len(windows))), 0).astype(np.uint16)
+    tables = (window[slot], terms.take(slot, axis=1), _BURST * molecules.unit)
     observed = np.empty((len(state), len(windows)), np.float32)
     order = np.argsort(state, kind="stable")  # keeps one state's table in the processor's cache
-    cells = (molecules.rows, depth, state, *molecules.entries)
+    cells = (molecules.rows, depth, state, molecules.expression.counts)
     in_blocks(lambda a, b: _add_genes(order[a:b], *cells, *tables, observed), len(order), 256)
 
     sums = sum_by_group(observed, state, states) + 1e-3
@@ -125,23 +127,32 @@ def _add_genes(
     rows: Ints,
     depth: Floats,
     state: Ints,
-    indptr: Ints,
-    indices: Ints,
-    counts: Floats,
-    slot: Ints,
+    counts: Counts,
     window: Ints,
     terms: Floats,
     burst: float,
     observed: Floats,
 ) -> None:
+    first_run, values, first_entry, genes, width = counts
     # Neighbouring entries often share a window; taking turns between rows keeps the adds apart.
-    sums = np.empty((4, observed.shape[1]), np.float32)
+    sums = np.empty((8, observed.shape[1]), np.float32)
+    amounts, places = np.zeros(width + 8, np.float32), np.zeros(width + 8, np.uint16)
     for cell in cells:
         own, floor, scale = terms[state[cell]], np.float32(burst), np.float32(depth[cell])
-        sums[:] = 0
-        for entry in range(np.uint64(indptr[rows[cell]]), np.uint64(indptr[rows[cell] + 1])):
-            gene = slot[np.uint32(indices[entry])]
-            count = min(counts[entry], floor + scale * own[gene, 1])
-            sums[entry & np.uint64(3), window[gene]] += own[gene, 0] * count
-        for at in range(observed.shape[1]):
-            observed[cell, at] = sums[0, at] + sums[1, at] + sums[2, at] + sums[3, at]
+        shown = np.uint64(0)
+        for run in range(first_run[rows[cell]], first_run[rows[cell] + 1]):
+            count = values[run]
+            for entry in range(first_entry[run], first_entry[run + 1]):
+                gene = genes[entry]
+                amounts[shown] = own[gene, 0] * min(count, floor + scale * own[gene, 1])
+                places[shown] = window[gene]
+                shown += np.uint64(1)
+        sums[:], amounts[np.int64(shown) :][:8] = 0, 0
+        for first in range(0, np.int64(shown), 8):
+            for turn, place in enumerate(next_eight(places, first)):
+                sums[turn, place] += amounts[np.uint64(first + turn)]
+        total = observed[cell]
+        total[:] = 0
+        for turn in range(8):
+            for at in range(len(total)):
+                total[at] += sums[turn, at]

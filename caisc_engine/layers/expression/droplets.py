@@ -11,10 +11,10 @@ from each other as deep ones do, so a filtered matrix has no ambient barcodes an
 """
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from caisc_engine.core.aggregate import sum_by_group
+from caisc_engine.core.aggregate import gene_totals
 from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.counts import Counts
 
 # Conventional: the counts below which a barcode shows no profile, and below which it is no cell.
 _FEWEST_COUNTS, _FEWEST_IN_A_CELL = 20, 100
@@ -30,7 +30,7 @@ _FAR = 5.0
 _KNEE_SHARE = 0.1
 
 
-def empty_droplets(counts: csr_array, totals: Floats) -> Bools:
+def empty_droplets(counts: Counts, totals: Floats) -> Bools:
     """(barcodes,) all false unless the matrix has a population of ambient barcodes."""
     none, shown = np.zeros(len(totals), bool), totals >= _FEWEST_COUNTS
     if shown.sum() < 2 * _FEWEST_BARCODES:
@@ -66,15 +66,15 @@ def _some(barcodes: Bools) -> Ints:
     return rows[:: len(rows) // _BARCODES + 1]
 
 
-def _profile(counts: csr_array, rows: Ints) -> Floats:
-    sums = sum_by_group(counts[rows], np.zeros(len(rows), int), 1)[0]
+def _profile(counts: Counts, rows: Ints) -> Floats:
+    sums = gene_totals(counts, rows)[0]
     return np.asarray(sums / sums.sum())
 
 
-def _divergence(counts: csr_array, rows: Ints, totals: Floats, profile: Floats) -> Floats:
+def _divergence(counts: Counts, rows: Ints, totals: Floats, profile: Floats) -> Floats:
     """(rows,) D in the profile's strongest genes, with all others as one more."""
     genes = np.argsort(-profile, kind="stable")[: min(_GENES, np.count_nonzero(profile))]
-    strong, n = counts[rows][:, genes].astype(np.float64), totals[rows]
+    strong, n = counts.take(rows, genes).tocsr().astype(np.float64), totals[rows]
     rest = n - strong.sum(axis=1)
     strong.data *= strong.data - 1
     pairs = strong @ (1 / profile[genes]) + rest * (rest - 1) / max(

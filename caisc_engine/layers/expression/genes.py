@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caisc_engine.core.arrays import Floats, Ints
-from caisc_engine.core.kernels import in_blocks, kernel
+from caisc_engine.core.aggregate import gene_totals
+from caisc_engine.core.arrays import Ints
 from caisc_engine.core.loci import Loci
 from caisc_engine.core.sample import Expression
 from caisc_engine.errors import InputError
@@ -16,7 +16,6 @@ _FEWEST_CELLS = 3
 FEWEST_GENES = 20
 # A detected gene has about 2 to 6 UMIs, and dozens to hundreds of full-length reads or TPM.
 _FULL_LENGTH_DEPTH = 12
-_BLOCK = 512
 # Conventional: Y's genes have over this share of a male's counts; XIST shows in this share of
 # cells.
 _Y_SHARE = 5e-5
@@ -33,31 +32,13 @@ class GeneChoice:
     min_mean_expression: float
 
 
-def cell_totals(expression: Expression, columns: Ints) -> tuple[Floats, Floats]:
-    """Each cell's counts in these genes, and how many of them it shows."""
-    counts = expression.counts
-    wanted = np.zeros(counts.shape[1], np.float32)
-    wanted[columns] = 1
-    totals, detected = np.empty((2, counts.shape[0]))
-    matrix = (counts.indptr, counts.indices, counts.data)
-    in_blocks(lambda a, b: _sum_cells(a, b, *matrix, wanted, totals, detected), len(totals), _BLOCK)
-    return totals, detected
-
-
-def gene_totals(expression: Expression, rows: Ints) -> Floats:
-    """(2, genes) each gene's counts in these cells, and how many of them show it."""
-    counts = expression.counts
-    matrix = (counts.indptr, counts.indices, counts.data, counts.shape[1])
-    return np.sum(in_blocks(lambda a, b: _sum_genes(rows[a:b], *matrix), len(rows), 2048), 0)
-
-
 def autosomal_genes(expression: Expression) -> Ints:
     return expression.placed[expression.loci.autosomal()]
 
 
 def infer_sex(expression: Expression, rows: Ints) -> Sex | None:
     """From the Y chromosome's genes, or else XIST, in the first of these cells."""
-    sums, seen = gene_totals(expression, rows[:_CELLS_FOR_SEX])
+    sums, seen = gene_totals(expression.counts, rows[:_CELLS_FOR_SEX])
     loci, symbols = expression.loci, expression.symbols or expression.genes
     on_y = np.array(loci.chromosomes)[loci.chrom] == "chrY"
     xist = [gene for gene, symbol in enumerate(symbols) if symbol in ("XIST", "Xist")]
@@ -76,7 +57,7 @@ def choose_genes(expression: Expression, rows: Ints, min_mean: float | None) -> 
             f"have a position, and the sample has {len(rows)}.",
             input="expression",
         )
-    sums, seen = gene_totals(expression, rows)
+    sums, seen = gene_totals(expression.counts, rows)
     means = sums / len(rows)
     if min_mean is None:
         min_mean = 1.0 if sums.sum() > _FULL_LENGTH_DEPTH * seen.sum() else 0.1
@@ -94,35 +75,3 @@ def choose_genes(expression: Expression, rows: Ints, min_mean: float | None) -> 
     slot = np.full(counts.shape[1], -1, np.int32)
     slot[columns] = np.arange(len(columns))
     return GeneChoice(columns, expression.loci.take(kept), slot, min_mean)
-
-
-@kernel
-def _sum_cells(
-    start: int,
-    stop: int,
-    indptr: Ints,
-    indices: Ints,
-    counts: Floats,
-    wanted: Floats,
-    totals: Floats,
-    detected: Floats,
-) -> None:
-    for cell in range(start, stop):
-        total, seen = 0.0, 0
-        for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
-            count = counts[entry] * wanted[np.uint32(indices[entry])]
-            total += count
-            seen += count > 0
-        totals[cell], detected[cell] = total, seen
-
-
-@kernel
-def _sum_genes(rows: Ints, indptr: Ints, indices: Ints, counts: Floats, genes: int) -> Floats:
-    """(2, genes): each gene's counts, and the cells that show it."""
-    sums = np.zeros((genes, 2))
-    for cell in rows:
-        for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
-            gene = np.uint32(indices[entry])
-            sums[gene, 0] += counts[entry]
-            sums[gene, 1] += counts[entry] > 0
-    return sums.T

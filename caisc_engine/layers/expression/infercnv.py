@@ -12,13 +12,13 @@ import numpy as np
 
 from caisc_engine.core.aggregate import mean_by_group
 from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.counts import Counts
 from caisc_engine.core.kernels import in_blocks, kernel, vector_kernel
 from caisc_engine.core.sample import Expression, Profiles
 from caisc_engine.errors import InputError
 from caisc_engine.layers.expression.genes import (
     FEWEST_COUNTS,
     autosomal_genes,
-    cell_totals,
     choose_genes,
 )
 
@@ -42,16 +42,15 @@ def infer_profiles(
     expression: Expression, references: dict[str, str], min_mean: float | None, denoise: bool
 ) -> InferredProfiles:
     """`references` gives the group of each normal cell. With none, all cells are one group."""
-    total_counts, _ = cell_totals(expression, autosomal_genes(expression))
+    total_counts, _ = expression.counts.cell_totals(autosomal_genes(expression))
     rows = np.flatnonzero(total_counts >= FEWEST_COUNTS)
     genes = choose_genes(expression, rows, min_mean)
     cells = [expression.cells[row] for row in rows]
     groups = _reference_groups(cells, references)
 
-    totals = cell_totals(expression, genes.columns)[0][rows]
+    totals = expression.counts.cell_totals(genes.columns)[0][rows]
     scale = np.median(totals) / np.maximum(totals, 1e-9)
-    counts = expression.counts
-    matrix = (counts.indptr, counts.indices, counts.data, genes.slot)
+    matrix = expression.counts, genes.slot
     width, boundaries = len(genes.columns), genes.loci.boundaries()
 
     def mean_log(group: Ints) -> Floats:
@@ -63,9 +62,11 @@ def infer_profiles(
         return np.sum(sums, axis=0) / len(group)
 
     values = np.empty((len(rows), width), np.float32)
-    smoothing = (*_band([mean_log(group) for group in groups]), boundaries, _reach(boundaries))
+    (low, high), reach = _band([mean_log(group) for group in groups]), _reach(boundaries)
     in_blocks(
-        lambda a, b: _smooth_cells(rows[a:b], scale[a:b], *matrix, *smoothing, values[a:b]),
+        lambda a, b: _smooth_cells(
+            rows[a:b], scale[a:b], *matrix, low, high, boundaries, reach, values[a:b]
+        ),
         len(rows),
         _BLOCK,
     )
@@ -131,28 +132,20 @@ def _to_ratios(values: Floats, groups: list[Ints], denoise: bool) -> None:
 
 
 @kernel
-def _log_count(count: float, scale: float, small: Floats) -> float:
-    """log2(1 + scale count). UMI counts are mostly small integers, looked up in `small`."""
-    whole = np.uint64(min(count, len(small) - 1))
-    return small[whole] if whole == count else math.log2(1 + scale * count)
+def _add_logs(counts: Counts, row: int, scale: float, slot: Ints, logs: Floats) -> None:
+    """Add log2(1 + scale count). The spare last element takes the genes whose slot is -1."""
+    first_run, values, first_entry, genes, _ = counts
+    for run in range(first_run[row], first_run[row + 1]):
+        log = math.log2(1 + scale * values[run])
+        for entry in range(first_entry[run], first_entry[run + 1]):
+            logs[slot[genes[entry]]] += log
 
 
 @kernel
-def _tabulate_logs(scale: float, small: Floats) -> None:
-    for count in range(len(small)):
-        small[count] = math.log2(1 + scale * count)
-
-
-@kernel
-def _sum_logs(
-    rows: Ints, scale: Floats, indptr: Ints, indices: Ints, counts: Floats, slot: Ints, genes: int
-) -> Floats:
-    # The spare last element takes the genes that were left out, whose slot is -1.
-    sums, small = np.zeros(genes + 1), np.empty(32)
+def _sum_logs(rows: Ints, scale: Floats, counts: Counts, slot: Ints, genes: int) -> Floats:
+    sums = np.zeros(genes + 1)
     for cell in range(len(rows)):
-        _tabulate_logs(scale[cell], small)
-        for entry in range(np.uint64(indptr[rows[cell]]), np.uint64(indptr[rows[cell] + 1])):
-            sums[slot[np.uint32(indices[entry])]] += _log_count(counts[entry], scale[cell], small)
+        _add_logs(counts, rows[cell], scale[cell], slot, sums)
     return sums[:genes]
 
 
@@ -160,9 +153,7 @@ def _sum_logs(
 def _smooth_cells(
     rows: Ints,
     scale: Floats,
-    indptr: Ints,
-    indices: Ints,
-    counts: Floats,
+    counts: Counts,
     slot: Ints,
     low: Floats,
     high: Floats,
@@ -172,12 +163,10 @@ def _smooth_cells(
 ) -> None:
     """Per cell: scale, log, subtract the reference, clip, smooth, and centre on the median."""
     genes = len(low)
-    logs, small, sums = np.empty(genes + 1, np.float32), np.empty(32), np.empty(genes + 2 * _PEAK)
+    logs, sums = np.empty(genes + 1, np.float32), np.empty(genes + 2 * _PEAK)
     for cell in range(len(rows)):
         logs[:] = 0
-        _tabulate_logs(scale[cell], small)
-        for entry in range(np.uint64(indptr[rows[cell]]), np.uint64(indptr[rows[cell] + 1])):
-            logs[slot[np.uint32(indices[entry])]] = _log_count(counts[entry], scale[cell], small)
+        _add_logs(counts, rows[cell], scale[cell], slot, logs)
         _clip_residuals(logs, low, high)
         profile = out[cell]
         for chromosome in range(len(boundaries) - 1):

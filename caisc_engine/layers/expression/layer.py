@@ -27,7 +27,6 @@ from caisc_engine.layers.expression.genes import (
     FEWEST_COUNTS,
     FEWEST_GENES,
     autosomal_genes,
-    cell_totals,
     infer_sex,
 )
 from caisc_engine.layers.expression.infercnv import infer_profiles
@@ -51,14 +50,16 @@ class ExpressionLayer(Layer[Expression]):
     @cached_property
     def _depths(self) -> tuple[Floats, Floats]:
         """Each cell's counts and detected genes, on the autosomes."""
-        return cell_totals(self.assay, autosomal_genes(self.assay))
+        return self.assay.counts.cell_totals(autosomal_genes(self.assay))
 
     @cached_property
     def _totals(self) -> Floats:
-        return cell_totals(self.assay, np.arange(len(self.assay.genes)))[0]
+        return self.assay.counts.cell_totals()[0]
 
     def _share(self, genes: Bools) -> Floats:
-        return cell_totals(self.assay, np.flatnonzero(genes))[0] / np.maximum(self._totals, 1e-9)
+        return self.assay.counts.cell_totals(np.flatnonzero(genes))[0] / np.maximum(
+            self._totals, 1e-9
+        )
 
     @cached_property
     def _droplets(self) -> Bools:
@@ -232,7 +233,7 @@ class ExpressionLayer(Layer[Expression]):
 
     def memory(self) -> int:
         features = len(self.assay.placed) if self.job.params.method == "published" else 800
-        return 8 * (self.assay.counts.nnz + len(self.assay.cells) * features)
+        return self.assay.counts.nbytes + 8 * len(self.assay.cells) * features
 
     def input_phrase(self) -> str:
         return f"the expression of {len(self.assay.genes):,} genes"

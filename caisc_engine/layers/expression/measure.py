@@ -66,7 +66,7 @@ def measure(molecules: Molecules, batch: Ints, reference: Expression | None) -> 
 
 def _outside(reference: Expression, genes: list[str]) -> Floats:
     """(pseudobulks, genes) of a reference's profiles, or of its cells' states; NaN if unlisted."""
-    totals = reference.counts.sum(axis=1)
+    totals = reference.counts.cell_totals()[0]
     rows = np.flatnonzero(totals > np.quantile(totals, 0.99) / _SHALLOWEST)
     group = np.full(len(totals), -1)
     group[rows] = np.arange(len(rows))

@@ -5,13 +5,13 @@ counts that one molecule gives, and phi is the gene's overdispersion.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from caisc_engine.core.aggregate import sum_by_group
 from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.counts import Counts
 from caisc_engine.core.kernels import in_blocks, kernel
 from caisc_engine.core.loci import MITOCHONDRION, Loci
 from caisc_engine.core.sample import Expression
@@ -46,8 +46,7 @@ class Molecules:
         """`totals` has the counts of every row of the matrix."""
         counts, depth = expression.counts, totals[rows] / np.median(totals[rows])
         some = min(len(rows), CELLS_FOR_MOMENTS)
-        entries = (counts.indptr, counts.indices, counts.data, counts.shape[1])
-        blocks = in_blocks(lambda a, b: _moments(rows[a:b], depth[a:b], *entries), some, 500)
+        blocks = in_blocks(lambda a, b: _moments(rows[a:b], depth[a:b], counts), some, 500)
         seen, sums, squares, scaled = np.sum(blocks, axis=0)[expression.placed].T
         names = np.array(expression.loci.chromosomes)[expression.loci.chrom]
         kept = (seen >= min(_FEWEST_CELLS, some)) & (sums >= min_mean * some)
@@ -61,11 +60,6 @@ class Molecules:
         mean = sums[kept] / depth[:some].sum() / unit
         genes = expression.placed[kept], expression.loci.take(kept)
         return cls(expression, rows, depth, *genes, unit, mean, scaled[kept] / unit**2)
-
-    @cached_property
-    def entries(self) -> tuple[Ints, Ints, Floats]:
-        counts = self.expression.counts
-        return counts.indptr, counts.indices, counts.data
 
     def slots(self, genes: Ints) -> Ints:
         """(all genes,) each one's place among these of `columns`; the others share the next."""
@@ -94,17 +88,18 @@ class Molecules:
 
 
 @kernel
-def _moments(
-    rows: Ints, depth: Floats, indptr: Ints, indices: Ints, counts: Floats, genes: int
-) -> Floats:
+def _moments(rows: Ints, depth: Floats, counts: Counts) -> Floats:
     """(genes, 4) the cells that show each, and sums of count, count^2 and count^2 / depth."""
-    sums = np.zeros((genes, 4))
-    for cell, row in enumerate(rows):
-        scale = 1 / depth[cell]
-        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            gene, count = np.uint32(indices[entry]), np.float64(counts[entry])
-            sums[gene, 0] += count > 0
-            sums[gene, 1] += count
-            sums[gene, 2] += count * count
-            sums[gene, 3] += count * count * scale
+    first_run, values, first_entry, genes, width = counts
+    sums = np.zeros((width, 4))
+    for cell in range(len(rows)):
+        for run in range(first_run[rows[cell]], first_run[rows[cell] + 1]):
+            count = np.float64(values[run])
+            scaled = count * count / depth[cell]
+            for entry in range(first_entry[run], first_entry[run + 1]):
+                gene = genes[entry]
+                sums[gene, 0] += 1
+                sums[gene, 1] += count
+                sums[gene, 2] += count * count
+                sums[gene, 3] += scaled
     return sums

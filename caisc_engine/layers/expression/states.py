@@ -12,6 +12,7 @@ import numpy as np
 from caisc_engine.core.aggregate import mean_by_group
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.components import k_means, lloyd, principal_axes
+from caisc_engine.core.counts import Counts
 from caisc_engine.core.kernels import in_blocks, kernel
 from caisc_engine.core.pairwise import Pairwise
 from caisc_engine.layers.expression.molecules import Molecules
@@ -56,7 +57,7 @@ class Embedding:
 
     def _bounded(self, molecules: Molecules, cells: slice, depth: Floats) -> Floats:
         rows = molecules.rows[cells]
-        return _bound(rows, depth[cells], *molecules.entries, self.slot, self.knee)[:, :-1]
+        return _bound(rows, depth[cells], molecules.expression.counts, self.slot, self.knee)[:, :-1]
 
 
 def find_states(points: Floats, molecules: Floats, batch: Ints) -> Ints:
@@ -83,14 +84,15 @@ def cluster(points: Floats, most: float) -> Ints:
 
 
 @kernel
-def _bound(
-    rows: Ints, depth: Floats, indptr: Ints, indices: Ints, counts: Floats, slot: Ints, knee: Floats
-) -> Floats:
-    values = np.zeros((len(rows), len(knee)), np.float32)
-    for cell, row in enumerate(rows):
-        into, scale = values[cell], np.float32(depth[cell])
-        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            into[slot[np.uint32(indices[entry])]] = counts[entry]
+def _bound(rows: Ints, depth: Floats, counts: Counts, slot: Ints, knee: Floats) -> Floats:
+    first_run, values, first_entry, genes, _ = counts
+    bounded = np.zeros((len(rows), len(knee)), np.float32)
+    for cell in range(len(rows)):
+        into, scale = bounded[cell], np.float32(depth[cell])
+        for run in range(first_run[rows[cell]], first_run[rows[cell] + 1]):
+            count = values[run]
+            for entry in range(first_entry[run], first_entry[run + 1]):
+                into[slot[genes[entry]]] = count
         for gene in range(len(knee)):
             into[gene] /= into[gene] + scale * knee[gene]
-    return values
+    return bounded
