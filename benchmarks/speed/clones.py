@@ -81,7 +81,7 @@ def _differential_expression(analysis: Analysis, size: str) -> Row:
     import scanpy
     from scipy.sparse import csr_matrix
 
-    data = anndata.AnnData(csr_matrix(counts[np.flatnonzero(clone)]))
+    data = anndata.AnnData(csr_matrix(counts.take(np.flatnonzero(clone)).tocsr()))
     data.obs["clone"] = pd.Categorical(clone[clone > 0].astype(str))
     scanpy.pp.normalize_total(data, target_sum=COUNTS_PER_CELL)
     scanpy.pp.log1p(data)

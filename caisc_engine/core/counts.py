@@ -229,7 +229,8 @@ def _take(counts: Counts, cells: Ints, place: Ints, out: Counts) -> None:
         for run in range(first_run[cells[at]], first_run[cells[at] + 1]):
             if values[run] != 0:
                 for entry in range(first_entry[run], first_entry[run + 1]):
-                    if (column := place[genes[entry]]) >= 0:
+                    column = place[genes[entry]]
+                    if column >= 0:
                         out.genes[entries] = column
                         entries += 1
             if entries > out.first_entry[runs]:

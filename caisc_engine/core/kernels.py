@@ -68,7 +68,7 @@ def next_eight(places: Ints, start: int) -> tuple[int, ...]:
 
 
 @kernel
-def add_at(into: Floats, places: Ints, start: int, stop: int, value: float) -> None:
+def add_at(into: Floats | Ints, places: Ints, start: int, stop: int, value: float) -> None:
     """`np.add.at(into, places[start:stop], value)`, for unsigned places."""
     rest = np.int64(stop) - np.int64(stop - start) % 8
     for first in range(np.int64(start), rest, 8):

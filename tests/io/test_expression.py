@@ -364,7 +364,7 @@ def test_layers_of_equal_claim_that_differ_must_be_named(read, names):
     assert error.code == "ambiguous_layer"
     assert f"{names[0]!r}, {names[1]!r}" in error.message
     counts = read({"h5ad_layer": names[1]}, expression=path).sample.expression.counts
-    assert counts.sum() == FRAME.to_numpy().sum()
+    assert counts.tocsr().sum() == FRAME.to_numpy().sum()
 
 
 @pytest.mark.parametrize("chunks", [None, (100,)])

@@ -138,7 +138,7 @@ def test_doubtful_commas_need_the_parameter(read):
     text = "gene\ta\tb\nTP53\t1,234\t12\nEGFR\t0\t56,789\n"
     assert read.refusal(expression=text).code == "ambiguous_number"
     counts = read({"decimal_mark": ","}, expression=text).sample.expression.counts
-    assert counts[0, 0] == np.float32(1.234)
+    assert counts.toarray()[0, 0] == np.float32(1.234)
 
 
 @pytest.mark.parametrize(
