@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.components import components, leading_eigenvectors, lloyd, random_signs
-from caisc_engine.core.kernels import kernel
+from caisc_engine.core.kernels import vector_kernel
 from caisc_engine.layers.baf.reads import Reads
 
 # Conventional: windows in a stretch, for arms and for smaller events.
@@ -36,31 +36,31 @@ def block_parity(reads: Reads) -> Ints:
 
 def residuals(reads: Reads) -> csr_array:
     """(cells, sites) r, without the sites at which all reads agree."""
-    (alt, ref), site = reads.independent, reads.alt.indices
-    depth = alt.sum(axis=0) + ref.sum(axis=0)
-    share = alt.sum(axis=0) / np.maximum(depth, 1e-9)
-    scale = np.sqrt(_DEEP / (_DEEP + depth) / (share * (1 - share) + 0.05))
-    values = (alt.data - (alt.data + ref.data) * share[site]) * scale[site]
-    found = reads.like(np.where(abs(values) > 1e-5, values, 0).astype(np.float32)).copy()
-    found.eliminate_zeros()
-    return found
+    alt, ref = reads.pooled()[0]
+    mean = alt / np.maximum(alt + ref, 1e-9)
+    scale = np.sqrt(_DEEP / (_DEEP + alt + ref) / (mean * (1 - mean) + 0.05)) * (alt * ref > 0)
+    entries = _residuals(reads.spans, reads.site, reads.counts, reads.share, mean, scale)
+    return csr_array(entries, (len(reads), len(mean)))
 
 
 def embed(matrix: csr_array, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """As `Model.embed`, from `residuals`."""
-    own = (matrix * matrix).sum(axis=1)
+    pattern = matrix.indices, matrix.indptr
+    own = csr_array((matrix.data**2, *pattern), matrix.shape).sum(axis=1)
     # Deep cells would otherwise make components of their own.
-    scale = (1 / np.sqrt(own + own.mean() + 1e-9)).astype(np.float32)
-    data, diagonal = matrix.data * np.repeat(scale, np.diff(matrix.indptr)), own * scale**2
+    scale = (1 / np.sqrt(own + own.mean() + 1e-9)).astype(np.float32)[:, None]
 
     def leading(values: Floats, count: int) -> tuple[Floats, Floats]:
-        rows = csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+        rows = csr_array((values, *pattern), matrix.shape)
         return leading_eigenvectors(
-            lambda x: rows @ (rows.T @ x) - diagonal[:, None] * x, len(own), count, rng
+            lambda x: scale * (rows @ (rows.T @ (scale * x)) - own[:, None] * scale * x),
+            len(own),
+            count,
+            rng,
         )
 
-    sizes, scores = leading(data, _COMPONENTS)
-    return components(scores, sizes, leading(data * random_signs(len(data), rng), 4)[0])
+    sizes, scores = leading(matrix.data, _COMPONENTS)
+    return components(scores, sizes, leading(matrix.data * random_signs(matrix.nnz, rng), 4)[0])
 
 
 def local_splits(reads: Reads, matrix: csr_array) -> Iterator[Ints]:
@@ -68,13 +68,16 @@ def local_splits(reads: Reads, matrix: csr_array) -> Iterator[Ints]:
     windows, found = reads.sites.windows, []
     bounds, parity = windows.loci.boundaries(), block_parity(reads)
     rank = np.arange(len(windows)) - np.repeat(bounds[:-1], np.diff(bounds))
+    by_site = matrix.tocsc()
+    entries = by_site.indptr, by_site.indices, by_site.data
     for size in _STRETCHES:
         for shift in (0, size // 2):
             stretch = np.cumsum((rank == 0) | ((rank + shift) % size == 0)) - 1
-            part = 2 * windows.expand(stretch) + parity
-            start = random_signs((len(reads), 2 * stretch[-1] + 2), np.random.default_rng(0)) * 1.0
-            loadings = _loadings(matrix.indptr, matrix.indices, matrix.data, part, start)
-            odd, even = loadings[:, ::2], loadings[:, 1::2]
+            part, parts = 2 * windows.expand(stretch) + parity, 2 * stretch[-1] + 2
+            loadings = random_signs((parts, len(reads)), np.random.default_rng(0)) * np.float32(1)
+            edges = np.append(0, np.cumsum(np.bincount(part, minlength=parts)))
+            _power_steps(*entries, np.argsort(part, kind="stable"), edges, loadings)
+            odd, even = loadings[::2].T, loadings[1::2].T
             z = (odd * even).sum(axis=0) * np.sqrt(len(reads))
             chrom = windows.loci.chrom[np.searchsorted(stretch, np.arange(len(z)))]
             found += [
@@ -88,26 +91,51 @@ def local_splits(reads: Reads, matrix: csr_array) -> Iterator[Ints]:
             yield halves
 
 
-@kernel
-def _loadings(indptr: Ints, indices: Ints, data: Floats, part: Ints, x: Floats) -> Floats:
-    """(cells, parts) unit vectors, by power steps from `x` within each part of the sites."""
-    cells, parts = x.shape
-    for _ in range(_POWER_STEPS):
-        phase, new = np.zeros(len(part)), np.zeros((cells, parts))
-        for cell in range(cells):
-            for entry in range(indptr[cell], indptr[cell + 1]):
-                phase[indices[entry]] += data[entry] * x[cell, part[indices[entry]]]
-        for cell in range(cells):
-            for entry in range(indptr[cell], indptr[cell + 1]):
-                site, r = indices[entry], data[entry]
-                new[cell, part[site]] += r * (phase[site] - r * x[cell, part[site]])
-        for at in range(parts):
+@vector_kernel
+def _residuals(
+    spans: Ints, site: Ints, counts: Floats, share: Floats, mean: Floats, scale: Floats
+) -> tuple[Floats, Ints, Ints]:
+    most = 0
+    for cell in range(len(spans)):
+        most += spans[cell, 1] - spans[cell, 0]
+    data, indices = np.empty(most, np.float32), np.empty(most, np.int32)
+    indptr, end = np.zeros(len(spans) + 1, np.int32), np.uint64(0)
+    for cell in range(len(spans)):
+        for entry in range(np.uint64(spans[cell, 0]), np.uint64(spans[cell, 1])):
+            at = np.uint32(site[entry])
+            excess = counts[entry, 0] - (counts[entry, 0] + counts[entry, 1]) * mean[at]
+            data[end], indices[end] = excess * share[entry] * scale[at], at
+            end += np.uint64(abs(data[end]) > 1e-5)
+        indptr[cell + 1] = end
+    return data[:end], indices[:end], indptr
+
+
+@vector_kernel
+def _power_steps(
+    indptr: Ints, cells: Ints, data: Floats, sites: Ints, edges: Ints, loadings: Floats
+) -> None:
+    """Turn each row of (parts, cells) `loadings` into a unit vector, within its run of `sites`."""
+    own, new = np.empty(loadings.shape[1], np.float32), np.empty(loadings.shape[1], np.float32)
+    for part in range(len(loadings)):
+        x, own[:] = loadings[part], 0
+        for site in sites[edges[part] : edges[part + 1]]:
+            for entry in range(np.uint64(indptr[site]), np.uint64(indptr[site + 1])):
+                own[np.uint32(cells[entry])] += data[entry] ** 2
+        for _ in range(_POWER_STEPS):
+            for cell in range(len(x)):
+                new[cell] = -own[cell] * x[cell]
+            for site in sites[edges[part] : edges[part + 1]]:
+                first, stop = np.uint64(indptr[site]), np.uint64(indptr[site + 1])
+                phase = np.float32(0)
+                for entry in range(first, stop):
+                    phase += data[entry] * x[np.uint32(cells[entry])]
+                for entry in range(first, stop):
+                    new[np.uint32(cells[entry])] += data[entry] * phase
             # Half of the last step stays, which damps the negative eigenvalues.
-            for share in (0.5, 0.0):
-                length = 1e-30
-                for cell in range(cells):
-                    length += new[cell, at] ** 2
-                for cell in range(cells):
-                    new[cell, at] = new[cell, at] / np.sqrt(length) + share * x[cell, at]
-        x = new
-    return x
+            for kept in (np.float32(0.5), np.float32(0)):
+                length = np.float32(1e-30)
+                for cell in range(len(x)):
+                    length += new[cell] ** 2
+                scale = np.float32(1 / np.sqrt(length))
+                for cell in range(len(x)):
+                    x[cell] = new[cell] = new[cell] * scale + kept * x[cell]

@@ -5,6 +5,7 @@ genome has. A balanced genome is always a rival to the clones' own, which calls 
 reference.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +17,8 @@ from caisc_engine.copy_number.imbalance import CloneAlleles, Imbalance
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.loci import Loci
 from caisc_engine.layers.baf.donors import individuals
-from caisc_engine.layers.baf.reads import Reads, log_likelihoods
+from caisc_engine.layers.baf.genotypes import fit_genotypes
+from caisc_engine.layers.baf.reads import Reads
 from caisc_engine.layers.baf.segments import bounded, find_paths, segment_starts
 from caisc_engine.layers.baf.sites import BALANCED, SHARES, SiteModel, encode
 
@@ -40,7 +42,7 @@ def describe_alleles(reads: Reads, rows: Ints, clone: Ints, k: int, normal: Bool
     # Genotypes are shared only within a person. Cells in no clone go with the largest clone.
     cells = np.append(person, person[0])[group]
     parts = [np.flatnonzero(cells == each) for each in np.unique(cells)]
-    found = [_of_one_person(reads.take(part).fitted(), group[part], k) for part in parts]
+    found = [_of_one_person(reads.take(part), group[part], k) for part in parts]
     return Imbalance(
         reads.sites.windows,
         rows[np.concatenate(parts)],
@@ -61,25 +63,26 @@ def _of_one_person(
 ) -> tuple[list[CloneAlleles | None], Ints, "_Cells"]:
     """The clones that these cells are in, and the cells' calls."""
     membership = _membership(group, k)
-    sites, sums = reads.sites, reads.sums(membership)
+    sites, sums = fit_genotypes(reads.sites, reads.pooled())[0], reads.sums(membership)
     codes, loci = encode(sums), sites.windows.features
     # Bins are not phased to each other, so their reads cannot be added up.
     in_bins = len(sites.windows) == len(loci) and (loci.end > loci.start).all()
     found = find_paths(sites, codes, k)
-    paths = np.vstack([*(_confirmed(sites, codes, found, each) for each in range(k)), found[k]])
+    fits = [sites.emissions(codes, found, each) for each in range(k)]
+    paths = np.vstack([*(_confirmed(sites, codes, found, *x) for x in enumerate(fits)), found[k]])
     mirrored = _mirrored(paths, np.count_nonzero(codes, axis=1))
     clones: list[CloneAlleles | None] = [None] * k
     verdict = np.full(k + 2, calls.UNCERTAIN)
     verdict[k] = calls.DIPLOID
     for each in np.flatnonzero(codes[:k].any(axis=1)).tolist():
-        fit = bounded(sites.emissions(codes, found, each))
+        fit = bounded(fits[each])
         own = CloneAlleles.of(sites.windows, SHARES, paths[each], fit, mirrored[each])
         clones[each], verdict[each] = (
             replace(own, reads=sums[each] if in_bins else None),
             _call(own),
         )
 
-    cells = _Cells(reads, membership, paths, group)
+    cells = _Cells(replace(reads, sites=sites), membership, sums, paths, group)
     tumours = verdict[: k + 1] == calls.ANEUPLOID
     call = verdict[group]
     if tumours.any():
@@ -90,13 +93,14 @@ def _of_one_person(
     return clones, call, cells
 
 
-def _confirmed(sites: SiteModel, codes: Ints, paths: Ints, clone: int) -> Ints:
+def _confirmed(sites: SiteModel, codes: Ints, paths: Ints, clone: int, usual: Floats) -> Ints:
     """(windows,) the clone's path, without the segments that balance could explain."""
     path, loci = paths[clone], sites.windows.loci
     genotypes = sites.genotypes.copy()
     genotypes[:, 2] *= _FEWER_HETEROZYGOUS
     poorer = replace(sites, genotypes=genotypes / genotypes.sum(axis=1, keepdims=True))
-    usual, other = (each.emissions(codes, paths, clone) for each in (sites, poorer))
+    other, changed = usual.copy(), np.flatnonzero(path != BALANCED)
+    other[changed] = poorer.emissions(codes, paths, clone, changed)
     starts, nats = segment_starts(sites, path), []
     for balanced in (usual, other):
         fit = usual.copy()
@@ -131,6 +135,7 @@ def _call(alleles: CloneAlleles) -> int:
 class _Cells:
     reads: Reads
     membership: Floats
+    sums: Floats
     paths: Ints
     """(groups, windows), the last group being balanced."""
     group: Ints
@@ -138,25 +143,29 @@ class _Cells:
     def odds(self) -> Floats:
         """(cells, groups) log likelihood ratios against balance."""
         scores = np.zeros(self.membership.shape)
-        fold = deal_folds(self.group)
-        for rows, alt, ref, p in self.reads.held_out(self.membership, self.paths, self.paths, fold):
-            scores[rows] = log_likelihoods(alt, ref, p)
+        windows = np.flatnonzero((self.paths != BALANCED).any(axis=0))
+        inside = self.reads.sites.inside(windows)
+        for rows, part, p in self._held_out(windows):
+            scores[rows] = part.log_likelihoods(inside, p)
         return scores - scores[:, -1:]
 
     def carries(self, stretches: Loci) -> Floats:
         windows, paths = self.reads.sites.windows, self.paths
         spans = list(zip(*windows.loci.spans(stretches), strict=True))
         carries = np.full((len(self.group), len(spans)), np.nan, np.float32)
-        fold = deal_folds(self.group)
-        for rows, *reads, p in self.reads.held_out(self.membership, paths, paths, fold):
-            (alt, ref), group = (each.tocsc() for each in reads), self.group[rows]
+        for rows, part, p in self._held_out(np.arange(len(windows))):
+            group = self.group[rows]
             for at, (first, stop) in enumerate(spans):
                 if stop <= first:
                     continue
                 covered = (paths[:, first:stop] != BALANCED).mean(axis=1)
-                inside, carried = slice(*windows.edges[[first, stop]]), covered[group] > 0.5
-                scores = log_likelihoods(alt[:, inside], ref[:, inside], p[:, inside])
+                inside, carried = np.arange(*windows.edges[[first, stop]]), covered[group] > 0.5
+                scores = part.log_likelihoods(inside, p[:, inside])
                 own = scores[np.arange(len(rows)), np.where(carried, group, covered.argmax())]
                 prior = np.where(carried, _CARRIED, _NOT_CARRIED)
                 carries[rows, at] = expit(own - scores[:, -1] + logit(prior))
         return carries
+
+    def _held_out(self, windows: Ints) -> Iterator[tuple[Ints, Reads, Floats]]:
+        fold = deal_folds(self.group)
+        return self.reads.held_out(self.membership, self.sums, self.paths, windows, fold)

@@ -10,8 +10,9 @@ from caisc_engine.core.arrays import Ints
 from caisc_engine.core.sample import SnpCounts
 from caisc_engine.errors import InputError
 from caisc_engine.layers.baf.clones import describe_alleles
+from caisc_engine.layers.baf.genotypes import fit_genotypes, site_model, telling_sites, usable_sites
 from caisc_engine.layers.baf.model import BafModel
-from caisc_engine.layers.baf.reads import Reads, usable_sites
+from caisc_engine.layers.baf.reads import Reads, burstiness
 from caisc_engine.layers.base import FEWEST_READS, Findings, Layer, Reasons, far_below
 
 
@@ -19,7 +20,7 @@ class BafLayer(Layer[SnpCounts]):
     measures_copy_number = True
 
     @cached_property
-    def _reads(self) -> Reads:
+    def _kept(self) -> Ints:
         if not len(kept := usable_sites(self.assay, self.job.sample.genome)):
             raise InputError(
                 "too_few_sites",
@@ -27,7 +28,17 @@ class BafLayer(Layer[SnpCounts]):
                 "the whole genome, or leave `snps` out.",
                 input="snps",
             )
-        return Reads.of(self.assay, kept)
+        return kept
+
+    @cached_property
+    def _rho(self) -> float:
+        depth = self.assay.depth
+        counted = np.bincount(self._kept, minlength=depth.shape[1])
+        return burstiness(self.assay.alt, depth.data, depth.indices, counted)
+
+    @cached_property
+    def _reads(self) -> Reads:
+        return Reads.of(self.assay, self._kept, site_model(self.assay, self._kept), self._rho)
 
     def screen(self) -> Reasons | None:
         reads = self.assay.depth.sum(axis=1, dtype=np.float64)
@@ -39,7 +50,8 @@ class BafLayer(Layer[SnpCounts]):
         return far_below(reads, sites, FEWEST_READS, "reads at SNPs")
 
     def model(self, rows: Ints) -> BafModel:
-        return BafModel(self._reads.take(rows))
+        some, sites = telling_sites(*fit_genotypes(self._reads.sites, self._reads.pooled()))
+        return BafModel(Reads.of(self.assay, self._kept[some], sites, self._rho).take(rows))
 
     def distances(self) -> LayerDistances:
         message = "The published method has no use for `snps`. Leave out one or the other."

@@ -19,9 +19,9 @@ from scipy.sparse import csr_array
 from caisc_engine.clustering.mixture.em import deal_folds, one_hot
 from caisc_engine.clustering.mixture.model import NO_EVIDENCE, Joins, SplitTest
 from caisc_engine.core.arrays import Bools, Floats, Ints
-from caisc_engine.core.kernels import kernel
+from caisc_engine.core.kernels import vector_kernel
 from caisc_engine.layers.baf import candidates
-from caisc_engine.layers.baf.reads import Reads, log_likelihoods
+from caisc_engine.layers.baf.reads import Reads
 from caisc_engine.layers.baf.segments import STEP_COST, find_paths, segment_starts
 from caisc_engine.layers.baf.sites import SHARES, encode
 
@@ -40,7 +40,7 @@ class BafModel:
 
     @property
     def present(self) -> Bools:
-        return np.diff(self.reads.alt.indptr) > 0
+        return self.reads.spans[:, 1] > self.reads.spans[:, 0]
 
     def take(self, rows: Ints) -> Self:
         return type(self)(self.reads.take(rows))
@@ -73,39 +73,39 @@ class BafModel:
     def doublet_log_likelihoods(
         self, membership: Floats, joins: Joins, fold: Ints, pairs: Ints
     ) -> Floats:
-        paths = self._paths(membership)
-        scores = np.zeros((len(self.reads), len(pairs)), np.float32)
-        if np.ptp(paths, axis=0).any():
-            for rows, alt, ref, p in self.reads.held_out(membership, paths, paths, fold):
-                scores[rows] = log_likelihoods(alt, ref, p[pairs].mean(axis=1))
+        reads, sums = self.reads, self.reads.sums(membership)
+        paths = find_paths(reads.sites, encode(sums))
+        scores = np.zeros((len(reads), len(pairs)), np.float32)
+        if len(windows := np.flatnonzero(np.ptp(paths, axis=0))):
+            inside = reads.sites.inside(windows)
+            for rows, part, p in reads.held_out(membership, sums, paths, windows, fold):
+                scores[rows] = part.log_likelihoods(inside, (p[pairs[:, 0]] + p[pairs[:, 1]]) / 2)
         return scores
 
     def test_split(self, left: Ints, right: Ints) -> SplitTest:
         left, right = left[:_MOST_TESTED], right[:_MOST_TESTED]
         if not len(left) or not len(right):
             return NO_EVIDENCE
-        both, side = self.take(np.append(left, right)), np.repeat([0, 1], [len(left), len(right)])
-        reads, membership = both.reads, one_hot(side)
-        paths = both._paths(membership)
+        reads, side = self.reads.take(np.append(left, right)), np.repeat([0, 1], [len(left), len(right)])
+        sums = reads.sums(membership := one_hot(side))
+        paths = find_paths(reads.sites, encode(sums))
         differs = np.sign(SHARES[paths[0]] - SHARES[paths[1]])
         if not (segments := np.count_nonzero(differs[segment_starts(reads.sites, differs)])):
             return NO_EVIDENCE
 
-        blocks = np.eye(2, dtype=np.float32)[candidates.block_parity(reads)]
-        gain, (score, information) = 0.0, np.zeros((2, len(side), 2))
-        for rows, alt, ref, p in reads.held_out(membership, paths, paths, deal_folds(side)):
-            pooled = membership.mean(axis=0) @ p
-            scores = log_likelihoods(alt, ref, np.vstack([p, pooled]))
-            gain += np.sum(scores[np.arange(len(rows)), side[rows]] - scores[:, 2])
-            contrast, mean = (p[0] - p[1])[:, None] * blocks, pooled[:, None]
-            score[rows] = alt @ (contrast * (1 - mean)) - ref @ (contrast * mean)
-            information[rows] = (alt + ref) @ contrast**2
-        evidence = max(float(gain) - STEP_COST * segments, 0.0)
+        inside = reads.sites.inside(windows := np.flatnonzero(differs))
+        blocks = np.eye(2, dtype=np.float32)[:, candidates.block_parity(reads)[inside]]
+        scores = np.zeros((len(side), 6))
+        for rows, part, p in reads.held_out(membership, sums, paths, windows, deal_folds(side)):
+            pooled, contrast = membership.mean(axis=0) @ p, (p[0] - p[1]) * blocks
+            # Each side's log likelihood ratio, then the score and the information by block.
+            alt = np.vstack([np.log(p / pooled), contrast * (1 - pooled), contrast**2])
+            ref = np.vstack([np.log((1 - p) / (1 - pooled)), -contrast * pooled, contrast**2])
+            scores[rows] = part.scores(inside, alt, ref)
+        gain, score, information = np.hsplit(scores, 3)
+        evidence = max(float(np.sum(gain * membership)) - STEP_COST * segments, 0.0)
         supported = evidence > _LEAST_EVIDENCE and _agreement(score, information) > _LEAST_AGREEMENT
         return SplitTest(evidence, supported, unmistakable=bool(segments >= _MANY_SEGMENTS))
-
-    def _paths(self, membership: Floats) -> Ints:
-        return find_paths(self.reads.sites, encode(self.reads.sums(membership)))
 
 
 def _agreement(score: Floats, information: Floats) -> float:
@@ -115,20 +115,20 @@ def _agreement(score: Floats, information: Floats) -> float:
     return float(odd @ even * np.sqrt(len(odd) / ((odd @ odd) * (even @ even) + 1e-30)))
 
 
-@kernel
+@vector_kernel
 def _excess_differences(one: Floats, others: Floats, bounds: Ints) -> Floats:
     """(others,) half the chi-square of equal allele shares, less its mean and a standard error,
     summed over the chromosomes where that is positive."""
-    costs = np.zeros(len(others))
+    costs, zero, unit = np.zeros(len(others)), np.float32(0), np.float32(1)
     for other in range(len(others)):
         for chrom in range(len(bounds) - 1):
-            excess, sites = 0.0, 0
-            for site in range(bounds[chrom], bounds[chrom + 1]):
+            excess = sites = zero
+            for site in range(np.uint64(bounds[chrom]), np.uint64(bounds[chrom + 1])):
                 a, b = one[0, site], one[1, site]
                 c, d = others[other, 0, site], others[other, 1, site]
-                margins = (a + b) * (c + d) * (a + c) * (b + d)
-                if margins > 1 and a + b + c + d > 2:
-                    excess += (a + b + c + d - 1) * (a * d - b * c) ** 2 / margins - 1
-                    sites += 1
+                margins, pairs = (a + b) * (c + d) * (a + c) * (b + d), a + b + c + d - unit
+                counted = np.float32((margins > unit) & (pairs > unit))
+                excess += counted * (pairs * (a * d - b * c) ** 2 / max(margins, unit) - unit)
+                sites += counted
             costs[other] += max(excess - np.sqrt(2.0 * sites), 0.0) / 2
     return costs

@@ -1,4 +1,4 @@
-"""The reads that count: which sites are kept, and what each cell's reads are worth.
+"""The reads that count, and their sums over cells and over sites.
 
 A cell transcribes an allele in bursts, so its n reads at a site count as
 
@@ -9,164 +9,160 @@ where rho is 1 minus the discordance of alleles within cells over that between c
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from caisc_engine.core.aggregate import sum_by_group
-from caisc_engine.core.arrays import Bools, Floats, Ints
-from caisc_engine.core.loci import Loci
+from caisc_engine.clustering.mixture.model import FOLDS
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import kernel, vector_kernel
 from caisc_engine.core.sample import SnpCounts
-from caisc_engine.genome import species
-from caisc_engine.genome.windows import Windows
-from caisc_engine.layers.baf.segments import find_paths
-from caisc_engine.layers.baf.sites import SiteModel, encode, genotype_posteriors
-from caisc_engine.model import Genome
+from caisc_engine.layers.baf.sites import SiteModel, encode
 
-# Conventional: the MHC in any assembly. Its reads map badly, and its alleles differ in expression.
-_MHC = {"human": ("chr6", 28_400_000, 33_500_000), "mouse": ("chr17", 33_600_000, 38_600_000)}
-# Conventional: bases in a window, and in a read.
-_WINDOW, _READ = 1_000_000, 150
-# Tuned: given phase errs at once at 2% of sites, and is forgotten at this rate per base.
-_PHASE_KEPT, _PHASE_DECAY = 0.96, 2e-6
-# Conventional: the first guess at the genotypes of a pile-up, and of sites that were given
-# as heterozygous.
-_GENOTYPES = np.array([[0.4, 0.2, 0.4], [0.05, 0.05, 0.9]])
+# Conventional: bases in a read.
+_READ = 150
 # Conventional: rho where no cell has two reads at a site.
 _USUAL_RHO = 0.3
-# Conventional: a cell is scored without this share of the sample.
-_FOLDS = 5
-_ROUNDS, _STEPS = 2, 4
 
 
 @dataclass(frozen=True)
 class Reads:
-    """The matrices are (cells, sites) float32, on one pattern."""
+    """Some cells' entries, in arrays that all subsets of a sample share."""
 
-    alt: csr_array
-    ref: csr_array
+    spans: Ints
+    """(cells, 2) where each cell's entries start and stop."""
+    site: Ints
+    """(entries,)"""
+    counts: Floats
+    """(entries, 2) what the alternative and the reference reads are worth."""
+    share: Floats
+    """(entries,) 1 over the number of the cell's SNPs that one read could span with this one."""
     sites: SiteModel
 
     @classmethod
-    def of(cls, snps: SnpCounts, kept: Ints) -> Self:
-        """At the sites `kept`, with the shares of their genotypes fitted."""
-        depth, loci = snps.depth, snps.loci.take(kept)
-        entry = csr_array((np.arange(depth.nnz), depth.indices, depth.indptr), depth.shape)[:, kept]
-        reads, alt = (x[entry.data].astype(np.float32) for x in (depth.data, snps.alt))
-        worth = 1 / (1 + (reads - 1) * np.float32(burstiness(alt, reads, entry.indices)))
-        bases = np.clip(abs(np.diff(loci.start, prepend=-_WINDOW)), 1, _WINDOW)
-        sites = SiteModel(
-            Windows.of(loci, round(bases.sum() / _WINDOW), bases * 1.0),
-            snps.heterozygous[kept].astype(np.int8),
-            _GENOTYPES,
-            snps.phase[kept].astype(np.int8),
-            _links(loci, snps.phase[kept], snps.block[kept]),
-        )
-        matrices = [
-            csr_array((x * worth, entry.indices, entry.indptr), entry.shape)
-            for x in (alt, reads - alt)
-        ]
-        return cls(matrices[0], matrices[1], sites).fitted()
-
-    def fitted(self) -> Self:
-        """With the shares of genotypes that these cells show."""
-        pooled = encode(self.sums(np.ones((len(self), 1), np.float32)))
-        return replace(
-            self, sites=_fit_genotypes(replace(self.sites, genotypes=_GENOTYPES), pooled)
-        )
+    def of(cls, snps: SnpCounts, kept: Ints, sites: SiteModel, rho: float) -> Self:
+        """At the columns `kept`, which `sites` describes."""
+        depth, position = snps.depth, sites.windows.features.start.astype(np.int64)
+        entries = depth.indptr, depth.indices, snps.alt, depth.data
+        ends, *found = _weighed(*entries, _places(kept, depth.shape[1]), position, rho)
+        return cls(np.column_stack([ends[:-1], ends[1:]]), found[0], found[1], found[2], sites)
 
     def __len__(self) -> int:
-        return int(self.alt.shape[0])
+        return len(self.spans)
 
     def take(self, rows: Ints) -> Self:
         """-1 is a cell with no reads."""
-        sizes = np.append(np.diff(self.alt.indptr), 0)[rows]
-        indptr = np.append(0, np.cumsum(sizes)).astype(self.alt.indptr.dtype)
-        entry = np.arange(indptr[-1]) + np.repeat(self.alt.indptr[rows] - indptr[:-1], sizes)
-        indices, shape = self.alt.indices[entry], (len(rows), self.alt.shape[1])
-        alt, ref = (
-            csr_array((x.data[entry], indices, indptr), shape) for x in (self.alt, self.ref)
-        )
-        return replace(self, alt=alt, ref=ref)
-
-    @cached_property
-    def cell(self) -> Ints:
-        """(entries,)"""
-        return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.alt.indptr))
-
-    @cached_property
-    def independent(self) -> tuple[csr_array, csr_array]:
-        """`alt` and `ref`, with a cell's SNPs that one read could span counted as one."""
-        loci, site = self.sites.windows.features, self.alt.indices
-        apart = (abs(np.diff(loci.start[site], prepend=0)) > _READ) | (
-            np.diff(self.cell, prepend=-1) != 0
-        )
-        run = np.cumsum(apart)
-        share = (1 / np.bincount(run)[run]).astype(np.float32)
-        return self.like(self.alt.data * share), self.like(self.ref.data * share)
-
-    def like(self, values: Floats) -> csr_array:
-        return csr_array((values, self.alt.indices, self.alt.indptr), self.alt.shape)
+        return replace(self, spans=self.spans[rows] * (rows >= 0)[:, None])
 
     def sums(self, membership: Floats) -> Floats:
         """(clusters, 2, sites) from (cells, clusters) weights."""
-        return np.stack([(x.T @ membership).T for x in (self.alt, self.ref)], axis=1)
+        weights = np.ascontiguousarray(membership.T, np.float32)
+        return np.asarray(_sums(self.spans, self.site, self.counts, weights, len(self.sites.kind)))
+
+    def pooled(self) -> Floats:
+        """(1, 2, sites)"""
+        return self.sums(np.ones((len(self), 1)))
+
+    def scores(self, sites: Ints, alt: Floats, ref: Floats) -> Floats:
+        """(cells, m) the sum over independent reads at `sites` of their allele's (m, sites) values."""
+        values = np.ascontiguousarray(np.stack([alt.T, ref.T], axis=1), np.float32)
+        place = _places(sites, len(self.sites.kind))
+        return np.asarray(_scores(self.spans, self.site, self.counts, self.share, place, values))
+
+    def log_likelihoods(self, sites: Ints, expected: Floats) -> Floats:
+        """(cells, profiles) from (profiles, sites) p."""
+        return self.scores(sites, np.log(expected), np.log(1 - expected))
 
     def held_out(
-        self, membership: Floats, paths: Ints, asked: Ints, fold: Ints
-    ) -> Iterator[tuple[Ints, csr_array, csr_array, Floats]]:
-        """For each fold: its cells, their `independent` reads, and (asked, sites) p along the
-        `asked` paths, with genotypes and phase from the other folds."""
-        total = self.sums(membership)
-        for number in np.unique(fold % _FOLDS):
-            part = self.take(rows := np.flatnonzero(fold % _FOLDS == number))
-            others = encode(np.maximum(total - part.sums(membership[rows]), 0))
-            yield rows, *part.independent, self.sites.expected(others, paths, asked)
+        self, membership: Floats, sums: Floats, paths: Ints, windows: Ints, fold: Ints
+    ) -> Iterator[tuple[Ints, Self, Floats]]:
+        """For each fold: its rows, their reads, and (clusters, sites) p inside these `windows`,
+        with genotypes and phase from the other folds.
+
+        The mixture's folds are joined in pairs, since each costs a pass over the sites.
+        """
+        for number in np.unique(pair := fold % (FOLDS // 2)):
+            part = self.take(rows := np.flatnonzero(pair == number))
+            others = encode(sums - part.sums(membership[rows]))
+            yield rows, part, self.sites.expected(others, paths, windows)
 
 
-def log_likelihoods(alt: csr_array, ref: csr_array, expected: Floats) -> Floats:
-    """(cells, profiles) from (profiles, sites) p."""
-    return np.asarray(alt @ np.log(expected).T + ref @ np.log(1 - expected).T)
+def _places(chosen: Ints, count: int) -> Ints:
+    """(count,) each one's index in `chosen`, or -1."""
+    place = np.full(count, -1, np.int32)
+    place[chosen] = np.arange(len(chosen))
+    return place
 
 
-def usable_sites(snps: SnpCounts, genome: Genome | None) -> Ints:
-    """Off X, Y and the MHC. One cell's reads say nothing unless the site's phase is given."""
-    loci, (chrom, start, end) = snps.loci, _MHC[species(genome or "hg38")]
-    on_it: Bools = np.array([name == chrom for name in loci.chromosomes])[loci.chrom]
-    cells = np.bincount(snps.depth.indices, minlength=len(loci))
-    mhc = on_it & (start <= loci.start) & (loci.start <= end)
-    return np.flatnonzero(loci.autosomal() & ~mhc & (cells + (snps.phase != 0) >= 2))
-
-
-def burstiness(alt: Floats, reads: Floats, site: Ints) -> float:
-    """Rho, from each entry's reads and site."""
-    share, cells = alt / reads, np.bincount(site)[site]
-    others = (np.bincount(site, share)[site] - share) / np.maximum(cells - 1, 1)
-    pairs = (reads > 1) & (cells > 1)
-    within = (2 * alt * (reads - alt))[pairs] / (reads * (reads - 1))[pairs]
-    between = (share * (1 - others) + others * (1 - share))[pairs]
+@kernel
+def burstiness(alt: Ints, reads: Ints, site: Ints, counted: Ints) -> float:
+    """Rho, from each entry's reads and site. `counted` is (sites,), and 0 for those left out."""
+    cells, shares = np.zeros(len(counted)), np.zeros(len(counted))
+    for entry in range(len(site)):
+        cells[site[entry]] += counted[site[entry]]
+        shares[site[entry]] += alt[entry] / reads[entry]
     # One pair of the usual kind keeps a sample with few of them defined.
-    return float(np.clip(1 - (within.sum() + 1 - _USUAL_RHO) / (between.sum() + 1), 0, 1))
+    within, between = 1 - _USUAL_RHO, 1.0
+    for entry in range(len(site)):
+        if reads[entry] > 1 and cells[site[entry]] > 1:
+            share = alt[entry] / reads[entry]
+            others = (shares[site[entry]] - share) / (cells[site[entry]] - 1)
+            within += 2 * share * (reads[entry] - alt[entry]) / (reads[entry] - 1)
+            between += share * (1 - others) + others * (1 - share)
+    return max(1 - within / between, 0.0)
 
 
-def _links(loci: Loci, phase: Ints, block: Ints) -> Floats:
-    link, phased = np.zeros(len(loci)), np.flatnonzero(phase)
-    decay = np.exp(-_PHASE_DECAY * abs(np.diff(loci.start[phased])))
-    link[phased[1:]] = _PHASE_KEPT * decay * (np.diff(block[phased]) == 0)
-    return link
+@kernel
+def _weighed(
+    indptr: Ints, indices: Ints, alt: Ints, reads: Ints, place: Ints, position: Ints, rho: float
+) -> tuple[Ints, Ints, Floats, Floats]:
+    count = 0
+    for column in indices:
+        count += place[column] >= 0
+    ends, site = np.zeros(len(indptr), np.int64), np.empty(count, np.int32)
+    counts, share = np.empty((count, 2), np.float32), np.empty(count, np.float32)
+    at = 0
+    for cell in range(len(indptr) - 1):
+        for entry in range(indptr[cell], indptr[cell + 1]):
+            if place[indices[entry]] >= 0:
+                site[at], worth = place[indices[entry]], 1 / (1 + (reads[entry] - 1) * rho)
+                counts[at, 0] = alt[entry] * worth
+                counts[at, 1] = (reads[entry] - alt[entry]) * worth
+                at += 1
+        ends[cell + 1], first = at, ends[cell]
+        for stop in range(first + 1, at + 1):
+            if stop == at or abs(position[site[stop]] - position[site[stop - 1]]) > _READ:
+                for each in range(first, stop):
+                    share[each] = 1 / (stop - first)
+                first = stop
+    return ends, site, counts, share
 
 
-def _fit_genotypes(sites: SiteModel, pooled: Ints) -> SiteModel:
-    """EM, in turn with the path of all cells together.
+@vector_kernel
+def _sums(spans: Ints, site: Ints, counts: Floats, weights: Floats, sites: int) -> Floats:
+    sums = np.zeros((len(weights), 2, sites), np.float32)
+    for cluster in range(len(weights)):
+        alt, ref = sums[cluster, 0], sums[cluster, 1]
+        for cell in range(len(spans)):
+            weight = weights[cluster, cell]
+            if weight > 0:
+                for entry in range(np.uint64(spans[cell, 0]), np.uint64(spans[cell, 1])):
+                    at = np.uint32(site[entry])
+                    alt[at] += weight * counts[entry, 0]
+                    ref[at] += weight * counts[entry, 1]
+    return sums
 
-    Given genotypes are doubted too, since they may be those of another person.
-    """
-    for _ in range(_ROUNDS):
-        path = find_paths(sites, pooled)
-        for _ in range(_STEPS):
-            found = genotype_posteriors(sites.posteriors(pooled, path))
-            counts = sum_by_group(found, sites.kind, len(_GENOTYPES)) + _GENOTYPES
-            sites = replace(sites, genotypes=counts / counts.sum(axis=1, keepdims=True))
-    return sites
+
+@vector_kernel
+def _scores(
+    spans: Ints, site: Ints, counts: Floats, share: Floats, place: Ints, values: Floats
+) -> Floats:
+    out = np.zeros((len(spans), values.shape[2]), np.float32)
+    for cell in range(len(spans)):
+        for entry in range(np.uint64(spans[cell, 0]), np.uint64(spans[cell, 1])):
+            if place[np.uint32(site[entry])] >= 0:
+                at = np.uint32(place[np.uint32(site[entry])])
+                alt, ref = counts[entry, 0] * share[entry], counts[entry, 1] * share[entry]
+                for each in range(np.uint64(values.shape[2])):
+                    out[cell, each] += alt * values[at, 0, each] + ref * values[at, 1, each]
+    return out

@@ -8,7 +8,7 @@ import numpy as np
 
 from caisc_engine.copy_number.hmm import segment_clones, viterbi
 from caisc_engine.core.arrays import Floats, Ints
-from caisc_engine.layers.baf.sites import ABSENT, BALANCED, SiteModel
+from caisc_engine.layers.baf.sites import ABSENT, BALANCED, SHARES, SiteModel
 
 # Tuned: nats for a step, and for imbalance at a chromosome's end.
 STEP_COST, _END_COST = 8.0, 3.0
@@ -17,9 +17,11 @@ _ODD_WINDOWS = 0.02
 
 
 def bounded(emissions: Floats) -> Floats:
-    likelihoods = np.exp(emissions - emissions.max(axis=1, keepdims=True))
-    mean = likelihoods.mean(axis=1, keepdims=True)
-    return np.asarray(np.log((1 - _ODD_WINDOWS) * likelihoods + _ODD_WINDOWS * mean))
+    # NumPy reduces short rows slowly.
+    by_state = np.ascontiguousarray(emissions.T)
+    likelihoods = np.exp(np.maximum(by_state - by_state.max(axis=0), -50), dtype=np.float32)
+    fit = np.log((1 - _ODD_WINDOWS) * likelihoods + _ODD_WINDOWS * likelihoods.mean(axis=0))
+    return np.ascontiguousarray(fit.T, np.float64)
 
 
 def find_paths(sites: SiteModel, codes: Ints, free: int | None = None) -> Ints:
@@ -29,8 +31,16 @@ def find_paths(sites: SiteModel, codes: Ints, free: int | None = None) -> Ints:
     paths = np.full((len(codes), count), BALANCED)
     neutral, end = paths[:free].copy(), np.full(count, _END_COST)
 
+    fits, given = np.empty((free, count, len(SHARES))), dict[int, Ints]()
+
     def emissions(clone: int, current: Ints) -> Floats:
-        return bounded(sites.emissions(codes, np.vstack([current, paths[free:]]), clone))
+        """Only the windows in which another clone has moved are computed again."""
+        states = np.vstack([current, paths[free:]])
+        states[clone] = ABSENT
+        moved = np.flatnonzero((states != given.get(clone, len(SHARES))).any(axis=0))
+        fits[clone, moved] = bounded(sites.emissions(codes, states, clone, moved))
+        given[clone] = states
+        return np.asarray(fits[clone])
 
     # Clones enter one by one. One that was taken as balanced would make a shared LOH homozygous.
     first = np.full_like(neutral, ABSENT)

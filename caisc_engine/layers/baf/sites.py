@@ -45,6 +45,7 @@ _PLUS, _MINUS, _CLASSES = 2, 2 + len(_CIS), 2 + 2 * len(_CIS)
 _STATES = len(SHARES)
 
 
+@cache
 def alt_shares() -> Floats:
     """(states, classes) p."""
     first = np.hstack([np.outer(x, np.exp(_CIS)) for x in (SHARES, 1 - SHARES)])
@@ -59,11 +60,17 @@ def class_prior(genotypes: Floats) -> Floats:
     return np.concatenate([genotypes[..., :2], phases], axis=-1)
 
 
+@vector_kernel
 def encode(sums: Floats) -> Ints:
     """(clones, sites) rows of the table, from (clones, 2, sites) alt and ref reads."""
-    scale = _PARTS * _DEEPEST / np.maximum(sums[:, 0] + sums[:, 1], _DEEPEST)
-    alt, ref = ((sums[:, allele] * scale + 0.5).astype(np.int32) for allele in (0, 1))
-    return np.ascontiguousarray(alt * _SIDE + ref)
+    codes = np.empty((len(sums), sums.shape[2]), np.int32)
+    zero, half, deepest = np.float32(0), np.float32(0.5), np.float32(_DEEPEST)
+    for clone in range(len(sums)):
+        for site in range(sums.shape[2]):
+            alt, ref = max(sums[clone, 0, site], zero), max(sums[clone, 1, site], zero)
+            scale = np.float32(_PARTS * _DEEPEST) / max(alt + ref, deepest)
+            codes[clone, site] = np.int32(alt * scale + half) * _SIDE + np.int32(ref * scale + half)
+    return codes
 
 
 @cache
@@ -88,27 +95,33 @@ class SiteModel:
     link: Floats
     """The correlation of the given phase's error with that at the last phased site."""
 
-    def emissions(self, codes: Ints, paths: Ints, clone: int) -> Floats:
+    def inside(self, windows: Ints) -> Ints:
+        """The sites of these windows, which are in order."""
+        chosen = np.bincount(windows, minlength=len(self.windows)) > 0
+        return np.flatnonzero(self.windows.expand(chosen))
+
+    def emissions(self, codes: Ints, paths: Ints, clone: int, windows: Ints | None = None) -> Floats:
         """(windows, states) log likelihoods of all reads, as one clone's state varies."""
-        return np.asarray(_emissions(codes, paths, clone, *self._arguments()))
+        return np.asarray(_emissions(codes, paths, clone, *self._arguments(windows)))
 
-    def posteriors(self, codes: Ints, paths: Ints) -> Floats:
+    def posteriors(self, codes: Ints, paths: Ints, windows: Ints | None = None) -> Floats:
         """(sites, classes)"""
-        return np.asarray(_posteriors(codes, paths, *self._arguments()))
+        return np.asarray(_posteriors(codes, paths, *self._arguments(windows)))
 
-    def expected(self, codes: Ints, paths: Ints, asked: Ints) -> Floats:
-        """(asked, sites) the posterior mean of p along other (asked, windows) paths."""
-        posteriors = self.posteriors(codes, paths)
-        return np.asarray(_means(posteriors, asked, self.windows.edges, alt_shares()))
+    def expected(self, codes: Ints, paths: Ints, windows: Ints) -> Floats:
+        """(clones, sites) the posterior mean of p, `inside` these windows."""
+        posteriors = self.posteriors(codes, paths, windows)
+        return np.asarray(_means(posteriors, paths, windows, self.windows.edges, alt_shares()))
 
-    def _arguments(self) -> tuple[Ints, Ints, Floats, Ints, Floats, Floats]:
+    def _arguments(self, windows: Ints | None) -> tuple[np.ndarray, ...]:
+        windows = np.arange(len(self.windows)) if windows is None else windows
         prior = class_prior(self.genotypes)
-        return self.windows.edges, self.kind, prior, self.phase, self.link, _table()
+        return windows, self.windows.edges, self.kind, prior, self.phase, self.link, _table()
 
 
 def genotype_posteriors(posteriors: Floats) -> Floats:
     """(sites, 3) from (sites, classes)."""
-    return np.column_stack([posteriors[:, :_PLUS], posteriors[:, _PLUS:].sum(axis=1)])
+    return np.asarray(posteriors @ np.eye(3)[np.minimum(np.arange(_CLASSES), _PLUS)])
 
 
 def phase_posteriors(posteriors: Floats) -> Floats:
@@ -121,6 +134,7 @@ def _emissions(
     codes: Ints,
     paths: Ints,
     clone: int,
+    windows: Ints,
     edges: Ints,
     kind: Ints,
     prior: Floats,
@@ -128,49 +142,55 @@ def _emissions(
     link: Floats,
     table: Floats,
 ) -> Floats:
-    out, weight = np.zeros((len(edges) - 1, _STATES)), np.empty(_CLASSES)
+    out, weight = np.zeros((len(windows), _STATES)), np.empty(_CLASSES)
     product, lean = np.empty(_STATES), np.empty(_STATES)
-    for window in range(len(edges) - 1):
+    for row, window in enumerate(windows):
         product[:], lean[:] = 1.0, 0.0
-        for site in range(edges[window], edges[window + 1]):
-            if not codes[clone, site] and not phase[site]:
+        for site in range(np.uint64(edges[window]), np.uint64(edges[window + 1])):
+            code, given = np.uint32(codes[clone, site]), phase[site]
+            if not code and not given:
                 continue
             for z in range(_CLASSES):
-                weight[z] = prior[kind[site], z]
+                weight[z] = prior[np.uint8(kind[site]), z]
             for other in range(len(codes)):
-                if other != clone and codes[other, site] and paths[other, window] != ABSENT:
+                if other != clone and paths[other, window] != ABSENT:
+                    at = np.uint32(codes[other, site]), np.uint8(paths[other, window])
                     for z in range(_CLASSES):
-                        weight[z] *= table[codes[other, site], paths[other, window], z]
+                        weight[z] *= table[at[0], at[1], z]
             total = 1e-300
             for z in range(_CLASSES):
                 total += weight[z]
-            code = codes[clone, site]
+            # Homozygous sites look the same in every state.
+            either = weight[0] * table[code, 0, 0] + weight[1] * table[code, 0, 1] + 1e-300
+            scale, least = 1 / total, 1.0
             for state in range(_STATES):
-                either = weight[0] * table[code, state, 0] + weight[1] * table[code, state, 1]
                 plus = minus = 0.0
                 for z in range(_PLUS, _MINUS):
                     plus += weight[z] * table[code, state, z]
                 for z in range(_MINUS, _CLASSES):
                     minus += weight[z] * table[code, state, z]
-                likelihood = either + plus + minus + 1e-300
-                if phase[site]:
+                likelihood = either + plus + minus
+                if given:
                     # `lean` is the mean of h times the given phase, from the sites so far.
-                    before, tilt = lean[state] * link[site], (plus - minus) * phase[site]
+                    before, tilt = lean[state] * link[site], (plus - minus) * given
                     lean[state] = (before * likelihood + tilt) / (likelihood + before * tilt)
                     likelihood += before * tilt
-                product[state] *= likelihood / total
-                if product[state] < 1e-200:
-                    out[window, state] += np.log(product[state])
+                product[state] *= likelihood * scale
+                least = min(least, product[state])
+            if least < 1e-200:
+                for state in range(_STATES):
+                    out[row, state] += np.log(product[state])
                     product[state] = 1.0
         for state in range(_STATES):
-            out[window, state] += np.log(product[state])
+            out[row, state] += np.log(product[state])
     return out
 
 
-@kernel
+@vector_kernel
 def _posteriors(
     codes: Ints,
     paths: Ints,
+    windows: Ints,
     edges: Ints,
     kind: Ints,
     prior: Floats,
@@ -178,46 +198,56 @@ def _posteriors(
     link: Floats,
     table: Floats,
 ) -> Floats:
-    out = np.empty((len(kind), _CLASSES))
-    tilt, forward = np.zeros(len(kind)), np.zeros(len(kind))
-    for window in range(len(edges) - 1):
+    count = 0
+    for window in windows:
+        count += edges[window + 1] - edges[window]
+    out, weight = np.empty((count, _CLASSES), np.float32), np.empty(_CLASSES)
+    tilt, forward, row = np.empty(count), np.empty(count), 0
+    for window in windows:
         lean = 0.0
-        for site in range(edges[window], edges[window + 1]):
+        for site in range(np.uint64(edges[window]), np.uint64(edges[window + 1])):
             for z in range(_CLASSES):
-                out[site, z] = prior[kind[site], z]
+                weight[z] = prior[np.uint8(kind[site]), z]
             for clone in range(len(codes)):
-                if codes[clone, site] and paths[clone, window] != ABSENT:
+                if paths[clone, window] != ABSENT:
+                    at = np.uint32(codes[clone, site]), np.uint8(paths[clone, window])
                     for z in range(_CLASSES):
-                        out[site, z] *= table[codes[clone, site], paths[clone, window], z]
+                        weight[z] *= table[at[0], at[1], z]
             total = 0.0
             for z in range(_CLASSES):
-                total += out[site, z] + 1e-300
+                total += weight[z] + 1e-300
             for z in range(_CLASSES):
-                out[site, z] = (out[site, z] + 1e-300) / total
+                out[np.uint64(row), z] = (weight[z] + 1e-300) / total + _FLOOR
             if phase[site]:
+                own = 0.0
                 for z in range(_PLUS, _CLASSES):
-                    tilt[site] += out[site, z] * (phase[site] if z < _MINUS else -phase[site])
-                forward[site] = lean * link[site]
-                lean = (forward[site] + tilt[site]) / (1 + forward[site] * tilt[site])
-        lean = 0.0
-        for site in range(edges[window + 1] - 1, edges[window] - 1, -1):
-            if phase[site]:
-                both = (forward[site] + lean) / (1 + forward[site] * lean)
+                    own += weight[z] * (phase[site] if z < _MINUS else -phase[site])
+                tilt[row], forward[row] = own / total, lean * link[site]
+                lean = (forward[row] + tilt[row]) / (1 + forward[row] * tilt[row])
+            row += 1
+        lean, shift = 0.0, row - edges[window + 1]
+        for back in range(edges[window + 1] - 1, edges[window] - 1, -1):
+            if phase[back]:
+                own, before = tilt[back + shift], forward[back + shift]
+                both = (before + lean) / (1 + before * lean)
                 for z in range(_CLASSES):
                     h = 0 if z < _PLUS else 1 if z < _MINUS else -1
-                    out[site, z] *= (1 + both * h * phase[site]) / (1 + both * tilt[site])
-                lean = link[site] * (lean + tilt[site]) / (1 + lean * tilt[site])
+                    out[back + shift, z] *= (1 + both * h * phase[back]) / (1 + both * own)
+                lean = link[back] * (lean + own) / (1 + lean * own)
     return out
 
 
 @vector_kernel
-def _means(posteriors: Floats, paths: Ints, edges: Ints, shares: Floats) -> Floats:
-    out = np.empty((len(paths), len(posteriors)), np.float32)
-    for row in range(len(paths)):
-        for window in range(len(edges) - 1):
-            for site in range(edges[window], edges[window + 1]):
+def _means(posteriors: Floats, paths: Ints, windows: Ints, edges: Ints, shares: Floats) -> Floats:
+    out, first = np.empty((len(paths), len(posteriors)), np.float32), 0
+    for window in windows:
+        stop = first + edges[window + 1] - edges[window]
+        for clone in range(len(paths)):
+            own = shares[paths[clone, window]]
+            for site in range(np.uint64(first), np.uint64(stop)):
                 mean = 0.0
                 for z in range(_CLASSES):
-                    mean += posteriors[site, z] * shares[paths[row, window], z]
-                out[row, site] = mean
+                    mean += posteriors[site, z] * own[z]
+                out[clone, site] = mean
+        first = stop
     return out
