@@ -24,7 +24,7 @@ _PHASE_KEPT, _PHASE_DECAY = 0.96, 2e-6
 # as heterozygous.
 _GENOTYPES = np.array([[0.4, 0.2, 0.4], [0.05, 0.05, 0.9]])
 # Conventional: the doubt that leaves a genotype settled.
-_SETTLED = 0.002
+_SETTLED = 0.01
 _ROUNDS, _STEPS = 2, 4
 
 

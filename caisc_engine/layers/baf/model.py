@@ -19,8 +19,8 @@ from scipy.sparse import csr_array
 from caisc_engine.clustering.mixture.em import deal_folds, one_hot
 from caisc_engine.clustering.mixture.model import NO_EVIDENCE, Joins, SplitTest
 from caisc_engine.core.arrays import Bools, Floats, Ints
-from caisc_engine.core.kernels import vector_kernel
 from caisc_engine.layers.baf import candidates
+from caisc_engine.layers.baf.differences import differing_windows, excess_nats
 from caisc_engine.layers.baf.reads import Reads
 from caisc_engine.layers.baf.segments import STEP_COST, find_paths, segment_starts
 from caisc_engine.layers.baf.sites import SHARES, encode
@@ -62,9 +62,7 @@ class BafModel:
         return self.reads.sums(membership)
 
     def merge_costs(self, one: Floats, others: Floats) -> Floats:
-        bounds = self.reads.sites.windows.features.boundaries()
-        one, others = (np.ascontiguousarray(x, np.float32) for x in (one, others))
-        return np.asarray(_excess_differences(one, others, bounds))
+        return np.array([excess_nats(one, other, self.reads.sites) for other in others])
 
     def log_likelihoods(self, membership: Floats, joins: Joins, fold: Ints) -> Floats:
         alone = np.column_stack(np.diag_indices(membership.shape[1]))
@@ -74,7 +72,7 @@ class BafModel:
         self, membership: Floats, joins: Joins, fold: Ints, pairs: Ints
     ) -> Floats:
         reads, sums = self.reads, self.reads.sums(membership)
-        paths = find_paths(reads.sites, encode(sums))
+        paths = self._paths(sums)
         scores = np.zeros((len(reads), len(pairs)), np.float32)
         if len(windows := np.flatnonzero(np.ptp(paths, axis=0))):
             inside = reads.sites.inside(windows)
@@ -88,7 +86,7 @@ class BafModel:
             return NO_EVIDENCE
         reads, side = self.reads.take(np.append(left, right)), np.repeat([0, 1], [len(left), len(right)])
         sums = reads.sums(membership := one_hot(side))
-        paths = find_paths(reads.sites, encode(sums))
+        paths = self._paths(sums)
         differs = np.sign(SHARES[paths[0]] - SHARES[paths[1]])
         if not (segments := np.count_nonzero(differs[segment_starts(reads.sites, differs)])):
             return NO_EVIDENCE
@@ -107,28 +105,14 @@ class BafModel:
         supported = evidence > _LEAST_EVIDENCE and _agreement(score, information) > _LEAST_AGREEMENT
         return SplitTest(evidence, supported, unmistakable=bool(segments >= _MANY_SEGMENTS))
 
+    def _paths(self, sums: Floats) -> Ints:
+        """A chromosome on which clusters are alike moves no cell, and is not segmented."""
+        sites = self.reads.sites
+        return find_paths(sites, encode(sums), windows=differing_windows(sums, sites))
+
 
 def _agreement(score: Floats, information: Floats) -> float:
     """The z of the correlation between (cells, 2) scores, once depth is taken out of both."""
     centred = score - information * score.sum(axis=0) / (information.sum(axis=0) + 1e-9)
     odd, even = (centred / np.sqrt(information + 0.1 * information.mean() + 1e-9)).T
     return float(odd @ even * np.sqrt(len(odd) / ((odd @ odd) * (even @ even) + 1e-30)))
-
-
-@vector_kernel
-def _excess_differences(one: Floats, others: Floats, bounds: Ints) -> Floats:
-    """(others,) half the chi-square of equal allele shares, less its mean and a standard error,
-    summed over the chromosomes where that is positive."""
-    costs, zero, unit = np.zeros(len(others)), np.float32(0), np.float32(1)
-    for other in range(len(others)):
-        for chrom in range(len(bounds) - 1):
-            excess = sites = zero
-            for site in range(np.uint64(bounds[chrom]), np.uint64(bounds[chrom + 1])):
-                a, b = one[0, site], one[1, site]
-                c, d = others[other, 0, site], others[other, 1, site]
-                margins, pairs = (a + b) * (c + d) * (a + c) * (b + d), a + b + c + d - unit
-                counted = np.float32((margins > unit) & (pairs > unit))
-                excess += counted * (pairs * (a * d - b * c) ** 2 / max(margins, unit) - unit)
-                sites += counted
-            costs[other] += max(excess - np.sqrt(2.0 * sites), 0.0) / 2
-    return costs

@@ -24,34 +24,42 @@ def bounded(emissions: Floats) -> Floats:
     return np.ascontiguousarray(fit.T, np.float64)
 
 
-def find_paths(sites: SiteModel, codes: Ints, free: int | None = None) -> Ints:
-    """(clones, windows) states. Clones after the first `free` are known to be balanced."""
-    free, count = len(codes) if free is None else free, len(sites.windows)
-    boundaries, step = sites.windows.loci.boundaries(), np.full(count, STEP_COST)
-    paths = np.full((len(codes), count), BALANCED)
-    neutral, end = paths[:free].copy(), np.full(count, _END_COST)
+def find_paths(
+    sites: SiteModel, codes: Ints, free: int | None = None, windows: Ints | None = None
+) -> Ints:
+    """(clones, windows) states.
 
+    Clones after the first `free` are known to be balanced. Given the `windows` of some whole
+    chromosomes, the others are left so too.
+    """
+    free = len(codes) if free is None else free
+    windows = np.arange(len(sites.windows)) if windows is None else windows
+    paths, count = np.full((len(codes), len(sites.windows)), BALANCED), len(windows)
+    if not count:
+        return paths
+    boundaries = np.unique(np.searchsorted(windows, sites.boundaries))
+    neutral, step = np.full((free, count), BALANCED), np.full(count, STEP_COST)
     fits, given = np.empty((free, count, len(SHARES))), dict[int, Ints]()
 
     def emissions(clone: int, current: Ints) -> Floats:
         """Only the windows in which another clone has moved are computed again."""
-        states = np.vstack([current, paths[free:]])
-        states[clone] = ABSENT
-        moved = np.flatnonzero((states != given.get(clone, len(SHARES))).any(axis=0))
-        fits[clone, moved] = bounded(sites.emissions(codes, states, clone, moved))
-        given[clone] = states
+        others = np.delete(current, clone, axis=0)
+        moved = (others != given[clone]).any(axis=0) if clone in given else np.ones(count, bool)
+        paths[:free, windows], given[clone] = current, others
+        if moved.any():
+            fits[clone, moved] = bounded(sites.emissions(codes, paths, clone, windows[moved]))
         return np.asarray(fits[clone])
 
     # Clones enter one by one. One that was taken as balanced would make a shared LOH homozygous.
-    first = np.full_like(neutral, ABSENT)
+    first, end = np.full_like(neutral, ABSENT), np.full(count, _END_COST)
     for clone in np.argsort(-np.count_nonzero(codes[:free], axis=1), kind="stable").tolist():
         first[clone] = viterbi(emissions(clone, first), neutral[clone], boundaries, step, end)
     if free > 1:
         first = segment_clones(emissions, neutral, boundaries, step, _END_COST, first)
-    paths[:free] = first
+    paths[:free, windows] = first
     return paths
 
 
 def segment_starts(sites: SiteModel, path: Ints) -> Ints:
     """The first window of each run of one value on one chromosome."""
-    return np.union1d(sites.windows.loci.boundaries()[:-1], np.flatnonzero(np.diff(path)) + 1)
+    return np.union1d(sites.boundaries[:-1], np.flatnonzero(np.diff(path)) + 1)

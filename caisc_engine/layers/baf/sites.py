@@ -14,7 +14,7 @@ Markov chain along the sites of a window.
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -94,6 +94,11 @@ class SiteModel:
     """As given; 0 where unknown."""
     link: Floats
     """The correlation of the given phase's error with that at the last phased site."""
+
+    @cached_property
+    def boundaries(self) -> Ints:
+        """Each chromosome's first window, then the number of windows."""
+        return self.windows.loci.boundaries()
 
     def inside(self, windows: Ints) -> Ints:
         """The sites of these windows, which are in order."""
