@@ -20,7 +20,8 @@ def test_the_kernels_match_a_sum_over_all_haplotypes(phase):
     slow = [snp_model.window(reads, [x, 1, 0.5], genotypes, phase, link) for x in SHARES]
     fast, logs = model.emissions(encode(reads), paths, 0)[0], np.array([x for x, _ in slow])
     np.testing.assert_allclose(fast - fast[3], logs - logs[3], atol=1e-6)
-    np.testing.assert_allclose(model.expected(encode(reads), paths, paths)[0], slow[1][1], 1e-5)
+    mean = model.expected(encode(reads), paths, np.arange(1))[0]
+    np.testing.assert_allclose(mean, slow[1][1], 1e-5)
 
 
 @pytest.mark.parametrize("rho", [0.1, 0.7])
@@ -28,4 +29,5 @@ def test_burstiness_is_recovered_among_homozygous_sites(rho):
     rng = np.random.default_rng(1)
     site, reads = np.repeat(np.arange(600), 40), rng.integers(1, 6, 24_000)
     share = rng.beta((1 / rho - 1) / 2, (1 / rho - 1) / 2, len(site)) * (site % 2)
-    assert burstiness(rng.binomial(reads, share), reads, site) == pytest.approx(rho, abs=0.03)
+    found = burstiness(rng.binomial(reads, share), reads, site, np.ones(600, int))
+    assert found == pytest.approx(rho, abs=0.03)

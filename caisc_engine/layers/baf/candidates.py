@@ -12,7 +12,7 @@ of windows, and the stretches in which both agree propose splits.
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.components import components, leading_eigenvectors, lloyd, random_signs
@@ -34,42 +34,41 @@ def block_parity(reads: Reads) -> Ints:
     return windows.expand(np.arange(len(windows)) // 2 % 2)
 
 
-def residuals(reads: Reads) -> csr_array:
+def residuals(reads: Reads) -> csc_array:
     """(cells, sites) r, without the sites at which all reads agree."""
     alt, ref = reads.pooled()[0]
     mean = alt / np.maximum(alt + ref, 1e-9)
     scale = np.sqrt(_DEEP / (_DEEP + alt + ref) / (mean * (1 - mean) + 0.05)) * (alt * ref > 0)
     entries = _residuals(reads.spans, reads.site, reads.counts, reads.share, mean, scale)
-    return csr_array(entries, (len(reads), len(mean)))
+    return csr_array(entries, (len(reads), len(mean))).tocsc()
 
 
-def embed(matrix: csr_array, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def embed(matrix: csc_array, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """As `Model.embed`, from `residuals`."""
-    pattern = matrix.indices, matrix.indptr
-    own = csr_array((matrix.data**2, *pattern), matrix.shape).sum(axis=1)
+    own = np.bincount(matrix.indices, matrix.data**2, matrix.shape[0]).astype(np.float32)[:, None]
     # Deep cells would otherwise make components of their own.
-    scale = (1 / np.sqrt(own + own.mean() + 1e-9)).astype(np.float32)[:, None]
+    scale = 1 / np.sqrt(own + own.mean() + np.float32(1e-9))
 
     def leading(values: Floats, count: int) -> tuple[Floats, Floats]:
-        rows = csr_array((values, *pattern), matrix.shape)
-        return leading_eigenvectors(
-            lambda x: scale * (rows @ (rows.T @ (scale * x)) - own[:, None] * scale * x),
-            len(own),
-            count,
-            rng,
-        )
+        def product(x: Floats) -> Floats:
+            width = x.shape[1]
+            x = np.pad(scale * x, ((0, 0), (0, -width % 4)))
+            parts = np.hsplit(x, x.shape[1] // 4)
+            found = [_gram(matrix.indptr, matrix.indices, values, each.copy()) for each in parts]
+            return np.asarray(scale * (np.hstack(found) - own * x))[:, :width]
+
+        return leading_eigenvectors(product, len(own), count, rng)
 
     sizes, scores = leading(matrix.data, _COMPONENTS)
     return components(scores, sizes, leading(matrix.data * random_signs(matrix.nnz, rng), 4)[0])
 
 
-def local_splits(reads: Reads, matrix: csr_array) -> Iterator[Ints]:
+def local_splits(reads: Reads, matrix: csc_array) -> Iterator[Ints]:
     """Rough halvings, the most promising first."""
     windows, found = reads.sites.windows, []
     bounds, parity = windows.loci.boundaries(), block_parity(reads)
     rank = np.arange(len(windows)) - np.repeat(bounds[:-1], np.diff(bounds))
-    by_site = matrix.tocsc()
-    entries = by_site.indptr, by_site.indices, by_site.data
+    entries = matrix.indptr, matrix.indices, matrix.data
     for size in _STRETCHES:
         for shift in (0, size // 2):
             stretch = np.cumsum((rank == 0) | ((rank + shift) % size == 0)) - 1
@@ -108,6 +107,22 @@ def _residuals(
             end += np.uint64(abs(data[end]) > 1e-5)
         indptr[cell + 1] = end
     return data[:end], indices[:end], indptr
+
+
+@vector_kernel
+def _gram(indptr: Ints, cells: Ints, data: Floats, x: Floats) -> Floats:
+    """r r' x for (cells, 4) x, in one pass. Four sums stay in registers."""
+    x, out = x.reshape(-1), np.zeros(x.size, np.float32)
+    for site in range(len(indptr) - 1):
+        a = b = c = d = np.float32(0)
+        for entry in range(np.uint64(indptr[site]), np.uint64(indptr[site + 1])):
+            at, r = 4 * np.int64(np.uint32(cells[entry])), data[entry]
+            a, b, c, d = a + r * x[at], b + r * x[at + 1], c + r * x[at + 2], d + r * x[at + 3]
+        for entry in range(np.uint64(indptr[site]), np.uint64(indptr[site + 1])):
+            at, r = 4 * np.int64(np.uint32(cells[entry])), data[entry]
+            for column, phase in enumerate((a, b, c, d)):
+                out[at + column] += r * phase
+    return out.reshape(-1, 4)
 
 
 @vector_kernel

@@ -5,7 +5,6 @@ genome has. A balanced genome is always a rival to the clones' own, which calls 
 reference.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,7 +17,7 @@ from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.loci import Loci
 from caisc_engine.layers.baf.donors import individuals
 from caisc_engine.layers.baf.genotypes import fit_genotypes
-from caisc_engine.layers.baf.reads import Reads
+from caisc_engine.layers.baf.reads import Folds, Reads
 from caisc_engine.layers.baf.segments import bounded, find_paths, segment_starts
 from caisc_engine.layers.baf.sites import BALANCED, SHARES, SiteModel, encode
 
@@ -62,8 +61,9 @@ def _of_one_person(
     reads: Reads, group: Ints, k: int
 ) -> tuple[list[CloneAlleles | None], Ints, "_Cells"]:
     """The clones that these cells are in, and the cells' calls."""
-    membership = _membership(group, k)
-    sites, sums = fit_genotypes(reads.sites, reads.pooled())[0], reads.sums(membership)
+    sites = fit_genotypes(reads.sites, reads.pooled())[0]
+    folds = Folds(replace(reads, sites=sites), _membership(group, k), deal_folds(group))
+    sums = folds.sums
     codes, loci = encode(sums), sites.windows.features
     # Bins are not phased to each other, so their reads cannot be added up.
     in_bins = len(sites.windows) == len(loci) and (loci.end > loci.start).all()
@@ -82,7 +82,7 @@ def _of_one_person(
             _call(own),
         )
 
-    cells = _Cells(replace(reads, sites=sites), membership, sums, paths, group)
+    cells = _Cells(folds, paths, group)
     tumours = verdict[: k + 1] == calls.ANEUPLOID
     call = verdict[group]
     if tumours.any():
@@ -133,27 +133,25 @@ def _call(alleles: CloneAlleles) -> int:
 
 @dataclass(frozen=True)
 class _Cells:
-    reads: Reads
-    membership: Floats
-    sums: Floats
+    folds: Folds
     paths: Ints
     """(groups, windows), the last group being balanced."""
     group: Ints
 
     def odds(self) -> Floats:
         """(cells, groups) log likelihood ratios against balance."""
-        scores = np.zeros(self.membership.shape)
+        scores = np.zeros((len(self.group), len(self.paths)))
         windows = np.flatnonzero((self.paths != BALANCED).any(axis=0))
-        inside = self.reads.sites.inside(windows)
-        for rows, part, p in self._held_out(windows):
+        inside = self.folds.reads.sites.inside(windows)
+        for rows, part, p in self.folds.held_out(self.paths, windows):
             scores[rows] = part.log_likelihoods(inside, p)
         return scores - scores[:, -1:]
 
     def carries(self, stretches: Loci) -> Floats:
-        windows, paths = self.reads.sites.windows, self.paths
+        windows, paths = self.folds.reads.sites.windows, self.paths
         spans = list(zip(*windows.loci.spans(stretches), strict=True))
         carries = np.full((len(self.group), len(spans)), np.nan, np.float32)
-        for rows, part, p in self._held_out(np.arange(len(windows))):
+        for rows, part, p in self.folds.held_out(paths, np.arange(len(windows))):
             group = self.group[rows]
             for at, (first, stop) in enumerate(spans):
                 if stop <= first:
@@ -165,7 +163,3 @@ class _Cells:
                 prior = np.where(carried, _CARRIED, _NOT_CARRIED)
                 carries[rows, at] = expit(own - scores[:, -1] + logit(prior))
         return carries
-
-    def _held_out(self, windows: Ints) -> Iterator[tuple[Ints, Reads, Floats]]:
-        fold = deal_folds(self.group)
-        return self.reads.held_out(self.membership, self.sums, self.paths, windows, fold)

@@ -76,7 +76,7 @@ class BafLayer(Layer[SnpCounts]):
         return Findings(imbalance=imbalance)
 
     def memory(self) -> int:
-        return 64 * self.assay.depth.nnz + 1_000 * len(self.assay.variants)
+        return 48 * self.assay.depth.nnz + 1_000 * len(self.assay.variants)
 
     def input_phrase(self) -> str:
         return f"allele counts at {len(self.assay.variants):,} germline SNPs"

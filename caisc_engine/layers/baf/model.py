@@ -9,19 +9,19 @@ have the same p, so only the segments that differ move a cell.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 
 from caisc_engine.clustering.mixture.em import deal_folds, one_hot
 from caisc_engine.clustering.mixture.model import NO_EVIDENCE, Joins, SplitTest
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.layers.baf import candidates
 from caisc_engine.layers.baf.differences import differing_windows, excess_nats
-from caisc_engine.layers.baf.reads import Reads
+from caisc_engine.layers.baf.reads import Folds, Reads
 from caisc_engine.layers.baf.segments import STEP_COST, find_paths, segment_starts
 from caisc_engine.layers.baf.sites import SHARES, encode
 
@@ -32,11 +32,15 @@ _LEAST_EVIDENCE, _LEAST_AGREEMENT = 5.0, 4.0
 _MANY_SEGMENTS = 5
 # Conventional: the cells of each side that a test looks at.
 _MOST_TESTED = 1000
+# Conventional: a step of EM that moves under this share of each cluster leaves states and phase.
+_SAME_CLUSTER = 0.05
 
 
 @dataclass(frozen=True)
 class BafModel:
     reads: Reads
+    _last: list[Floats] = field(default_factory=list)
+    """The folds, the membership and the scores of the last step of EM."""
 
     @property
     def present(self) -> Bools:
@@ -49,7 +53,7 @@ class BafModel:
         return [self]
 
     @cached_property
-    def _residuals(self) -> csr_array:
+    def _residuals(self) -> csc_array:
         return candidates.residuals(self.reads)
 
     def embed(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -65,18 +69,24 @@ class BafModel:
         return np.array([excess_nats(one, other, self.reads.sites) for other in others])
 
     def log_likelihoods(self, membership: Floats, joins: Joins, fold: Ints) -> Floats:
+        if self._last and self._last[0] is fold:
+            moved = abs(membership - self._last[1]).sum(axis=0)
+            if (moved < _SAME_CLUSTER * membership.sum(axis=0)).all():
+                return self._last[2]
         alone = np.column_stack(np.diag_indices(membership.shape[1]))
-        return self.doublet_log_likelihoods(membership, joins, fold, alone)
+        scores = self.doublet_log_likelihoods(membership, joins, fold, alone)
+        self._last[:] = fold, membership, scores
+        return scores
 
     def doublet_log_likelihoods(
         self, membership: Floats, joins: Joins, fold: Ints, pairs: Ints
     ) -> Floats:
-        reads, sums = self.reads, self.reads.sums(membership)
-        paths = self._paths(sums)
+        reads, folds = self.reads, Folds(self.reads, membership, fold)
+        paths = self._paths(folds.sums)
         scores = np.zeros((len(reads), len(pairs)), np.float32)
         if len(windows := np.flatnonzero(np.ptp(paths, axis=0))):
             inside = reads.sites.inside(windows)
-            for rows, part, p in reads.held_out(membership, sums, paths, windows, fold):
+            for rows, part, p in folds.held_out(paths, windows):
                 scores[rows] = part.log_likelihoods(inside, (p[pairs[:, 0]] + p[pairs[:, 1]]) / 2)
         return scores
 
@@ -84,9 +94,12 @@ class BafModel:
         left, right = left[:_MOST_TESTED], right[:_MOST_TESTED]
         if not len(left) or not len(right):
             return NO_EVIDENCE
-        reads, side = self.reads.take(np.append(left, right)), np.repeat([0, 1], [len(left), len(right)])
-        sums = reads.sums(membership := one_hot(side))
-        paths = self._paths(sums)
+        reads, side = (
+            self.reads.take(np.append(left, right)),
+            np.repeat([0, 1], [len(left), len(right)]),
+        )
+        folds = Folds(reads, membership := one_hot(side), deal_folds(side))
+        paths = self._paths(folds.sums)
         differs = np.sign(SHARES[paths[0]] - SHARES[paths[1]])
         if not (segments := np.count_nonzero(differs[segment_starts(reads.sites, differs)])):
             return NO_EVIDENCE
@@ -94,7 +107,7 @@ class BafModel:
         inside = reads.sites.inside(windows := np.flatnonzero(differs))
         blocks = np.eye(2, dtype=np.float32)[:, candidates.block_parity(reads)[inside]]
         scores = np.zeros((len(side), 6))
-        for rows, part, p in reads.held_out(membership, sums, paths, windows, deal_folds(side)):
+        for rows, part, p in folds.held_out(paths, windows):
             pooled, contrast = membership.mean(axis=0) @ p, (p[0] - p[1]) * blocks
             # Each side's log likelihood ratio, then the score and the information by block.
             alt = np.vstack([np.log(p / pooled), contrast * (1 - pooled), contrast**2])

@@ -43,9 +43,18 @@ class Reads:
     def of(cls, snps: SnpCounts, kept: Ints, sites: SiteModel, rho: float) -> Self:
         """At the columns `kept`, which `sites` describes."""
         depth, position = snps.depth, sites.windows.features.start.astype(np.int64)
-        entries = depth.indptr, depth.indices, snps.alt, depth.data
-        ends, *found = _weighed(*entries, _places(kept, depth.shape[1]), position, rho)
-        return cls(np.column_stack([ends[:-1], ends[1:]]), found[0], found[1], found[2], sites)
+        place, most = _places(kept, depth.shape[1]), depth.nnz
+        # Pages that are never written take no memory.
+        found = (
+            np.empty(most, np.int32),
+            np.empty((most, 2), np.float32),
+            np.empty(most, np.float32),
+        )
+        ends = _weigh(
+            depth.indptr, depth.indices, snps.alt, depth.data, place, position, rho, *found
+        )
+        site, counts, share = (each[: ends[-1]] for each in found)
+        return cls(np.column_stack([ends[:-1], ends[1:]]), site, counts, share, sites)
 
     def __len__(self) -> int:
         return len(self.spans)
@@ -57,15 +66,17 @@ class Reads:
     def sums(self, membership: Floats) -> Floats:
         """(clusters, 2, sites) from (cells, clusters) weights."""
         weights = np.ascontiguousarray(membership.T, np.float32)
-        return np.asarray(_sums(self.spans, self.site, self.counts, weights, len(self.sites.kind)))
+        sums = np.zeros((len(weights), len(self.sites.kind), 2), np.float32)
+        _add(self.spans, self.site, self.counts, weights, sums)
+        return np.stack([sums[..., 0], sums[..., 1]], axis=1)
 
     def pooled(self) -> Floats:
         """(1, 2, sites)"""
         return self.sums(np.ones((len(self), 1)))
 
     def scores(self, sites: Ints, alt: Floats, ref: Floats) -> Floats:
-        """(cells, m) the sum over independent reads at `sites` of their allele's (m, sites) values."""
-        values = np.ascontiguousarray(np.stack([alt.T, ref.T], axis=1), np.float32)
+        """(cells, m) over the independent reads at `sites`, sums of (m, sites) values."""
+        values = np.stack([alt, ref], axis=2, dtype=np.float32)
         place = _places(sites, len(self.sites.kind))
         return np.asarray(_scores(self.spans, self.site, self.counts, self.share, place, values))
 
@@ -73,18 +84,24 @@ class Reads:
         """(cells, profiles) from (profiles, sites) p."""
         return self.scores(sites, np.log(expected), np.log(1 - expected))
 
-    def held_out(
-        self, membership: Floats, sums: Floats, paths: Ints, windows: Ints, fold: Ints
-    ) -> Iterator[tuple[Ints, Self, Floats]]:
-        """For each fold: its rows, their reads, and (clusters, sites) p inside these `windows`,
-        with genotypes and phase from the other folds.
 
-        The mixture's folds are joined in pairs, since each costs a pass over the sites.
-        """
-        for number in np.unique(pair := fold % (FOLDS // 2)):
-            part = self.take(rows := np.flatnonzero(pair == number))
-            others = encode(sums - part.sums(membership[rows]))
-            yield rows, part, self.sites.expected(others, paths, windows)
+class Folds:
+    """Clusters' reads fold by fold, so that a cell is scored by the phase that others give.
+
+    The mixture's folds are joined in pairs, since each costs a pass over the sites.
+    """
+
+    def __init__(self, reads: Reads, membership: Floats, fold: Ints) -> None:
+        self.reads, pair = reads, fold % (FOLDS // 2)
+        self._rows = [np.flatnonzero(pair == number) for number in np.unique(pair)]
+        self._sums = [reads.take(rows).sums(membership[rows]) for rows in self._rows]
+        self.sums: Floats = sum(self._sums[1:], self._sums[0])
+
+    def held_out(self, paths: Ints, windows: Ints) -> Iterator[tuple[Ints, Reads, Floats]]:
+        """Each fold's rows, their reads, and (clusters, sites) p inside these `windows`."""
+        for rows, own in zip(self._rows, self._sums, strict=True):
+            p = self.reads.sites.expected(encode(self.sums - own), paths, windows)
+            yield rows, self.reads.take(rows), p
 
 
 def _places(chosen: Ints, count: int) -> Ints:
@@ -113,56 +130,68 @@ def burstiness(alt: Ints, reads: Ints, site: Ints, counted: Ints) -> float:
 
 
 @kernel
-def _weighed(
-    indptr: Ints, indices: Ints, alt: Ints, reads: Ints, place: Ints, position: Ints, rho: float
-) -> tuple[Ints, Ints, Floats, Floats]:
-    count = 0
-    for column in indices:
-        count += place[column] >= 0
-    ends, site = np.zeros(len(indptr), np.int64), np.empty(count, np.int32)
-    counts, share = np.empty((count, 2), np.float32), np.empty(count, np.float32)
-    at = 0
+def _weigh(
+    indptr: Ints,
+    indices: Ints,
+    alt: Ints,
+    reads: Ints,
+    place: Ints,
+    position: Ints,
+    rho: float,
+    site: Ints,
+    counts: Floats,
+    share: Floats,
+) -> Ints:
+    """Fill the last three arrays, and return where each cell's entries end."""
+    ends, at, one = np.zeros(len(indptr), np.int64), np.uint64(0), np.uint64(1)
     for cell in range(len(indptr) - 1):
-        for entry in range(indptr[cell], indptr[cell + 1]):
-            if place[indices[entry]] >= 0:
-                site[at], worth = place[indices[entry]], 1 / (1 + (reads[entry] - 1) * rho)
-                counts[at, 0] = alt[entry] * worth
-                counts[at, 1] = (reads[entry] - alt[entry]) * worth
-                at += 1
-        ends[cell + 1], first = at, ends[cell]
-        for stop in range(first + 1, at + 1):
-            if stop == at or abs(position[site[stop]] - position[site[stop - 1]]) > _READ:
-                for each in range(first, stop):
-                    share[each] = 1 / (stop - first)
-                first = stop
-    return ends, site, counts, share
+        first = at
+        for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
+            site[at], worth = place[np.uint32(indices[entry])], 1 / (1 + (reads[entry] - 1) * rho)
+            counts[at, 0], counts[at, 1] = alt[entry] * worth, (reads[entry] - alt[entry]) * worth
+            at += np.uint64(site[at] >= 0)
+        ends[cell + 1], last = at, -_READ - 1
+        for entry in range(first, at):
+            here = position[np.uint32(site[entry])]
+            first = entry if abs(here - last) > _READ else first
+            for each in range(first, entry + one):
+                share[each] = 1 / (entry + one - first)
+            last = here
+    return ends
 
 
 @vector_kernel
-def _sums(spans: Ints, site: Ints, counts: Floats, weights: Floats, sites: int) -> Floats:
-    sums = np.zeros((len(weights), 2, sites), np.float32)
+def _add(spans: Ints, site: Ints, counts: Floats, weights: Floats, sums: Floats) -> None:
+    pairs = counts.reshape(-1)
     for cluster in range(len(weights)):
-        alt, ref = sums[cluster, 0], sums[cluster, 1]
+        own = sums[cluster].reshape(-1)
         for cell in range(len(spans)):
             weight = weights[cluster, cell]
             if weight > 0:
                 for entry in range(np.uint64(spans[cell, 0]), np.uint64(spans[cell, 1])):
-                    at = np.uint32(site[entry])
-                    alt[at] += weight * counts[entry, 0]
-                    ref[at] += weight * counts[entry, 1]
-    return sums
+                    at, source = np.uint32(2 * site[entry]), entry + entry
+                    alt, ref = pairs[source], pairs[source + np.uint64(1)]
+                    own[at] += weight * alt
+                    own[at + np.uint32(1)] += weight * ref
 
 
 @vector_kernel
 def _scores(
     spans: Ints, site: Ints, counts: Floats, share: Floats, place: Ints, values: Floats
 ) -> Floats:
-    out = np.zeros((len(spans), values.shape[2]), np.float32)
+    out = np.empty((len(spans), len(values)), np.float32)
+    at, worth = np.empty(len(place) + 1, np.uint32), np.empty((2, len(place) + 1), np.float32)
     for cell in range(len(spans)):
+        count = np.uint64(0)
         for entry in range(np.uint64(spans[cell, 0]), np.uint64(spans[cell, 1])):
-            if place[np.uint32(site[entry])] >= 0:
-                at = np.uint32(place[np.uint32(site[entry])])
-                alt, ref = counts[entry, 0] * share[entry], counts[entry, 1] * share[entry]
-                for each in range(np.uint64(values.shape[2])):
-                    out[cell, each] += alt * values[at, 0, each] + ref * values[at, 1, each]
+            own = place[np.uint32(site[entry])]
+            at[count] = own
+            worth[0, count] = counts[entry, 0] * share[entry]
+            worth[1, count] = counts[entry, 1] * share[entry]
+            count += np.uint64(own >= 0)
+        for row in range(len(values)):
+            total, table = np.float32(0), values[row]
+            for each in range(count):
+                total += worth[0, each] * table[at[each], 0] + worth[1, each] * table[at[each], 1]
+            out[cell, row] = total
     return out

@@ -19,7 +19,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from caisc_engine.core.arrays import Floats, Ints
-from caisc_engine.core.kernels import kernel, vector_kernel
+from caisc_engine.core.kernels import vector_kernel
 from caisc_engine.genome.windows import Windows
 
 # Derived: theta for 0+n, 1+3, 1+2 and n+n copies, and their mirror images.
@@ -105,7 +105,9 @@ class SiteModel:
         chosen = np.bincount(windows, minlength=len(self.windows)) > 0
         return np.flatnonzero(self.windows.expand(chosen))
 
-    def emissions(self, codes: Ints, paths: Ints, clone: int, windows: Ints | None = None) -> Floats:
+    def emissions(
+        self, codes: Ints, paths: Ints, clone: int, windows: Ints | None = None
+    ) -> Floats:
         """(windows, states) log likelihoods of all reads, as one clone's state varies."""
         return np.asarray(_emissions(codes, paths, clone, *self._arguments(windows)))
 
