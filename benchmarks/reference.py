@@ -92,9 +92,7 @@ def only(sample: Sample, cells: Collection[str]) -> Sample:
     rows = np.flatnonzero([cell in cells for cell in sample.cells.names])
     kept = [sample.cells.names[row] for row in rows]
     if bins := sample.bins:
-        return Sample.of(
-            kept, bins=replace(bins, cells=kept, counts=bins.counts.take(np.asarray(rows)))
-        )
+        return Sample.of(kept, bins=replace(bins, cells=kept, counts=bins.counts[rows]))
     if genes := sample.expression:
         return Sample.of(
             kept, expression=replace(genes, cells=kept, counts=genes.counts.take(np.asarray(rows)))

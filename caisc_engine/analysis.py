@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from caisc_engine.cell_rows import CellRows
 from caisc_engine.clones.describe import Description
 from caisc_engine.clustering.assignment import Assignment, Diagnostics
-from caisc_engine.core.cells import CellTable
+from caisc_engine.core.cells import Barcodes, CellTable
 from caisc_engine.core.sample import Sample
 from caisc_engine.results import Result
 
@@ -12,7 +13,10 @@ from caisc_engine.results import Result
 @dataclass(frozen=True)
 class Analysis:
     sample: Sample
+    """Without the empty droplets of an unfiltered matrix, as is all but `barcodes` and `rows`."""
     cells: CellTable
+    barcodes: Barcodes
+    rows: CellRows
     assignment: Assignment
     diagnostics: Diagnostics
     description: Description

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from caisc_engine.analysis import Analysis
 from caisc_engine.artifacts import RESULT_FILE
+from caisc_engine.cell_rows import CellRows
 from caisc_engine.clones.describe import describe_clones
 from caisc_engine.clustering.assignment import Assignment, Diagnostics
 from caisc_engine.clustering.mixture.given import Given
@@ -20,10 +21,17 @@ from caisc_engine.core.kernels import single_threaded_blas
 from caisc_engine.core.pairwise import check_job_size
 from caisc_engine.core.sample import Sample
 from caisc_engine.export import write_artifacts
+from caisc_engine.export.result_json import write_result
 from caisc_engine.inputs import Inputs, check_input_set, is_anndata
 from caisc_engine.io import read_inputs
 from caisc_engine.layers.base import Job, Layer
-from caisc_engine.layers.registry import estimate_mib, layers_of, models_of, set_aside_empty_cells
+from caisc_engine.layers.registry import (
+    cells_to_analyse,
+    estimate_mib,
+    layers_of,
+    models_of,
+    set_aside_empty_cells,
+)
 from caisc_engine.notebook.kept import keep_with_result
 from caisc_engine.params import Params
 from caisc_engine.results import Result
@@ -77,7 +85,7 @@ def run(
             result.artifacts = write_artifacts(analysis, params.wanted_artifacts(), out, journal)
     result.warnings, result.timings = journal.warnings, journal.timings
     if out is not None:
-        (out / RESULT_FILE).write_text(result.model_dump_json(), encoding="utf-8")
+        write_result(result, analysis.rows if analysis else None, out / RESULT_FILE)
     return result
 
 
@@ -92,17 +100,23 @@ def analyse(
     params, journal = params or Params(), journal or Journal()
     check_job_size(len(sample.cells), params)
 
+    sample, barcodes = cells_to_analyse(sample, params, journal)
     job = Job(sample, sample.cells.copy(), params, journal)
     layers = layers_of(job)
     assign = _assign_as_published if params.method == "published" else _assign_by_mixture
     assignment, diagnostics = assign(layers, job)
     with journal.stage("describe"):
         description = describe_clones(layers, assignment, job)
+    if params.method == "adaptive":  # Describing sets aside the cells that contradict their clone.
+        for own in diagnostics.layer_clones.values():
+            own[assignment.clone == 0] = 0
     with journal.stage("score"):
         warn_of_cells_set_aside(job.cells, journal)
-        result = summarise(job, layers, assignment, diagnostics, description, labels)
+        rows = CellRows.of(job.cells, barcodes, assignment, diagnostics, description)
+        result = summarise(job, layers, rows, assignment, diagnostics, description, labels)
     words = [layer.input_phrase() for layer in layers], [x.method_sentence() for x in layers]
-    return Analysis(sample, job.cells, assignment, diagnostics, description, labels, result, *words)
+    found = assignment, diagnostics, description
+    return Analysis(sample, job.cells, barcodes, rows, *found, labels, result, *words)
 
 
 def _assign_by_mixture(layers: list[Layer], job: Job) -> tuple[Assignment, Diagnostics]:

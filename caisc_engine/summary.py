@@ -1,14 +1,13 @@
 """From the stages' arrays to the result that users read."""
 
-import gc
 import platform
 from collections import Counter
 from functools import cache
 from importlib.metadata import version
 
 import numpy as np
-from pydantic import TypeAdapter
 
+from caisc_engine.cell_rows import CellRows, LazyCells
 from caisc_engine.clones.describe import Description
 from caisc_engine.clones.samples import add_samples
 from caisc_engine.clustering.assignment import Assignment, Diagnostics
@@ -18,25 +17,23 @@ from caisc_engine.core.journal import Journal
 from caisc_engine.errors import InputError
 from caisc_engine.layers.base import Job, Layer
 from caisc_engine.params import Params
-from caisc_engine.results import Cell, Provenance, Result
+from caisc_engine.results import Provenance, Result
 from caisc_engine.results.clones import FAIR, FIRM, Certainty, Clone, CloneTree
 from caisc_engine.results.clustering import AriReport, Split, nearest_split
 from caisc_engine.results.dna import DnaReport
 from caisc_engine.scoring import score
 
-_CELLS = TypeAdapter(list[Cell])
-
 
 def summarise(
     job: Job,
     layers: list[Layer],
+    rows: CellRows,
     assignment: Assignment,
     diagnostics: Diagnostics,
     description: Description,
     labels: dict[str, str] | None,
 ) -> Result:
     params, journal, copies = job.params, job.journal, description.findings.cell_copies
-    cells = _cells(job.cells, assignment, diagnostics, description)
     resolved = {name: value for layer in layers for name, value in layer.resolved.items()}
     resolved["genome"] = job.sample.genome
     if diagnostics.stability is not None:
@@ -45,10 +42,9 @@ def summarise(
             clone.certainty = _certainty(clone, diagnostics.splits, description.tree)
     if job.cells.samples:
         add_samples(description.clones, diagnostics.splits, job.cells, assignment.clone, journal)
-    return Result(
+    result = Result(
         method=params.method,
         k=assignment.k,
-        cells=cells,
         clones=description.clones,
         weights=diagnostics.weights,
         entropies=diagnostics.entropies,
@@ -56,7 +52,7 @@ def summarise(
         k_selection=diagnostics.k_selection,
         splits=diagnostics.splits,
         near_splits=diagnostics.near_splits,
-        ari=_score(cells, labels, journal) if labels else None,
+        ari=_score(rows, labels, journal) if labels else None,
         sex=description.findings.sex,
         tree=description.tree,
         differential_expression=description.differential_expression,
@@ -65,6 +61,8 @@ def summarise(
         timings=journal.timings,
         provenance=provenance(params.model_copy(update=resolved)),
     )
+    result.cells = LazyCells(rows)
+    return result
 
 
 def provenance(params: Params) -> Provenance:
@@ -87,35 +85,6 @@ def warn_of_cells_set_aside(cells: CellTable, journal: Journal) -> None:
             )
 
 
-def _cells(
-    cells: CellTable, assignment: Assignment, diagnostics: Diagnostics, description: Description
-) -> list[Cell]:
-    clones, status = assignment.clone.tolist(), cells.status.tolist()
-    confidence = None if assignment.confidence is None else assignment.confidence.round(4).tolist()
-    by_layer = [(layer, own.tolist()) for layer, own in diagnostics.layer_clones.items()]
-    fields = (
-        {
-            "id": name,
-            "clone": clones[cell] or None,
-            "confidence": confidence[cell] if confidence and clones[cell] else None,
-            "status": status[cell],
-            "reason": cells.reasons.get(cell),
-            "call": description.calls[cell],
-            "layer_clones": {layer: own[cell] for layer, own in by_layer if own[cell]},
-            "sample": cells.samples.get(name),
-        }
-        for cell, name in enumerate(cells.names)
-    )
-    # None of this is garbage, and the collector's passes over it would double the time.
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        return _CELLS.validate_python(fields)
-    finally:
-        if collecting:
-            gc.enable()
-
-
 def _certainty(clone: Clone, splits: list[Split], tree: CloneTree | None) -> Certainty | None:
     """A clone is only as sure as the split that parts it from its nearest neighbour."""
     if not (nearest := nearest_split(clone.id, splits)) or clone.stability is None:
@@ -134,10 +103,11 @@ def _dna_report(copies: CellCopies, labels: dict[str, str] | None) -> DnaReport:
     return copies.report
 
 
-def _score(cells: list[Cell], labels: dict[str, str], journal: Journal) -> AriReport | None:
+def _score(rows: CellRows, labels: dict[str, str], journal: Journal) -> AriReport | None:
     """Labels that cover only reference or set-aside cells must not cost the job its clones."""
+    labelled = np.fromiter(map(labels.__contains__, rows.names), bool, len(rows.names))
     try:
-        return score(cells, labels)
+        return score(rows.cells(np.flatnonzero(labelled | (rows.clone > 0))), labels)
     except InputError as error:
         journal.warn("labels_not_scored", error.message)
         return None

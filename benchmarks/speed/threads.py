@@ -57,7 +57,7 @@ def _kernels() -> Iterator[tuple[str, int, Callable[[], object]]]:
     yield (
         "expression windows",
         RNA_CELLS,
-        lambda: measure(Molecules.of(genes, cells, totals, 0.02), 0 * cells, None),
+        lambda: measure(Molecules.of(genes, cells, totals, 0.02), [cells], None),
     )
     yield "rank sums", RNA_CELLS, lambda: rank_sums(genes.counts, cells % 5, 5)
 

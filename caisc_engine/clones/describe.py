@@ -60,6 +60,9 @@ def describe_clones(layers: Sequence[Layer], assignment: Assignment, job: Job) -
     verdict = calls.majority(codes[measured], assignment.clone[measured], assignment.k)
     if job.params.k == "auto" and job.params.method == "adaptive":
         _set_aside_strays(codes, verdict, assignment, job)
+        if findings.expression:
+            expression, compared = findings.expression
+            compared[assignment.clone[expression.rows] == 0] = 0
     sizes = np.bincount(assignment.clone)[1:].tolist()
     clones = [
         Clone(id=number, size=size, name=assignment.names.get(number))

@@ -74,7 +74,7 @@ def compare_clones(
             f"Differential expression needs {FEWEST_CELLS} cells on each side, so it was skipped "
             f"for clone {', '.join(map(str, skipped))}.",
         )
-    tables = []
+    tables, host = [], expression.host
     # Comparisons among the same cells share one ranking.
     rankings: dict[tuple[int, ...], RankSums] = {}
     for one, others in testable.items():
@@ -84,7 +84,7 @@ def compare_clones(
             group[list(among)] = np.arange(len(among))
             rankings[among] = rank_sums(expression.counts, group[clone], len(among))
         in_event = _inside_events(expression, clones[one - 1])
-        tables.append(_table(rankings[among], among.index(one), one, others, in_event))
+        tables.append(_table(rankings[among], among.index(one), one, others, in_event, host))
     if gene_sets and tables:
         tables = _with_gene_sets(tables, enrichment.match_gene_sets(gene_sets, expression), journal)
     comparisons = [_summarise(table, expression) for table in tables]
@@ -124,7 +124,9 @@ def _inside_events(expression: Expression, clone: Clone) -> Bools:
     return inside
 
 
-def _table(ranks: RankSums, row: int, clone: int, against: list[int], in_event: Bools) -> GeneTests:
+def _table(
+    ranks: RankSums, row: int, clone: int, against: list[int], in_event: Bools, host: Bools | None
+) -> GeneTests:
     cells = np.array([ranks.sizes[row], ranks.sizes.sum() - ranks.sizes[row]])[:, None]
     detected, total = (
         np.stack([sums[row], sums.sum(axis=0) - sums[row]])
@@ -133,6 +135,7 @@ def _table(ranks: RankSums, row: int, clone: int, against: list[int], in_event: 
     share = detected / cells
     z, p = ranks.test(row)
     genes = np.flatnonzero((share.max(axis=0) >= _LEAST_DETECTED) & (detected.sum(axis=0) >= 3))
+    genes = genes if host is None else genes[~host[genes]]  # those are ambient RNA
     genes = genes[np.argsort(-z[genes], kind="stable")]
     # The same small amount is added to both means, so that it never turns a difference around.
     means = total[:, genes] / cells + 1 / cells.min()
@@ -181,7 +184,7 @@ def _summarise(table: GeneTests, expression: Expression) -> Comparison:
     def gene_test(row: int) -> GeneTest:
         return GeneTest(
             gene=expression.genes[table.genes[row]],
-            symbol=(expression.symbols or expression.genes)[table.genes[row]],
+            symbol=expression.names[table.genes[row]],
             log2_fold_change=round(table.log2_fold_change[row], 3),
             z=round(table.z[row], 3),
             p_adjusted=table.p_adjusted[row],

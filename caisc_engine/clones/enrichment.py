@@ -23,11 +23,12 @@ class GeneSets:
 
 def match_gene_sets(sets: dict[str, list[str]], expression: Expression) -> GeneSets:
     """Match by id or symbol. Case is ignored, so that human sets serve for mouse genes too."""
-    symbols = expression.symbols or expression.genes
+    symbols = expression.names
     column = {
         name.upper(): gene
         for names in (symbols, expression.genes)
         for gene, name in enumerate(names)
+        if expression.host is None or not expression.host[gene]
     }
     found = [{column.get(name.upper(), -1) for name in genes} - {-1} for genes in sets.values()]
     indptr = np.cumsum([0, *map(len, found)])

@@ -34,7 +34,7 @@ def is_wavy(counts: WindowCounts, cells: Ints) -> Bools:
 
     def test(start: int, stop: int) -> Bools:
         some = counts.take(cells[start:stop])
-        shared = shared_squares(some.residuals(1).clip(-4, 4))
+        shared = shared_squares(some.residuals(1, 4))
         return np.asarray(
             shared > np.maximum(_WAVY_Z * np.sqrt(len(counts.windows) / 3), _WAVY * some.depth)
         )

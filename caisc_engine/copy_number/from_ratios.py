@@ -1,6 +1,7 @@
 """Profiles of clones, and calls of cells, from counts that show copy number only as a ratio."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise, starmap
 
 import numpy as np
 from scipy.special import expit, logit
@@ -239,7 +240,7 @@ def _in_stretches(
     position = np.arange(len(events))[:, None]
     inside = ((first <= position) & (position < stop)).astype(np.float32)
     shares = counts.expected @ inside / (counts.expected @ np.exp(events))[:, None]
-    return counts.observed @ inside, counts.depth[:, None] * shares[counts.state]
+    return counts.times(inside), counts.depth[:, None] * shares[counts.state]
 
 
 def _profile(
@@ -267,10 +268,13 @@ class _Cells:
         counts, totals = self.counts, self.counts.expected @ np.exp(self.events).T
         smooth = smoother(counts.windows.loci.chrom, (3, 2, 1))
         scale = (counts.depth / totals[counts.state, self.group]).astype(np.float32)
-        expected, ratios = counts.expected @ smooth, np.empty_like(counts.observed)
+        expected, ratios = counts.expected @ smooth, np.empty((len(scale), len(smooth)), np.float32)
 
         def fill(start: int, stop: int) -> None:
-            block = np.matmul(counts.observed[start:stop], smooth, out=ratios[start:stop])
+            observed = counts.take(np.arange(start, stop)).observed
+            block = ratios[start:stop]
+            for span in starmap(slice, pairwise(counts.grid.boundaries.tolist())):
+                np.matmul(observed[:, span], smooth[span, span], out=block[:, span])
             block /= expected[counts.state[start:stop]] * scale[start:stop, None] + np.float32(1e-9)
             np.log2(np.maximum(block, _LOWEST_RATIO), out=block)
 

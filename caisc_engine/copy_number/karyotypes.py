@@ -71,7 +71,7 @@ class Karyotype:
 
     @property
     def sizes(self) -> Ints:
-        return np.diff(self.starts, append=len(self.ratios.values))
+        return self.ratios.grid.sizes(self.starts)
 
     @property
     def events(self) -> Floats:
@@ -227,7 +227,7 @@ def _as_a_family(
 
     # Where members differ, one of them is probably unchanged. If so, the trunk's error is known.
     starts = counts.grid.segment_starts(np.cumsum(np.diff(differences, prepend=0).any(axis=0)))
-    sizes, steps = np.diff(starts, append=len(trunk.values)), differences[:, starts]
+    sizes, steps = counts.grid.sizes(starts), differences[:, starts]
     means, errors = trunk.means(
         np.repeat(np.add.reduceat(trunk.values, starts) / sizes, sizes), starts
     )
@@ -258,7 +258,7 @@ def _paths(signals: list[LogRatios], known: Bools, counts: WindowCounts) -> Ints
         step = cost * np.where(known, _KNOWN_STEP, 1)
         paths = segment_clones(
             lambda clone, _: emissions[clone],
-            0 * paths,
+            np.zeros_like(paths),
             counts.grid.boundaries,
             step,
             END_COST,
@@ -284,12 +284,12 @@ def _karyotype(
         1.5 * _SMALLEST, _SUPPORT * np.hypot(error[1:], error[:-1])
     )
     opens = np.append(True, (np.diff(sign) != 0) | (steps & (sign[1:] != 0)))
-    opens |= np.isin(starts, counts.grid.boundaries)
+    opens |= counts.grid.opens_chromosome[starts]
     starts, changed = starts[opens], sign[opens] != 0
     level, error = signal.means(LEVELS[path], starts)
     # A short, modest change is likelier a cluster of related genes.
     gains = signal.gains(
-        np.repeat(level, np.diff(starts, append=len(path))), starts, 0 * error + 1e-9
+        np.repeat(level, counts.grid.sizes(starts)), starts, np.full(len(starts), 1e-9)
     )
     changed &= (gains > STEP_COST) | (abs(level) > _AMPLICON)
     karyotype = Karyotype(starts, level, error, changed, calls.ANEUPLOID, signal)

@@ -7,7 +7,7 @@ It is measured between neighbouring windows, where copy number seldom changes. A
 also has a systematic error in proportion to it.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -15,7 +15,9 @@ import numpy as np
 
 from caisc_engine.copy_number.hmm import viterbi
 from caisc_engine.copy_number.profile import UNPLACED
+from caisc_engine.core.aggregate import median
 from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.kernels import kernel
 from caisc_engine.core.loci import Loci
 
 # Derived: natural logs of ratios of whole copies, from one in four to six in two, a little shrunk.
@@ -63,11 +65,21 @@ class Grid:
         unplaced = self.loci.chromosomes == (UNPLACED,)
         return np.where(unplaced, np.inf, (self.loci.end - self.loci.start) / 1e6)
 
+    @cached_property
+    def opens_chromosome(self) -> Bools:
+        return np.isin(np.arange(len(self.loci)), self.boundaries)
+
     def segment_starts(self, path: Ints) -> Ints:
-        opens = np.ones(len(path), bool)
-        opens[1:] = path[1:] != path[:-1]
-        opens[self.boundaries[:-1]] = True
-        return np.flatnonzero(opens)
+        opens = self.opens_chromosome.copy()
+        opens[1:] |= path[1:] != path[:-1]
+        return opens.nonzero()[0]
+
+    def sizes(self, starts: Ints) -> Ints:
+        """The windows of each segment."""
+        sizes = -starts
+        sizes[:-1] += starts[1:]
+        sizes[-1] += len(self.loci)
+        return sizes
 
 
 @dataclass(frozen=True)
@@ -85,10 +97,10 @@ class LogRatios:
 
     @classmethod
     def of(cls, values: Floats, sampling: Floats, grid: Grid) -> Self:
-        steps, pairs = np.diff(values) ** 2, sampling[1:] + sampling[:-1]
+        steps, pairs = (values[1:] - values[:-1]) ** 2, sampling[1:] + sampling[:-1]
         scatter = 0.0
         if len(steps):
-            scatter = max(float(np.median(steps / _MEDIAN_STEP**2 - pairs / 2)), 0)
+            scatter = max(median(steps / _MEDIAN_STEP**2 - pairs / 2), 0)
             # The median is rough, and serves only to tell breakpoints from noise.
             weight = 1 / (pairs + 2 * scatter) ** 2 * (steps < 9 * (pairs + 2 * scatter))
             scatter = max(float(weight @ (1.03 * steps - pairs) / (2 * weight.sum() + 1e-9)), 0)
@@ -98,8 +110,14 @@ class LogRatios:
 
     def emissions(self, levels: Floats = LEVELS) -> Floats:
         """(windows, levels) log likelihoods."""
-        squares = (self.values[:, None] - levels) ** 2 / (_FREEDOM * self.variance[:, None])
-        return -(_FREEDOM + 1) / 2 * np.log1p(squares)
+        # NumPy's logarithm is vectorised only in single precision.
+        logs = np.log(_t_terms(self.values, self.variance, np.atleast_2d(levels)))
+        return np.multiply(logs, -(_FREEDOM + 1) / 2, dtype=np.float64)
+
+    def shifted(self, level: float) -> Self:
+        """With this level as 0."""
+        rest = self.sampling, self.variance, self.systematic, self.anchored
+        return type(self)(self.grid, self.values - level, *rest)
 
     def weights(self, levels: Floats | float) -> Floats:
         """(windows,) precisions, less for a window that lies far from its level."""
@@ -107,19 +125,15 @@ class LogRatios:
 
     def means(self, levels: Floats, starts: Ints) -> tuple[Floats, Floats]:
         """(segments,) means near these (windows,) levels, and their standard errors."""
-        weight = self.weights(levels)
-        total = np.add.reduceat(weight, starts)
-        left = np.add.reduceat(weight * np.where(self.anchored, _RELATIVE, 1), starts) / total
-        shared = (left * self.systematic) ** 2 + _LEAST_ERROR**2
-        error = np.sqrt((_FREEDOM + 3) / (_FREEDOM + 1) / total + shared)
-        return np.add.reduceat(weight * self.values, starts) / total, error
+        left = np.where(self.anchored, _RELATIVE, np.ones(len(levels))) * self.systematic
+        return _means(self.values, self.weights(levels), left, starts)
 
     @cached_property
     def is_wavy(self) -> bool:
-        """Whether neighbouring windows correlate, as many small changes or a few large ones make
-        them."""
-        z = np.clip((self.values - np.median(self.values)) / np.sqrt(self.variance), -3, 3)
-        z -= z.mean()
+        """Whether neighbouring windows correlate, as they do in a genome with many changes."""
+        z = (self.values - median(self.values)) / np.sqrt(self.variance)
+        z = np.minimum(np.maximum(z, -3), 3)
+        z -= z.sum() / len(z)
         return bool(shared_squares(z) > _WAVY * (z @ z + _FEW_WINDOWS))
 
     def gains(self, levels: Floats, starts: Ints, errors: Floats) -> Floats:
@@ -147,35 +161,33 @@ class Contrast:
         windows, grid = len(ratios.values), ratios.grid
         step = _WAVY_STEP if ratios.is_wavy else STEP_COST
         costs = np.full(windows, step), np.full(windows, END_COST)
-        centre = np.median(ratios.values)
+        centre = median(ratios.values)
         for _ in range(2):
-            ratios = replace(ratios, values=ratios.values - centre)
+            ratios = ratios.shifted(centre)
             path = viterbi(
                 ratios.emissions(levels), np.zeros(windows, np.int64), grid.boundaries, *costs
             )
             starts = grid.segment_starts(path)
             means, errors = ratios.means(levels[path], starts)
             # Where half of the genome differs, the median is not the level that most of it has.
-            near = np.exp(-(((means[:, None] - means) / _SAME_LEVEL) ** 2)) * np.diff(
-                starts, append=windows
-            )
-            centre = np.average(means, weights=near[near.sum(axis=1).argmax()])
+            centre = _commonest(means, grid.sizes(starts))
             if abs(centre) < _SAME_LEVEL / 2:
                 break
         if (alike := path[starts] == 0).any():
-            centre = np.average(means[alike], weights=errors[alike] ** -2)
-            ratios = replace(ratios, values=ratios.values - centre)
+            weight = alike / errors**2
+            centre = float(weight @ means / weight.sum())
+            ratios = ratios.shifted(centre)
             means -= centre
         return cls(ratios, starts, means * ~alike, errors)
 
     @cached_property
     def sizes(self) -> Ints:
-        return np.diff(self.starts, append=len(self.ratios.values))
+        return self.ratios.grid.sizes(self.starts)
 
     @cached_property
     def profile(self) -> Floats:
         """(windows,) the levels."""
-        return np.repeat(self.levels, self.sizes)
+        return self.levels.repeat(self.sizes)
 
     @property
     def sure_profile(self) -> Floats:
@@ -185,10 +197,13 @@ class Contrast:
     @cached_property
     def evidence(self) -> Floats:
         """(segments,) nats for each difference, beyond the cost of its steps."""
-        gains = self.ratios.gains(self.profile, self.starts, self.errors).clip(0)
+        if not self.levels.any():
+            return np.zeros(len(self.levels))
+        gains = np.maximum(self.ratios.gains(self.profile, self.starts, self.errors), 0)
         # Neighbours of one sign are one event, and share the cost of its two ends.
-        opens = np.diff(np.sign(self.levels), prepend=2) != 0
-        event = np.cumsum(opens | np.isin(self.starts, self.ratios.grid.boundaries)) - 1
+        sign, opens = np.sign(self.levels), self.ratios.grid.opens_chromosome[self.starts]
+        opens[1:] |= sign[1:] != sign[:-1]
+        event = opens.cumsum() - 1
         totals = np.bincount(event, gains)
         few, many = np.maximum(totals - 2 * STEP_COST, 0), np.maximum(totals - STEP_COST, 0)
         if many.sum() - _UNSTABLE > few.sum():
@@ -198,12 +213,12 @@ class Contrast:
 
 def shared_squares(z: Floats) -> Floats:
     """The part of the sum of squares along the last axis that windows up to three apart share."""
-    return np.mean([np.vecdot(z[..., lag:], z[..., :-lag]) for lag in (1, 2, 3)], axis=0)
+    return np.asarray(sum(np.vecdot(z[..., lag:], z[..., :-lag]) for lag in (1, 2, 3)) / 3)
 
 
 def contiguous_part(effect: LogRatios) -> Floats:
     """(windows,) the segments of an effect that has no natural size, and 0 elsewhere."""
-    scale = _TYPICAL_NOISE / np.sqrt(np.median(effect.variance))
+    scale = _TYPICAL_NOISE / np.sqrt(median(effect.variance))
     variances = effect.sampling * scale**2, effect.variance * scale**2
     scaled = LogRatios(effect.grid, effect.values * scale, *variances, effect.systematic * scale)
     found = Contrast.of(scaled)
@@ -222,3 +237,46 @@ def between(one: Floats, other: Floats, grid: Grid) -> LogRatios:
     ratio = (one[0] + other[0]) / (one[1] + other[1])
     values = np.log(one[0] * other[1] / (one[1] * other[0]))
     return LogRatios.of(values, (1 / one[1] + 1 / other[1]) / ratio, grid)
+
+
+@kernel
+def _t_terms(values: Floats, variance: Floats, levels: Floats) -> Floats:
+    """1 + t^2 / freedom, for one row of levels or one for each window."""
+    terms = np.empty((len(values), levels.shape[1]), np.float32)
+    for window in range(len(values)):
+        own, precision = levels[window % len(levels)], 1 / (_FREEDOM * variance[window])
+        for state in range(len(own)):
+            terms[window, state] = 1 + (values[window] - own[state]) ** 2 * precision
+    return terms
+
+
+@kernel
+def _means(
+    values: Floats, weight: Floats, systematic: Floats, starts: Ints
+) -> tuple[Floats, Floats]:
+    means, errors = np.empty(len(starts)), np.empty(len(starts))
+    for segment in range(len(starts)):
+        total = mean = shared = 0.0
+        stop = starts[segment + 1] if segment + 1 < len(starts) else len(values)
+        for window in range(starts[segment], stop):
+            total += weight[window]
+            mean += weight[window] * values[window]
+            shared += weight[window] * systematic[window]
+        sampling = (_FREEDOM + 3) / (_FREEDOM + 1) / total
+        means[segment] = mean / total
+        errors[segment] = np.sqrt(sampling + (shared / total) ** 2 + _LEAST_ERROR**2)
+    return means, errors
+
+
+@kernel
+def _commonest(means: Floats, sizes: Ints) -> float:
+    """The mean of the segments about the level that the most windows are near."""
+    most = level = 0.0
+    for centre in means:
+        windows = total = 0.0
+        for segment in range(len(means)):
+            near = np.exp(-(((means[segment] - centre) / _SAME_LEVEL) ** 2)) * sizes[segment]
+            windows, total = windows + near, total + near * means[segment]
+        if windows > most:
+            most, level = windows, total / windows
+    return level

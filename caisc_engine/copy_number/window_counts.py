@@ -5,37 +5,62 @@
 where s(i) is the cell's state, and `expected` what a diploid cell of that state would show.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from caisc_engine.copy_number.log_ratios import Grid
 from caisc_engine.core.aggregate import sum_by_group
 from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import in_blocks, vector_kernel
 from caisc_engine.genome.windows import Windows
 
 # Tuned: how far cells stray from their clone towards another, as a share of the way.
 SPREAD = 0.2
+_CELLS_PER_BLOCK = 1024
+# Products with a smaller share may be denormal, which is slow.
+_NEGLIGIBLE = 1e-12
 
 
 @dataclass(frozen=True)
 class WindowCounts:
     windows: Windows
-    observed: Floats
-    """(cells, windows) float32, with a Poisson's variance."""
+    matrix: Floats
+    """(rows, windows) float32, with a Poisson's variance. Subsets of the cells share it."""
     depth: Floats
     """(cells,) float32 sums of `observed`; 0 for a cell that was not measured."""
     state: Ints
     expected: Floats
     """(states, windows) float32. Times its state's mean ratio, a row adds up to 1."""
     grid: Grid
+    subset: Ints | None = None
+    """(cells,) rows of `matrix`, with -1 for a cell that was not measured. Unset, all of them."""
+
+    @cached_property
+    def rows(self) -> Ints:
+        return np.arange(len(self.matrix)) if self.subset is None else self.subset
+
+    @property
+    def observed(self) -> Floats:
+        """(cells, windows) a copy."""
+        observed = self.matrix[self.rows]
+        observed[self.rows < 0] = 0
+        return observed
 
     def take(self, cells: Ints) -> Self:
         """-1 stands for a cell that was not measured."""
-        observed, depth = self.observed[cells], self.depth[cells]
-        observed[cells < 0] = depth[cells < 0] = 0
-        return replace(self, observed=observed, depth=depth, state=self.state[cells])
+        rows, depth = np.where(cells < 0, -1, self.rows[cells]), self.depth[cells] * (cells >= 0)
+        return replace(self, subset=rows, depth=depth, state=self.state[cells])
+
+    def times(self, columns: Floats) -> Floats:
+        """`observed @ columns`, for (windows, few) columns."""
+        across = np.ascontiguousarray(columns.T, np.float32)
+        out = np.empty((len(self.rows), len(across)), np.float32)
+        self._in_blocks(lambda cells: _multiply(self.matrix, self.rows[cells], across, out[cells]))
+        return out
 
     def over(self, baseline: Floats) -> Self:
         """Against a baseline that is this many times higher in each window."""
@@ -43,34 +68,48 @@ class WindowCounts:
 
     def pseudobulks(self, group: Ints, groups: int) -> Floats:
         """(groups, 2, windows) the observed and expected sums; -1 is no group."""
-        states, held = len(self.expected), group >= 0
+        states, held = len(self.expected), (group >= 0) & (self.rows >= 0)
         depth = np.bincount((group * states + self.state)[held], self.depth[held], groups * states)
-        sums = sum_by_group(self.observed, group, groups), depth.reshape(-1, states) @ self.expected
-        return np.stack(sums, axis=1)
+        observed = sum_by_group(self.matrix, np.where(held, group, -1), groups, rows=self.rows)
+        return np.stack([observed, depth.reshape(-1, states) @ self.expected], axis=1)
 
     def weighted_pseudobulks(self, membership: Floats) -> Floats:
         """The same for (cells, groups) shares of each cell."""
-        depth = sum_by_group(membership, self.state, len(self.expected), self.depth)
-        return np.stack([membership.T @ self.observed, depth.T @ self.expected], axis=1)
+        shares = np.ascontiguousarray(membership, np.float32)
+        depth = sum_by_group(shares, self.state, len(self.expected), self.depth)
+        blocks = self._in_blocks(lambda cells: _pool(self.matrix, self.rows[cells], shares[cells]))
+        sums = np.zeros((shares.shape[1], 2, len(self.windows)))
+        sums[:, 0], sums[:, 1] = sum(blocks, sums[:, 0]), depth.T @ self.expected
+        return sums
+
+    def total(self) -> Floats:
+        """(2, windows) the pseudobulk of all these cells."""
+        return self.weighted_pseudobulks(np.ones((len(self.rows), 1)))[0]
 
     def mean_ratio(self) -> Floats:
         """(windows,) of all these cells together."""
-        expected = np.bincount(self.state, self.depth, len(self.expected)) @ self.expected
-        return (self.observed.sum(axis=0) + 0.5) / (expected + 0.5)
+        observed, expected = self.total() + 0.5
+        return observed / expected
 
-    def residuals(self, ratio: Floats | float) -> Floats:
-        """(cells, windows) Pearson's, about these (windows,) ratios."""
+    def residuals(self, ratio: Floats | float, most: float = np.inf) -> Floats:
+        """(cells, windows) Pearson's, about these (windows,) ratios, and clipped at +-`most`."""
         shares = (self.expected * ratio).astype(np.float32)
-        roots = np.sqrt(shares / shares.sum(axis=1, keepdims=True))[self.state]
-        roots *= np.sqrt(self.depth + np.float32(1e-6))[:, None]
-        return np.asarray(self.observed / roots - roots)
+        roots = np.sqrt(shares / shares.sum(axis=1, keepdims=True))
+        out, scale = np.empty((len(self.rows), roots.shape[1]), np.float32), np.float32(most)
+        depth = np.sqrt(self.depth + np.float32(1e-6))
+        self._in_blocks(
+            lambda x: _standardise(
+                self.matrix, self.rows[x], self.state[x], depth[x], roots, scale, out[x]
+            )
+        )
+        return out
 
     def log_likelihoods(self, ratios: Floats) -> Floats:
         """(cells, profiles) for (profiles, windows) ratios, up to a constant per cell."""
         # Differences from the first profile are small enough for single precision.
         logs, totals = np.log(ratios / ratios[0]), np.log(self.expected @ ratios.T)
         totals = (totals - totals[:, :1]).astype(np.float32)
-        return self.observed @ logs.T.astype(np.float32) - self.depth[:, None] * totals[self.state]
+        return self.times(logs.T) - self.depth[:, None] * totals[self.state]
 
     def bounded_log_likelihoods(self, ratios: Floats) -> Floats:
         """The same, given that cells stray: the deepest favours a profile by only so many nats."""
@@ -83,3 +122,48 @@ class WindowCounts:
         shares = ratios * self.expected.mean(axis=0)
         roots = np.sqrt(shares / shares.sum(axis=1, keepdims=True))
         return np.asarray(8 * (1 - roots @ roots.T).clip(0), np.float32)
+
+    def _in_blocks(self, work: Callable[[slice], Any]) -> list[Any]:
+        return in_blocks(lambda a, b: work(slice(a, b)), len(self.rows), _CELLS_PER_BLOCK)
+
+
+@vector_kernel
+def _multiply(matrix: Floats, rows: Ints, across: Floats, out: Floats) -> None:
+    for cell in range(len(rows)):
+        own = matrix[rows[cell]]
+        for column in range(len(across)):
+            total, other = np.float32(0), across[column]
+            for window in range(len(own)):
+                total += own[window] * other[window]
+            out[cell, column] = total if rows[cell] >= 0 else 0
+
+
+@vector_kernel
+def _pool(matrix: Floats, rows: Ints, shares: Floats) -> Floats:
+    sums = np.zeros((shares.shape[1], matrix.shape[1]), np.float32)
+    for cell in range(len(rows)):
+        for group in range(len(sums)):
+            if shares[cell, group] > _NEGLIGIBLE and rows[cell] >= 0:
+                own, into, share = matrix[rows[cell]], sums[group], shares[cell, group]
+                for window in range(len(own)):
+                    into[window] += share * own[window]
+    return sums
+
+
+@vector_kernel
+def _standardise(
+    matrix: Floats,
+    rows: Ints,
+    state: Ints,
+    depth: Floats,
+    roots: Floats,
+    most: np.float32,
+    out: Floats,
+) -> None:
+    """`depth` and `roots` are square roots."""
+    for cell in range(len(rows)):
+        own, shares, into = matrix[rows[cell]], roots[state[cell]], out[cell]
+        measured, scale = np.float32(rows[cell] >= 0), depth[cell]
+        for window in range(len(own)):
+            root = shares[window] * scale
+            into[window] = min(max(measured * own[window] / root - root, -most), most)

@@ -14,21 +14,27 @@ _CELLS_PER_BLOCK = 2048
 
 
 def sum_by_group(
-    values: Floats | csr_array | Counts, group: Ints, groups: int, weight: Floats | None = None
+    values: Floats | csr_array | Counts,
+    group: Ints,
+    groups: int,
+    weight: Floats | None = None,
+    rows: Ints | None = None,
 ) -> Floats:
     """(groups, features) weighted sums of the rows of (cells, features), dense or sparse.
 
-    `group` is (cells,), and -1 for a cell that counts in none.
+    `group` is (cells,), and -1 for a cell that counts in none. Of a dense matrix, the cells may
+    be some `rows` of it.
     """
     weights = np.ones(len(group)) if weight is None else weight.astype(np.float64)
     if isinstance(values, np.ndarray):
         dense = np.ascontiguousarray(values, np.result_type(values, np.float32))
         sums = np.zeros((groups, *dense.shape[1:]), dense.dtype)
-        if len(dense) != len(group) or group.max(initial=-1) >= groups:
+        rows = np.arange(len(dense)) if rows is None else rows
+        if len(rows) != len(group) or group.max(initial=-1) >= groups:
             raise ValueError("Every row needs a group, and every group a sum.")
         if sums.size and dense.size:
             flat = dense.reshape(len(dense), -1), sums.reshape(groups, -1)
-            _add_dense(group.astype(np.int64), weights.astype(dense.dtype), *flat)
+            _add_dense(rows, group.astype(np.int64), weights.astype(dense.dtype), *flat)
         return sums
     rows = np.flatnonzero(group >= 0)
     # In order of group, a block of cells touches few rows of the sums.
@@ -68,16 +74,22 @@ def mean_by_group(values: Floats, group: Ints, groups: int | None = None) -> Flo
     return np.divide(sums, sizes, out=np.full_like(sums, np.nan), where=sizes > 0)
 
 
+def median(values: Floats) -> float:
+    """`np.median` of a short vector with no NaN, without the overhead that is most of its time."""
+    ordered = np.sort(values)
+    return float(ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
+
+
 def renumber(labels: Ints) -> Ints:
     """From 0, with none unused."""
     return np.unique(labels, return_inverse=True)[1]
 
 
 @kernel
-def _add_dense(group: Ints, weight: Floats, values: Floats, sums: Floats) -> None:
+def _add_dense(rows: Ints, group: Ints, weight: Floats, values: Floats, sums: Floats) -> None:
     for row in range(len(group)):
         if group[row] >= 0:
-            into, own, scale = sums[group[row]], values[row], weight[row]
+            into, own, scale = sums[group[row]], values[rows[row]], weight[row]
             for feature in range(len(into)):
                 into[feature] += own[feature] * scale
 

@@ -14,6 +14,8 @@ from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.errors import InputError
 from caisc_engine.results import CellStatus
 
+EMPTY_DROPLET = "an empty droplet"
+
 
 @dataclass(frozen=True)
 class CellTable:
@@ -58,6 +60,8 @@ class CellTable:
 
     @cached_property
     def is_reference(self) -> Bools:
+        if not self.references:
+            return np.zeros(len(self), bool)
         return np.fromiter(map(self.references.__contains__, self.names), bool, len(self))
 
     @cached_property
@@ -71,7 +75,13 @@ class CellTable:
         index = {name: at for at, name in enumerate(self.sample_names)}
         if not index:
             return np.full(len(self), -1)
-        return np.array([index.get(self.samples.get(name, ""), -1) for name in self.names])
+        own = map(self.samples.get, self.names)
+        return np.fromiter(map((index | {None: -1}).__getitem__, own), np.int64, len(self))
+
+    def by_sample(self, rows: Ints) -> list[Ints]:
+        """The places in `rows` of each sample's cells."""
+        order = np.argsort(sample := self.sample[rows], kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(sample[order])) + 1)
 
     def rows_of(self, names: Sequence[str]) -> Ints:
         if names == self.names:
@@ -123,3 +133,21 @@ class CellTable:
     @cached_property
     def _rows(self) -> dict[str, int]:
         return {name: row for row, name in enumerate(self.names)}
+
+
+@dataclass(frozen=True)
+class Barcodes:
+    """All of the inputs' barcodes. Only those that may hold a cell are analysed."""
+
+    table: CellTable
+    row: Ints
+    """(barcodes,) each one's row among the analysed cells, which keep their order; -1 for none."""
+
+    @property
+    def droplets(self) -> int:
+        """How many were empty."""
+        return int(np.count_nonzero(self.row < 0))
+
+    def spread(self, values: NDArray[Any], others: Any) -> NDArray[Any]:
+        """(barcodes,) from the cells' values, and one value or (barcodes,) values for the rest."""
+        return np.where(self.row < 0, others, values[self.row])

@@ -51,7 +51,9 @@ class Loci:
                 here = stretches.chrom == stretches.chromosomes.index(name)
                 reached = np.maximum.accumulate(self.end[low:high])
                 first[here] = low + np.searchsorted(reached, stretches.start[here])
-                stop[here] = low + np.searchsorted(self.start[low:high], stretches.end[here])
+                stop[here] = low + np.searchsorted(
+                    self.start[low:high], stretches.end[here], "right"
+                )
         return first, stop
 
     def nearest(self, others: "Loci") -> Ints:

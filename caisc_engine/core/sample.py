@@ -73,6 +73,13 @@ class Expression(Assay):
     """(genes,) in a matrix of two genomes, those of the genome that is not analysed."""
     mitochondrial: Bools | None = None
     """(genes,) those of the analysed genome's mitochondrion."""
+    empty: Bools | None = None
+    """(cells,) the empty droplets that were kept for another input's sake."""
+
+    @property
+    def names(self) -> list[str]:
+        """The genes' symbols, where those are known."""
+        return self.symbols or self.genes
 
 
 def gene_keys(expression: Expression) -> dict[str, int]:

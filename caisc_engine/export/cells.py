@@ -5,15 +5,15 @@ from pathlib import Path
 import numpy as np
 
 from caisc_engine.analysis import Analysis
+from caisc_engine.cell_rows import coded
 from caisc_engine.copy_number.events import arm_features
-from caisc_engine.core.arrays import Floats, Ints
-from caisc_engine.export.tables import Column, write_matrix, write_table
+from caisc_engine.export.tables import Coded, Column, Rounded, write_matrix, write_table
 from caisc_engine.genome.chromosomes import Positions
 from caisc_engine.results.clones import Event
 
 
 def write_cells(analysis: Analysis, path: Path) -> None:
-    write_table(path, {"id": analysis.cells.names, **cell_columns(analysis)})
+    write_table(path, {"id": analysis.rows.names, **cell_columns(analysis)})
 
 
 def has_arms(analysis: Analysis) -> bool:
@@ -26,13 +26,14 @@ def write_arms(analysis: Analysis, path: Path) -> None:
     assert profiles is not None
     arms = arm_features(profiles.loci, analysis.sample.genome)
     weights = np.column_stack([inside / inside.sum() for _, inside in arms]).astype(np.float32)
-    means = profiles.by_cell(profiles.values @ weights).round(3) + 0  # adding 0 turns -0 into 0
-    write_matrix(path, {"id": analysis.cells.names}, [arm.name for arm, _ in arms], means)
+    means = profiles.by_cell(profiles.values @ weights)
+    write_matrix(
+        path, {"id": analysis.cells.names}, [arm.name for arm, _ in arms], Rounded(means, 3)
+    )
 
 
 def distinct_events(analysis: Analysis) -> dict[str, Event]:
-    """By column name, such as `chr1:1-120000000:loss`. Clones that share an event share its
-    ends."""
+    """By column name, such as `chr1:1-120000000:loss`. Clones share an event's ends."""
     events = (event for clone in analysis.description.clones for event in clone.events)
     return {f"{x.chrom}:{x.start}-{x.end}:{x.state}": x for x in events}
 
@@ -46,35 +47,28 @@ def write_cell_events(analysis: Analysis, path: Path) -> None:
     for source in analysis.description.sources:
         carries[source.rows] = source.carries(loci, sign)
     names = np.array(list(events))[order].tolist()
-    write_matrix(path, {"id": analysis.cells.names}, names, carries.round(2))
+    write_matrix(path, {"id": analysis.cells.names}, names, Rounded(carries, 2))
 
 
-def cell_columns(analysis: Analysis) -> dict[str, Column]:
-    """What is known of each cell, following the cell table."""
-    cells, assignment = analysis.cells, analysis.assignment
-    confidence = np.nan if assignment.confidence is None else assignment.confidence
-    columns: dict[str, Column] = {
-        "clone": _clone_column(assignment.clone),
-        "confidence": _rounded(np.where(assignment.clone > 0, confidence, np.nan)),
-        "status": cells.status.tolist(),
-        "call": analysis.description.calls,
-        "reason": [cells.reasons.get(cell) for cell in range(len(cells))],
+def cell_columns(analysis: Analysis) -> dict[str, Column | Coded | Rounded]:
+    """What is known of each barcode. Four decimals are more than any figure is good for."""
+    rows, names = analysis.rows, analysis.assignment.names
+
+    def by_kind(field: str) -> Coded:
+        return Coded([kind[field] for kind in rows.kinds], rows.kind)
+
+    columns: dict[str, Column | Coded | Rounded] = {
+        "clone": np.ma.masked_equal(rows.clone, 0),
+        "confidence": Rounded(rows.confidence, 4),
+        **{field: by_kind(field) for field in ("status", "call", "reason")},
     }
-    for layer, clone in analysis.diagnostics.layer_clones.items():
-        columns[f"{layer}_clone"] = _clone_column(clone)
-    if cells.samples:
-        columns["sample"] = [cells.samples.get(cell) for cell in cells.names]
-    if assignment.names:
-        columns["clone_name"] = [assignment.names.get(x) for x in assignment.clone.tolist()]
+    for layer in analysis.diagnostics.layer_clones:
+        own = np.array([kind["layer_clones"].get(layer, 0) for kind in rows.kinds])
+        columns[f"{layer}_clone"] = np.ma.masked_equal(own[rows.kind], 0)
+    if analysis.sample.cells.samples:
+        columns["sample"] = by_kind("sample")
+    if names:
+        columns["clone_name"] = Coded([*map(names.get, range(rows.clone.max() + 1))], rows.clone)
     if analysis.labels is not None:
-        columns["label"] = [analysis.labels.get(cell) for cell in cells.names]
-    return columns | {name: _rounded(values) for name, values in cells.qc.items()}
-
-
-def _clone_column(clone: Ints) -> Column:
-    return np.ma.masked_equal(clone, 0)
-
-
-def _rounded(values: Floats) -> Floats:
-    """Four decimals are more than any of the figures is good for."""
-    return values.astype(np.float64).round(4) + 0  # adding 0 turns -0 into 0
+        columns["label"] = Coded(*coded(map(analysis.labels.get, rows.names)))
+    return columns | {name: Rounded(values, 4) for name, values in rows.qc.items()}

@@ -24,7 +24,7 @@ def write_genes(analysis: Analysis, path: Path) -> None:
         "clone": np.array([table.clone for table in tables])[comparison],
         "against": Coded([_against(table) for table in tables], comparison),
         "gene": Coded(expression.genes, joined("genes")),
-        "symbol": Coded(expression.symbols or expression.genes, joined("genes")),
+        "symbol": Coded(expression.names, joined("genes")),
         **{name: joined(name).astype(np.float32) for name in _FIGURES},
         **{name: joined(name) for name in ("u", "p", "p_adjusted", "in_event")},
     }

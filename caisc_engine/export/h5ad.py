@@ -9,18 +9,20 @@ import numpy as np
 from caisc_engine.analysis import Analysis
 from caisc_engine.copy_number.profile import CellProfiles, CloneProfile
 from caisc_engine.export.cells import cell_columns
-from caisc_engine.export.tables import Column
+from caisc_engine.export.tables import Coded, Column, Rounded
 
 
 def write_h5ad(analysis: Analysis, path: Path) -> None:
-    """One observation per input cell. The counts are not repeated, so there are no variables."""
+    """One observation per cell. The counts are not repeated, so there are no variables."""
     import anndata
     import pandas as pd
 
-    status = analysis.cells.status.tolist()
+    rows, barcodes = analysis.rows, analysis.barcodes
+    status = [rows.kinds[kind]["status"] for kind in rows.kind.tolist()]
     columns = {name: _for_pandas(each, status) for name, each in cell_columns(analysis).items()}
     # pandas 3's own string type would be saved in an encoding that anndata 0.10 cannot read.
-    obs = pd.DataFrame(columns, index=pd.Index(analysis.cells.names, dtype=object))
+    obs = pd.DataFrame(columns, index=pd.Index(rows.names, dtype=object))
+    obs = obs[barcodes.row >= 0]
     data = anndata.AnnData(obs=obs, var=pd.DataFrame(index=pd.Index([], dtype=object)))
     data.uns["caisc"] = {"result": analysis.result.model_dump_json(exclude={"cells"})}
     if profiles := analysis.description.cell_profiles:
@@ -31,13 +33,17 @@ def write_h5ad(analysis: Analysis, path: Path) -> None:
     data.write_h5ad(path)
 
 
-def _for_pandas(column: Column, status: Sequence[str]) -> Any:
+def _for_pandas(column: Column | Coded | Rounded, status: Sequence[str]) -> Any:
     """Clones and text become categories, which scanpy can group and colour by.
 
     It cannot group by a missing value, so a cell with no clone goes by its status.
     """
     import pandas as pd
 
+    if isinstance(column, Rounded):
+        return column.values.astype(np.float64).round(column.decimals) + 0  # which turns -0 into 0
+    if isinstance(column, Coded):
+        column = [column.texts[code] for code in column.codes.tolist()]
     if isinstance(column, np.ma.MaskedArray):
         pairs = zip(column.filled(0).tolist(), status, strict=True)
         column = [str(clone or why.replace("assigned", "none")) for clone, why in pairs]

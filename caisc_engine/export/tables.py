@@ -10,7 +10,9 @@ import orjson
 from numpy.typing import NDArray
 
 from caisc_engine.core.arrays import Ints
+from caisc_engine.core.kernels import in_order
 from caisc_engine.core.text import as_text, as_texts
+from caisc_engine.export.fields import Fields, joined
 
 Column = NDArray[Any] | Sequence[str | None]
 """Numbers or flags as an array, text as a list. NaN, a masked value and None are written as NA."""
@@ -19,16 +21,22 @@ Column = NDArray[Any] | Sequence[str | None]
 class Coded(NamedTuple):
     """A long column of text: `texts[code]` for each of the codes."""
 
-    texts: Sequence[str]
+    texts: Sequence[str | None]
     codes: Ints
+
+
+class Rounded(NamedTuple):
+    """One column of numbers or several, which are not worth more than so many decimals."""
+
+    values: NDArray[Any]
+    decimals: int
 
 
 MISSING = "NA"
 _VALUES_PER_BLOCK = 100_000
-_TO_TABS = bytes.maketrans(b",", b"\t")
 
 
-def write_table(path: Path, columns: Mapping[str, Column | Coded]) -> None:
+def write_table(path: Path, columns: Mapping[str, Column | Coded | Rounded]) -> None:
     """Write named columns of one length."""
     with path.open("wb") as file:
         write_rows(file, list(columns), list(columns.values()))
@@ -49,43 +57,53 @@ def write_records(path: Path, names: Sequence[str], records: Iterable[Mapping[st
 
 
 def write_matrix(
-    path: Path, leading: Mapping[str, Column], names: Sequence[str], values: NDArray[Any]
+    path: Path, leading: Mapping[str, Column], names: Sequence[str], values: NDArray[Any] | Rounded
 ) -> None:
     """Write the `leading` columns, then the (rows, names) matrix, which may be masked or a view."""
     with path.open("wb") as file:
         write_rows(file, [*leading, *names], [*leading.values(), values])
 
 
-def write_rows(file: BufferedIOBase, header: list[str], columns: Sequence[Column | Coded]) -> None:
+def write_rows(
+    file: BufferedIOBase, header: list[str], columns: Sequence[Column | Coded | Rounded]
+) -> None:
     """A block of rows at a time. A two-dimensional array stands for several columns."""
     file.write(("\t".join(map(as_text, header)) + "\n").encode())
-    arrays = [x if isinstance(x, np.ndarray) else _encoded(x) for x in columns]
-    block_rows = max(1, _VALUES_PER_BLOCK // len(header))
-    for first in range(0, len(arrays[0]), block_rows):
-        fields = [_fields(array[first : first + block_rows]) for array in arrays]
-        file.write(b"\n".join(map(b"\t".join, zip(*fields, strict=True))) + b"\n")
+    ready = [x if isinstance(x, np.ndarray | Rounded) else _texts(x) for x in columns]
+    step = max(1, _VALUES_PER_BLOCK // len(header))
+
+    def block(first: int) -> memoryview:
+        return joined([_fields(column, slice(first, first + step)) for column in ready], "\n")
+
+    lead = ready[0]
+    rows = len(
+        lead.codes
+        if isinstance(lead, Fields)
+        else lead.values
+        if isinstance(lead, Rounded)
+        else lead
+    )
+    file.writelines(in_order(block, range(0, rows, step)))
 
 
-def _encoded(column: Sequence[str | None] | Coded) -> NDArray[np.object_]:
-    if isinstance(column, Coded):
-        return _encoded(column.texts)[column.codes]
-    texts = as_texts([MISSING if text is None else text for text in column])
-    return np.fromiter(map(str.encode, texts), object, len(texts))
+def _texts(column: Sequence[str | None] | Coded) -> Fields:
+    texts, codes = column if isinstance(column, Coded) else (column, None)
+    filled = [MISSING if text is None else text for text in texts]
+    return Fields.of_texts(as_texts(filled), "\t", codes)
 
 
-def _fields(block: NDArray[Any]) -> list[bytes]:
-    """Each row's text. orjson writes the shortest digits that read back exactly, and fast."""
-    if block.dtype == object:
-        return list(block.tolist())
-    fractional = block.dtype.kind == "f"
-    # Whole numbers that may be masked are never negative.
-    gap, gap_text = (np.nan, b"null") if fractional else (-1, b"-1")
-    rows = np.ascontiguousarray(np.ma.filled(block, gap)).reshape(len(block), -1)
-    text = orjson.dumps(rows, option=orjson.OPT_SERIALIZE_NUMPY).translate(_TO_TABS)
+def _fields(column: Fields | Rounded | NDArray[Any], rows: slice) -> Fields:
+    if isinstance(column, Fields):
+        return column.rows(rows)
+    if isinstance(column, Rounded):
+        return Fields.of_numbers(column.values[rows], column.decimals, MISSING, "\t")
+    block = column[rows]
     if block.dtype == bool:  # R reads no other spelling as logical.
-        text = text.upper()
-    if fractional:
-        text = text.replace(b".0\t", b"\t").replace(b".0]", b"]")
-    if fractional or np.ma.is_masked(block):
-        text = text.replace(gap_text, MISSING.encode())
-    return text[2:-2].split(b"]\t[")
+        return Fields.of_texts(["FALSE", "TRUE"], "\t", block)
+    if block.dtype.kind != "f":
+        return Fields.of_numbers(block, 0, MISSING, "\t")
+    # orjson writes the shortest digits that read back exactly, and fast.
+    filled = np.ascontiguousarray(np.ma.filled(block, np.nan)).reshape(len(block), -1)
+    text = orjson.dumps(filled, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2] + b"\n"
+    text = text.replace(b"],[", b"\n").replace(b",", b"\t").replace(b"null", MISSING.encode())
+    return Fields.of_lines(text.replace(b".0\t", b"\t").replace(b".0\n", b"\n"), "\t")

@@ -15,6 +15,8 @@ class ReadLimits(BaseSettings):
 
     max_cells: PositiveInt = 1_000_000
     """Cells in one input."""
+    max_barcodes: PositiveInt = 10_000_000
+    """Barcodes of `expression`, with the nearly empty ones, which do not count as cells."""
     max_features: PositiveInt = 2_000_000
     """Variants, genes or bins in one input."""
     max_values: PositiveInt = 1_000_000_000

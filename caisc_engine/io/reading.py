@@ -6,6 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
+import numpy as np
+
 from caisc_engine.core.journal import Journal
 from caisc_engine.core.pairwise import check_job_size
 from caisc_engine.core.sample import (
@@ -45,6 +47,8 @@ Answer = TypeVar("Answer")
 
 _SIDE_TABLES = ("cell_names", *GROUP_TITLES, "ploidy", "gc", "segments")
 _MOST_SAMPLES, _MOST_CLONES = 500, 100
+# A barcode with under this share of the genes of the fullest counts as no cell against the limit.
+_NO_CELL = 0.02
 
 
 def read(inputs: Inputs, params: Params, journal: Journal) -> Reading:
@@ -155,6 +159,8 @@ class _Reader:
 
     def _expression(self, source: Source) -> Expression:
         expression, groups, self.genome = self._counts(source, self._known_cells())
+        genes = np.diff(expression.counts.indptr)
+        source.check_limit("max_cells", int(np.sum(genes > genes.max() * _NO_CELL)), "cells")
         self.obs_groups.update({use: ("cnv", own) for use, own in groups.items()})
         return expression
 

@@ -13,7 +13,7 @@ def check_cells(source: Source, cells: Sequence[str]) -> None:
     """Refuse an input whose cells do not each have a name of their own."""
     if not cells:
         raise source.error("empty_file", "The file holds no cells.")
-    source.check_limit("max_cells", len(cells), "cells")
+    source.check_barcodes(len(cells))
     if "" in cells:
         message = f"Cell number {cells.index('') + 1} has no name. Name it or remove it."
         raise source.error("missing_name", message)
@@ -57,33 +57,38 @@ class CellRegister:
         self.renames = renames
         self._listed = listed
         self.renamed = 0
-        self._spelling: dict[str, str] = {}
-        """Each cell's first spelling, and the one to answer in."""
+        self._firsts: list[str] = []
+        """Each cell's first spelling."""
+        self._respelled: dict[str, str] = {}
+        """By that, the spelling to answer in, where it is another."""
         self._layers: dict[LayerName, list[str]] = {}
         self._sources: dict[LayerName, Source] = {}
 
     @property
     def cells(self) -> list[str]:
-        return list(self._spelling.values())
+        return self._spelled(self._firsts)
 
     def cells_of(self, layer: LayerName) -> list[str]:
-        return list(map(self._spelling.__getitem__, self._layers[layer]))
+        return self._spelled(self._layers[layer])
+
+    def _spelled(self, firsts: list[str]) -> list[str]:
+        return list(map(self._respelled.get, firsts, firsts)) if self._respelled else firsts
 
     def add(self, layer: LayerName, source: Source, cells: list[str]) -> None:
         names = self._rename(source, cells)
-        pairs = matched(source, names, self._spelling)
+        pairs = matched(source, names, self._firsts)
         originals = before_r(
-            self._listed and self._listed.difference(names, self._spelling, self.cells)
+            self._listed and self._listed.difference(names, self._firsts, self.cells)
         )
         firsts = [pairs.get(name, name) for name in names] if pairs else names
-        new = list(filterfalse(self._spelling.__contains__, firsts))
-        self._spelling.update(zip(new, new, strict=True))
+        new = list(filterfalse(pairs.__contains__, names)) if pairs else names
+        self._firsts = self._firsts + new
         # Of two spellings, the one that R has not rewritten is the user's.
-        for name in filter(originals.__contains__, new):
-            self._spelling[name] = name if name in self._listed else originals[name]
+        for name in filter(originals.__contains__, new) if originals else []:
+            self._respelled[name] = name if name in self._listed else originals[name]
         for name, first in pairs.items():
             if name != first and first == r_name(name):
-                self._spelling[first] = name
+                self._respelled[first] = name
         self._layers[layer] = firsts
         self._sources[layer] = source
 
@@ -100,8 +105,8 @@ class CellRegister:
         return names
 
     def shared(self, *layers: LayerName) -> int:
-        sets = [set(self._layers[layer]) for layer in layers or self._layers]
-        return len(set.intersection(*sets)) if sets else 0
+        first, *others = [self._layers[layer] for layer in layers or self._layers] or [[]]
+        return len(set(first).intersection(*others) if others else first)
 
     def overlaps(self) -> list[Overlap]:
         pairs = combinations(self._layers, 2)

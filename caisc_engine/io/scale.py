@@ -25,8 +25,10 @@ def to_counts(read: Matrix) -> Matrix[Counts]:
     matrix = _checked(replace(read, values=Counts.of(read.values)))
     source, data = matrix.source, matrix.values.values
     largest = float(data.max())
-    scale = source.context.params.expression_scale or _infer(matrix, largest)
-    source.context.report.expression_scale = scale
+    scale = source.context.params.expression_scale if source.name == "expression" else None
+    scale = scale or _infer(matrix, largest)
+    if source.name == "expression":  # and not `reference`, which has a scale of its own
+        source.context.report.expression_scale = scale
     if scale == "counts":
         source.note("Values are counts or TPM.")
         return matrix

@@ -105,8 +105,15 @@ class Source:
             message = f"More than {most:,} {what}. Use a smaller input, or raise "
             raise LimitError("limit_exceeded", f"{message}CAISC_{limit.upper()}.", input=self.name)
 
+    def check_barcodes(self, count: int) -> None:
+        """Those of `expression` that hold cells are counted once it is read."""
+        if self.name == "expression":
+            self.check_limit("max_barcodes", count, "barcodes")
+        else:
+            self.check_limit("max_cells", count, "cells")
+
     def check_shape(self, cells: int, features: int, values: int = 0) -> None:
-        self.check_limit("max_cells", cells, "cells")
+        self.check_barcodes(cells)
         self.check_limit("max_features", features, "features")
         self.check_limit("max_values", values, "values")
 

@@ -7,15 +7,20 @@ import numpy as np
 
 from caisc_engine.clustering.mixture.model import Model
 from caisc_engine.core.arrays import Ints
+from caisc_engine.core.cells import Barcodes
+from caisc_engine.core.journal import Journal
+from caisc_engine.core.sample import Sample
 from caisc_engine.errors import InputError
 from caisc_engine.inputs import SOURCES
 from caisc_engine.layers.baf.layer import BafLayer
 from caisc_engine.layers.base import Job, Layer
 from caisc_engine.layers.dna.layer import DnaLayer
+from caisc_engine.layers.expression.droplets import without_droplets
 from caisc_engine.layers.expression.layer import ExpressionLayer
 from caisc_engine.layers.ready.layer import DistanceLayer, ProfileLayer
 from caisc_engine.layers.snv.layer import SnvLayer
 from caisc_engine.model import LAYER_TITLES, LayerName
+from caisc_engine.params import Params
 
 LAYERS: dict[str, Callable[[LayerName, Any, Job], Layer]] = {
     "variants": SnvLayer,
@@ -29,6 +34,14 @@ LAYERS: dict[str, Callable[[LayerName, Any, Job], Layer]] = {
 _FEWEST_CELLS = 3
 # The interpreter with its libraries and compiled kernels.
 _BASE_MIB = 350
+
+
+def cells_to_analyse(sample: Sample, params: Params, journal: Journal) -> tuple[Sample, Barcodes]:
+    """Empty droplets go first of all, so that they cost next to nothing."""
+    if params.method == "published" or not sample.expression:
+        return sample, Barcodes(sample.cells, np.arange(len(sample.cells)))
+    with journal.stage(SOURCES["expression"]):
+        return without_droplets(sample, journal)
 
 
 def layers_of(job: Job) -> list[Layer]:

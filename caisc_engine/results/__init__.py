@@ -1,7 +1,10 @@
 """The result of a job, as `result.json` and the HTTP API give it."""
 
+from collections.abc import MutableSequence
 from importlib import import_module
 from typing import Any, Literal
+
+from pydantic import field_serializer
 
 from caisc_engine.model import LayerName, Model
 from caisc_engine.params import Params
@@ -58,7 +61,7 @@ class Result(Model):
     method: Method
     k: int
     """The number of clones; 0 for a dry run."""
-    cells: list[Cell] = []
+    cells: MutableSequence[Cell] = []
     """One entry per input cell, in input order."""
     clones: list[Clone] = []
     weights: dict[LayerName, float] = {}
@@ -82,6 +85,10 @@ class Result(Model):
     timings: dict[str, float] = {}
     """Seconds per stage."""
     provenance: Provenance
+
+    @field_serializer("cells")
+    def _as_list(self, cells: MutableSequence[Cell]) -> list[Cell]:
+        return list(cells)
 
     # These load their modules on first use, since the API process has no use for the engine.
     def table(self, name: str) -> Any:

@@ -35,3 +35,11 @@ def test_a_matrix_keeps_every_digit_across_blocks(tmp_path, monkeypatch):
     table = pd.read_csv(tmp_path / "matrix", sep="\t", index_col=0, float_precision="round_trip")
     assert table.index.tolist() == rows
     np.testing.assert_array_equal(table, values)
+
+
+@given(st.lists(st.floats(-1e9, 1e9) | st.just(np.nan), min_size=1), st.integers(0, 4))
+def test_rounded_numbers_are_numpys_in_their_shortest_form(tmp_path_factory, values, decimals):
+    path = tmp_path_factory.getbasetemp() / "rounded"
+    tables.write_table(path, {"x": tables.Rounded(np.array(values), decimals)})
+    expected = (np.format_float_positional(x + 0, trim="-") for x in np.round(values, decimals))
+    assert path.read_text().split() == ["x", *(x.replace("nan", "NA") for x in expected)]

@@ -68,7 +68,7 @@ def test_the_best_run_is_that_of_a_search_of_all_runs(seed):
     rng = np.random.default_rng(seed)
     values = rng.normal(size=(50, 9)) + rng.normal(size=(50, 1)) * (rng.random(9) < 0.6)
     if (expected := literal.best_run(values))[0] > 0:
-        assert best_run(values) == pytest.approx(expected)
+        assert best_run(values, np.ones(values.shape[1])) == pytest.approx(expected)
 
 
 def test_power_grows_with_the_cells_and_one_cloud_is_never_cut():

@@ -306,6 +306,7 @@ def test_host_cells_are_set_aside_though_they_hold_ambient_rna_of_the_graft(tmp_
     ]
     data.write_h5ad(tmp_path / "pdx.h5ad")
     result = run(Inputs(expression=tmp_path / "pdx.h5ad"), out=tmp_path / "out")
+    assert "mm10" not in (tmp_path / "out" / "differential_expression.tsv").read_text()
     assert {(cell.status, cell.reason[:11]) for cell in result.cells[228:]} == {
         ("low_quality", "a host cell")
     }

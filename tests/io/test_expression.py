@@ -12,6 +12,7 @@ from anndata.io import write_elem
 from scipy import sparse
 
 from caisc_engine.core.counts import Counts
+from caisc_engine.errors import LimitError
 from caisc_engine.genome import GENOMES, arms, gene_table
 from caisc_engine.io.formats import hdf5
 from tests.oracles import files
@@ -169,6 +170,22 @@ def test_the_scale_is_found_and_undone(read, values, scale, counts):
     assert reading.report.expression_scale == scale
     assert not read.warnings()
     np.testing.assert_allclose(reading.sample.expression.counts.toarray(), counts.T, rtol=1e-5)
+
+
+def test_a_reference_has_a_scale_of_its_own(read):
+    files = {"expression": tsv(np.log1p(FRAME)), "reference": tsv(FRAME * 50)}
+    reading = read({"expression_scale": "log1p"}, **files)
+    assert reading.report.expression_scale == "log1p"
+    np.testing.assert_array_equal(reading.sample.reference.counts.toarray(), FRAME.T * 50)
+
+
+def test_nearly_empty_barcodes_count_against_a_limit_of_their_own(read, monkeypatch):
+    raw = tsv(FRAME.join(pd.DataFrame(0, FRAME.index, [f"empty{x}" for x in range(50)])))
+    monkeypatch.setenv("CAISC_MAX_CELLS", str(FRAME.shape[1]))
+    assert len(read(expression=raw).sample.cells) == FRAME.shape[1] + 50
+    monkeypatch.setenv("CAISC_MAX_BARCODES", "50")
+    with pytest.raises(LimitError, match="CAISC_MAX_BARCODES"):
+        read(expression=raw)
 
 
 def test_an_unclear_scale_is_said_and_can_be_set(read):

@@ -117,6 +117,17 @@ def test_simulated_cells_go_to_the_right_dna_clone(tmp_path, protocol, seg, norm
     assert np.mean(right) >= 0.95
 
 
+def test_a_diploid_clone_of_the_dna_takes_the_normal_cells(tmp_path):
+    simulation = simulate_rna(Design(cells=150, variants=0, branches="cnv", clones=2))
+    inputs = simulation.write(tmp_path)
+    inputs.segments = write_segments(tmp_path / "dna.tsv", simulation, "AB")
+    with inputs.segments.open("a") as file:
+        file.write("normal\tchr1\t1\t250000000\t2\n")
+    result = run(inputs, Params(compare="none"))
+    (normal,) = (clone.id for clone in result.clones if clone.name == "normal")
+    assert np.median([cell.confidence for cell in result.cells if cell.clone == normal]) > 0.95
+
+
 def test_what_a_table_of_changes_leaves_out_has_two_copies(tmp_path):
     (tmp_path / "dna.csv").write_text("chrom,start,end,cn\n1,150000000,249000000,3\n2,NA,9,1\n")
     inputs = Inputs(

@@ -10,7 +10,7 @@ from scipy.io import mmwrite
 from scipy.stats import beta
 
 from benchmarks.planted import planted
-from benchmarks.real_cells import TUMOURS, clones_of, read_cells
+from benchmarks.real_cells import TUMOURS, calls_of, clones_of, read_cells, with_droplets
 from benchmarks.reference import folder_of, only
 from caisc_engine import Inputs, Params, run
 from caisc_engine.clones.samples import frequencies
@@ -97,6 +97,32 @@ def test_a_batch_as_unlike_as_another_study_does_not_split_a_clone(name):
         expression=replace(cells.expression, counts=Counts.of(counts)), samples=samples
     )
     assert analyse(sample, Params(compare="none")).result.k == 1
+
+
+def solve_as_two_samples(one, other):
+    both = one.merged(other)
+    names = ["one"] * len(one.types) + ["other"] * len(other.types)
+    samples = dict(zip(both.expression.cells, names, strict=True))
+    return both, analyse(both.sample.but(samples=samples), Params(compare="none")).result
+
+
+def test_each_sample_has_its_own_empty_droplets_and_doublets():
+    one = with_droplets(read_cells("ovarian-11"), 20_000, 160, 0)
+    both, result = solve_as_two_samples(one, with_droplets(read_cells("atc2"), 8_000, 600, 1))
+    status, droplet = np.array([cell.status for cell in result.cells]), both.of_type("droplet")
+    assert set(status[droplet]) == {"low_quality"}
+    assert np.mean(status[~droplet] == "assigned") > 0.97
+    assert [cell.sample for cell in result.cells].count("one") == len(one.types)
+
+
+@pytest.mark.parametrize("full_length", ["oligodendroglioma", "crc04"])
+def test_umis_beside_full_length_reads_keep_their_calls(full_length):
+    ovarian = read_cells("ovarian-11")
+    calls = calls_of(solve_as_two_samples(ovarian, read_cells(full_length))[1])[
+        : len(ovarian.types)
+    ]
+    truth = np.where(ovarian.of_type(*TUMOURS["ovarian-11"]), "aneuploid", "diploid")
+    assert np.mean(calls == truth) > 0.97
 
 
 def write_10x(prefix, expression):

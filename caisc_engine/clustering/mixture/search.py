@@ -141,11 +141,10 @@ class Search:
 
     def _divide_both(self, rows: Ints, halves: Ints) -> Ints:
         parts = halves.copy()
-        for side in (halves == 0, halves == 1):
-            if side.sum() >= 2 * self.smallest:
-                own = self._divide(rows[side])
-                self._looked_at.append((rows[side], _ALL_CELLS if own.any() else _SAME_CELLS))
-                parts[side] = np.where(own == 0, parts[side], parts.max() + own)
+        sides = [side for side in (halves == 0, halves == 1) if side.sum() >= 2 * self.smallest]
+        for side, own in zip(sides, for_each(self._divide, [rows[x] for x in sides]), strict=True):
+            self._looked_at.append((rows[side], _ALL_CELLS if own.any() else _SAME_CELLS))
+            parts[side] = np.where(own == 0, parts[side], parts.max() + own)
         return parts
 
     def _best_halves(self, rows: Ints) -> tuple[float, Ints]:

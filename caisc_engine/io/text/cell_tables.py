@@ -78,7 +78,7 @@ def with_groups(cells: Sequence[str | None], groups: Sequence[str]) -> dict[str,
 def references_among(source: Source, groups: dict[str, str]) -> dict[str, str]:
     """The cells whose group `reference_groups` names, in whatever case or spacing."""
     wanted = source.context.params.reference_groups
-    keys = {group: _group_key(group) for group in groups.values()}
+    keys = {group: _group_key(group) for group in set(groups.values())}
     if unknown := [name for name in wanted if _group_key(name) not in keys.values()]:
         raise source.error(
             "unknown_reference_group",
@@ -86,7 +86,7 @@ def references_among(source: Source, groups: dict[str, str]) -> dict[str, str]:
             f"The groups are {examples(sorted(keys), 50)}.",
         )
     by_key = {_group_key(name): name for name in wanted}
-    names = {group: by_key[key] for group, key in keys.items() if key in by_key}
+    names = {group: by_key[key] for group, key in sorted(keys.items()) if key in by_key}
     names.update({name: name for name in wanted})
     if respelled := [group for group, name in names.items() if group != name]:
         source.note(f"The reference includes the groups {examples(respelled, 12)}.")

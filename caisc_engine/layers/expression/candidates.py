@@ -16,6 +16,7 @@ from caisc_engine.copy_number.log_ratios import (
 )
 from caisc_engine.copy_number.window_counts import WindowCounts
 from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import kernel
 from caisc_engine.layers.expression.splits import state_prior
 
 # Tuned: how many chromosomes' best runs are tried as splits, and the z that a run needs.
@@ -28,17 +29,15 @@ _STATE_PRIOR = 16.0
 def candidate_splits(counts: WindowCounts) -> Iterator[Ints]:
     """Along the runs of windows that covary most."""
     windows, depth = counts.windows, counts.depth + 1e-3
-    residuals, observed = (
-        counts.residuals(counts.mean_ratio()).clip(-3, 3),
-        counts.observed.sum(axis=0) + 0.5,
-    )
+    observed, expected = counts.total() + 0.5
+    residuals = counts.residuals(observed / expected, 3)
     shares = observed / observed.sum()
     residuals -= residuals.mean(axis=0)
     response = np.sqrt(shares, dtype=np.float32)
-    runs = []
+    runs, position = [], np.arange(len(windows))
     for first, stop in pairwise(counts.grid.boundaries.tolist()):
-        z, start, end = best_run(residuals[:, first:stop] * response[first:stop])
-        inside = np.isin(np.arange(len(windows)), np.arange(first + start, first + end))
+        z, start, end = best_run(residuals[:, first:stop], response[first:stop])
+        inside = (first + start <= position) & (position < first + end)
         runs.append((z, response * inside / np.sqrt(shares[inside].sum())))
     directions = [run for z, run in sorted(runs, key=lambda x: -x[0])[:_RUNS] if z > _RUN_Z]
     scores = residuals @ np.array(directions, np.float32).reshape(-1, len(windows)).T
@@ -76,28 +75,37 @@ def _sharpen(counts: WindowCounts, share: Floats, tried: list[Ints]) -> Ints | N
     return halves if smaller else None
 
 
-def best_run(values: Floats) -> tuple[float, int, int]:
-    """The run of (cells, windows) in which different windows covary most: its z and its ends."""
-    products = (values.T @ values).astype(np.float64)
-    squares = np.outer(products.diagonal(), products.diagonal())
+def best_run(values: Floats, weight: Floats) -> tuple[float, int, int]:
+    """The run of weighted (cells, windows) in which windows covary most: its z and its ends."""
+    return _best_run((values.T @ values) * np.outer(weight, weight).astype(np.float64), len(values))
 
-    def by_run(terms: Floats) -> Floats:
-        """[a, b] is the sum over pairs a <= v < w <= b."""
-        return np.triu(terms, 1)[::-1].cumsum(axis=0)[::-1].cumsum(axis=1)
 
-    z = by_run(products) / np.sqrt(by_run(squares) / len(values) + 1e-30)
-    first, last = np.unravel_index(np.triu(z, 2).argmax(), z.shape)
-    return float(z[first, last]), int(first), int(last) + 1
+@kernel
+def _best_run(products: Floats, cells: int) -> tuple[float, int, int]:
+    """A run has three windows or more. Its z is from the sum over all pairs of them."""
+    best, windows = (0.0, 0, 1), len(products)
+    sums, variances = np.zeros(windows), np.zeros(windows)  # of the runs that end at each
+    for first in range(windows - 1, -1, -1):
+        added = added_variance = 0.0
+        for last in range(first + 1, windows):
+            added += products[first, last]
+            added_variance += products[first, first] * products[last, last] / cells
+            sums[last] += added
+            variances[last] += added_variance
+            z = sums[last] / np.sqrt(variances[last] + 1e-30)
+            if last > first + 1 and z > best[0]:
+                best = (z, first, last + 1)
+    return best
 
 
 def _two_groups(z: Floats, precision: Floats) -> Floats:
     """Posteriors of the best two-part mixture for z = sqrt(precision) level + unit noise."""
-    root = np.sqrt(precision / np.median(precision[precision > 1e-2]))
+    root = np.sqrt(precision / np.median(precision[precision > 1e-2]), dtype=np.float32)
     amount = z / root
-    high = (amount > np.quantile(z, [0.05, 0.5, 0.95])[:, None]).astype(float)
+    high = (amount > np.quantile(z, [0.05, 0.5, 0.95])[:, None]).astype(np.float32)
     for _ in range(10):
         sides = np.stack([1 - high, high]) + 1e-9
         levels = (sides @ (root * z) / (sides @ root**2))[..., None]
         fits = sides.mean(axis=2, keepdims=True) * np.exp(-((z - levels * root) ** 2) / 2) + 1e-30
         high = fits[1] / fits.sum(axis=0)
-    return high[np.log(fits.sum(axis=0)).sum(axis=1).argmax()]
+    return high[np.log(fits.sum(axis=0)).sum(axis=1, dtype=float).argmax()]

@@ -30,7 +30,7 @@ def gene_windows(molecules: Molecules) -> Windows:
     share = molecules.mean / molecules.mean.sum()
     information = share / (share + _HALF_MEASURED)
     expression = molecules.expression
-    names = [(expression.symbols or expression.genes)[gene] for gene in molecules.columns.tolist()]
+    names = [expression.names[gene] for gene in molecules.columns.tolist()]
     count = min(MOST_WINDOWS, int(information.sum() / _GENES_PER_WINDOW))
     return Windows.of(molecules.loci, count, information, names)
 

@@ -6,12 +6,15 @@ kind, which has only ambient RNA, and 1 in a typical cell of that kind. A double
 of a cell of both.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from caisc_engine.copy_number.karyotypes import is_sensitive
 from caisc_engine.copy_number.log_ratios import log_ratios_of
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.layers.expression.measure import Measurement
+from caisc_engine.layers.expression.molecules import Molecules
 from caisc_engine.layers.expression.states import Embedding
 
 # Conventional: a marker is this many times higher on one side; the most of them in a set, and the
@@ -24,8 +27,20 @@ _FEWEST_CELLS = 4
 
 
 def mixed_doublets(measurement: Measurement) -> Bools:
-    """(cells,)"""
-    state, tumour, means = measurement.counts.state, measurement.tumour, measurement.means
+    """(cells,) by sample, since two samples never share a droplet."""
+    called = np.zeros(len(measurement.tumour), bool)
+    for cells in measurement.samples:
+        called[cells] = _within_sample(measurement, cells)
+    return called
+
+
+def _within_sample(measurement: Measurement, cells: Ints) -> Bools:
+    counts, tumour, means = (
+        measurement.counts.take(cells),
+        measurement.tumour[cells],
+        measurement.means,
+    )
+    state = counts.state
     normal_cells, tumour_cells = (np.bincount(state, x, len(means)) for x in (~tumour, tumour))
     normal = np.flatnonzero(normal_cells >= np.maximum(_FEWEST_CELLS, 4 * tumour_cells))
     weight = tumour_cells * (tumour_cells > 4 * normal_cells)
@@ -33,7 +48,6 @@ def mixed_doublets(measurement: Measurement) -> Bools:
     if weight.sum() < max(_FEWEST_CELLS, tumour.sum() / 2) or not len(normal):
         return np.zeros(len(state), bool)
     # Where the atlas is of little help, cells that show no event may be tumour all the same.
-    counts = measurement.counts
     if not is_sensitive(log_ratios_of(counts.pseudobulks(~tumour - 1, 1)[0], counts.grid)):
         return np.zeros(len(state), bool)
     cancer = weight @ means / weight.sum()
@@ -45,7 +59,9 @@ def mixed_doublets(measurement: Measurement) -> Bools:
         [[_markers(cancer, low), _markers(own, cancer + 0.5 / weight.sum())] for own, low in pairs]
     )
     genes = np.flatnonzero(sets.any(axis=(0, 1)))
-    shown = _shown(measurement, genes, sets[:, :, genes]).reshape(len(state), len(normal), 2)
+    shown = _marker_sums(measurement.molecules, cells, genes, sets[:, :, genes]).reshape(
+        len(state), len(normal), 2
+    )
 
     called, in_tumour = np.zeros(len(state), bool), tumour & (weight > 0)[state]
     for s, own in zip(normal, shown.swapaxes(0, 1), strict=True):
@@ -64,14 +80,12 @@ def mixed_doublets(measurement: Measurement) -> Bools:
 def _markers(high: Floats, low: Floats) -> Bools:
     """(genes,) those that a cell of one kind is likeliest to show, and one of the other to lack."""
     gain = (np.exp(-_FOLD / 2 * low) - np.exp(-high)) * (high > _FOLD * low)
-    return (gain > 0) & (gain >= np.sort(gain)[-_MOST_MARKERS:][0])
+    return (gain > 0) & (gain >= np.sort(gain[gain > 0])[-_MOST_MARKERS:].min(initial=np.inf))
 
 
-def _shown(measurement: Measurement, genes: Ints, sets: Bools) -> Floats:
+def _marker_sums(molecules: Molecules, cells: Ints, genes: Ints, sets: Bools) -> Floats:
     """(cells, sets) sums of y / (y + 1) molecules, so that no one gene can make a doublet."""
-    molecules = measurement.molecules
     knee = np.full(len(genes) + 1, molecules.unit, np.float32)
     members = sets.reshape(2 * len(sets), len(genes)).T.astype(np.float32)
-    return Embedding(molecules.slots(genes), knee, members).project(
-        molecules, np.ones(len(molecules.rows))
-    )
+    some = replace(molecules, rows=molecules.rows[cells])
+    return Embedding(molecules.slots(genes), knee, members).project(some, np.ones(len(cells)))

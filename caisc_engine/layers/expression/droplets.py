@@ -10,11 +10,19 @@ the knee of the barcode ranks, or if its D is too large for an empty droplet. Sh
 from each other as deep ones do, so a filtered matrix has no ambient barcodes and loses nothing.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from caisc_engine.core.aggregate import gene_totals
 from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.cells import Barcodes
 from caisc_engine.core.counts import Counts
+from caisc_engine.core.journal import Journal
+from caisc_engine.core.sample import Sample
+from caisc_engine.layers.expression.genes import autosomal_genes
+
+DEPTHS = ("expression_counts", "detected_genes")
 
 # Conventional: the counts below which a barcode shows no profile, and below which it is no cell.
 _FEWEST_COUNTS, _FEWEST_IN_A_CELL = 20, 100
@@ -30,8 +38,49 @@ _FAR = 5.0
 _KNEE_SHARE = 0.1
 
 
-def empty_droplets(counts: Counts, totals: Floats) -> Bools:
-    """(barcodes,) all false unless the matrix has a population of ambient barcodes."""
+def without_droplets(sample: Sample, journal: Journal) -> tuple[Sample, Barcodes]:
+    """An empty droplet stays, with its mark, only if another input has its barcode too."""
+    cells, expression = sample.cells, sample.expression
+    assert expression
+    counts, empty = expression.counts, np.zeros(len(expression.cells), bool)
+    totals = counts.cell_totals()[0]
+    for own in cells.by_sample(expression.rows):  # each has its own depth and its own ambient RNA
+        empty[own] = empty_droplets(counts, own, totals[own])
+    if not empty.any():
+        return sample, Barcodes(cells, np.arange(len(cells)))
+    journal.warn(
+        "empty_droplets",
+        f"`expression` is an unfiltered matrix: {empty.sum():,} of its {len(empty):,} barcodes "
+        "hold only ambient RNA, and are set aside.",
+    )
+    kept = np.ones(len(cells), bool)
+    kept[expression.rows[empty]] = False
+    for other in sample.assays.values():
+        kept[other.rows] |= other is not expression
+    rows, names = np.flatnonzero(kept[expression.rows]), cells.names_of(np.flatnonzero(kept))
+    own_names = cells.names_of(expression.rows[rows])
+    smaller = sample.but(
+        cells=names,
+        expression=replace(
+            expression, cells=own_names, counts=counts.take(rows), empty=empty[rows]
+        ),
+        references=_among(cells.references, names),
+        samples=_among(cells.samples, names),
+        clones=_among(sample.clones, names),
+    )
+    table = replace(cells, qc={})
+    for name, values in zip(DEPTHS, counts.cell_totals(autosomal_genes(expression)), strict=True):
+        table.record(name, expression.rows, values)
+    return smaller, Barcodes(table, np.where(kept, kept.cumsum() - 1, -1))
+
+
+def _among(groups: dict[str, str], cells: list[str]) -> dict[str, str]:
+    return {cell: groups[cell] for cell in cells if cell in groups}
+
+
+def empty_droplets(counts: Counts, rows: Ints, totals: Floats) -> Bools:
+    """(rows,) all false unless they have a population of ambient barcodes. `totals` follows
+    them."""
     none, shown = np.zeros(len(totals), bool), totals >= _FEWEST_COUNTS
     if shown.sum() < 2 * _FEWEST_BARCODES:
         return none
@@ -42,10 +91,13 @@ def empty_droplets(counts: Counts, totals: Floats) -> Bools:
     deep = totals > _DEEPER * np.exp(mode)
     if min(len(seed), deep.sum()) < _FEWEST_BARCODES:
         return none
-    ambient = _profile(counts, seed)
-    spread = np.average(_divergence(counts, seed, totals, ambient), weights=totals[seed] ** 2)
+    ambient = _profile(counts, rows[seed])
+    spread = np.average(
+        _divergence(counts, rows[seed], totals[seed], ambient), weights=totals[seed] ** 2
+    )
     if spread > _AMBIENT_D:
-        among_deep = _divergence(counts, _some(deep), totals, _profile(counts, _some(deep)))
+        some = _some(deep)
+        among_deep = _divergence(counts, rows[some], totals[some], _profile(counts, rows[some]))
         if len(totals) < _OUTNUMBER * deep.sum() or spread > _SHARE_OF_DEEP_D * np.mean(among_deep):
             return none
 
@@ -57,7 +109,8 @@ def empty_droplets(counts: Counts, totals: Floats) -> Bools:
     tested = np.flatnonzero(empty & (totals >= max(_FEWEST_IN_A_CELL, np.exp(mode + 2 * width))))
     # Under the ambient profile, n D is about a centred chi-square.
     error = np.sqrt(2 * _GENES) / totals[tested] + np.maximum(spread, 0) / 2
-    empty[tested] = _divergence(counts, tested, totals, ambient) < spread + (_FAR + 1) * error
+    divergence = _divergence(counts, rows[tested], totals[tested], ambient)
+    empty[tested] = divergence < spread + (_FAR + 1) * error
     return empty
 
 
@@ -74,7 +127,7 @@ def _profile(counts: Counts, rows: Ints) -> Floats:
 def _divergence(counts: Counts, rows: Ints, totals: Floats, profile: Floats) -> Floats:
     """(rows,) D in the profile's strongest genes, with all others as one more."""
     genes = np.argsort(-profile, kind="stable")[: min(_GENES, np.count_nonzero(profile))]
-    strong, n = counts.take(rows, genes).tocsr().astype(np.float64), totals[rows]
+    strong, n = counts.take(rows, genes).tocsr().astype(np.float64), totals
     rest = n - strong.sum(axis=1)
     strong.data *= strong.data - 1
     pairs = strong @ (1 / profile[genes]) + rest * (rest - 1) / max(

@@ -19,6 +19,8 @@ from caisc_engine.core.sample import Segments
 from caisc_engine.genome.windows import Windows
 
 _STEPS = 15
+# Derived: a log ratio too small to be a copy.
+_FLAT = 0.1
 # Conventional: how many cells' worth of belief a state's shares of the clones start from.
 _STATE_PRIOR = 16.0
 
@@ -36,12 +38,13 @@ def expected_log_ratios(segments: Iterable[Segments], windows: Windows) -> Float
 
 
 def clone_posteriors(counts: WindowCounts, log_ratios: Floats, is_reference: Bools) -> Floats:
-    """(cells, clones + 1) the last column is for diploid cells."""
-    ratios = np.exp(np.pad(log_ratios, ((0, 1), (0, 0))))
+    """(cells, clones) with one more column for diploid cells, unless a clone is diploid."""
+    flat = np.append(abs(log_ratios).max(axis=1) < _FLAT, True).argmax()
+    ratios = np.exp(np.pad(log_ratios, ((0, int(flat == len(log_ratios))), (0, 0))))
     error, shares = np.ones(ratios.shape[1]), np.ones(len(ratios))
     for _ in range(_STEPS):
         posterior = softmax(counts.log_likelihoods(ratios * error) + np.log(shares), axis=1)
-        posterior[is_reference] = np.arange(len(ratios)) == len(log_ratios)
+        posterior[is_reference] = np.arange(len(ratios)) == flat
         observed, expected = counts.weighted_pseudobulks(posterior.astype(np.float32)).swapaxes(
             0, 1
         )

@@ -39,9 +39,10 @@ def autosomal_genes(expression: Expression) -> Ints:
 def infer_sex(expression: Expression, rows: Ints) -> Sex | None:
     """From the Y chromosome's genes, or else XIST, in the first of these cells."""
     sums, seen = gene_totals(expression.counts, rows[:_CELLS_FOR_SEX])
-    loci, symbols = expression.loci, expression.symbols or expression.genes
+    loci, symbols = expression.loci, expression.names
     on_y = np.array(loci.chromosomes)[loci.chrom] == "chrY"
     xist = [gene for gene, symbol in enumerate(symbols) if symbol in ("XIST", "Xist")]
+    xist = [gene for gene in xist if expression.host is None or not expression.host[gene]]
     if sums[expression.placed[on_y]].sum() > _Y_SHARE * sums.sum():
         return "male"
     return "female" if seen[xist].sum() > _XIST_CELLS * min(len(rows), _CELLS_FOR_SEX) else None

@@ -9,6 +9,7 @@ from caisc_engine.clustering.mixture.given import Given
 from caisc_engine.clustering.published import LayerDistances
 from caisc_engine.copy_number.from_ratios import Groups, assess, tumour_cells
 from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.cells import EMPTY_DROPLET
 from caisc_engine.core.sample import Expression, Profiles
 from caisc_engine.errors import InputError
 from caisc_engine.layers.base import (
@@ -21,7 +22,7 @@ from caisc_engine.layers.base import (
 )
 from caisc_engine.layers.expression.counts import MOST_WINDOWS
 from caisc_engine.layers.expression.doublets import mixed_doublets
-from caisc_engine.layers.expression.droplets import empty_droplets
+from caisc_engine.layers.expression.droplets import DEPTHS
 from caisc_engine.layers.expression.from_dna import clone_posteriors, expected_log_ratios
 from caisc_engine.layers.expression.genes import (
     FEWEST_COUNTS,
@@ -32,7 +33,7 @@ from caisc_engine.layers.expression.genes import (
 from caisc_engine.layers.expression.infercnv import infer_profiles
 from caisc_engine.layers.expression.measure import Measurement, measure
 from caisc_engine.layers.expression.model import ExpressionModel
-from caisc_engine.layers.expression.molecules import Molecules
+from caisc_engine.layers.expression.molecules import Molecules, in_fair_order, in_one_unit
 from caisc_engine.layers.pearson import profile_distances
 
 # Tuned. Weighing genes by their information makes a stricter filter needless.
@@ -41,6 +42,8 @@ _MIN_MEAN_EXPRESSION = 0.02
 _MIXED_SPECIES = 0.2
 # Conventional: variable-gene subsets have up to this many genes.
 _SUBSET_GENES = 3000
+# Conventional: the genes of a shallow cell.
+_FEWEST_SHOWN = 200
 
 
 class ExpressionLayer(Layer[Expression]):
@@ -63,7 +66,8 @@ class ExpressionLayer(Layer[Expression]):
 
     @cached_property
     def _droplets(self) -> Bools:
-        return empty_droplets(self.assay.counts, self._totals)
+        empty = self.assay.empty
+        return np.zeros(len(self.assay.cells), bool) if empty is None else empty
 
     @cached_property
     def _host_share(self) -> Floats:
@@ -73,16 +77,16 @@ class ExpressionLayer(Layer[Expression]):
     @cached_property
     def _empty(self) -> Reasons:
         cells = np.flatnonzero(~self._droplets & (self._host_share <= 0.5))
-        reasons = dict.fromkeys(np.flatnonzero(self._droplets).tolist(), "an empty droplet")
+        reasons = dict.fromkeys(np.flatnonzero(self._droplets).tolist(), EMPTY_DROPLET)
         for row in np.flatnonzero(self._host_share > 0.5).tolist():
             reasons[row] = (
                 f"a host cell: {self._host_share[row]:.0%} of its counts are of the other species"
             )
-        if len(cells):
-            counts, genes = (each[cells] for each in self._depths)
+        for own in self.job.cells.by_sample(self.assay.rows[cells]) if len(cells) else []:
+            counts, genes = (each[cells[own]] for each in self._depths)
             shallow = far_below(counts, genes, FEWEST_READS, "expression counts")
             shallow |= far_below(genes, genes, FEWEST_FEATURES, "detected genes")
-            reasons |= {int(cells[row]): reason for row, reason in shallow.items()}
+            reasons |= {int(cells[own[row]]): reason for row, reason in shallow.items()}
         return reasons
 
     @property
@@ -95,45 +99,37 @@ class ExpressionLayer(Layer[Expression]):
         """None if too few cells or genes have counts."""
         if not len(usable := self.usable_rows()):
             return None
-        # An order that follows from the counts, so that neither names nor the seed move a state.
-        counts, genes = (each[usable] for each in self._depths)
-        rows = usable[np.lexsort((genes, np.modf((counts + np.pi * genes) * np.e)[0]))]
-        molecules = Molecules.of(self.assay, rows, self._depths[0], self._min_mean)
+        rows = in_fair_order(usable, *self._depths)
+        samples = self.job.cells.by_sample(self.assay.rows[rows])
+        assay, totals = in_one_unit(self.assay, [rows[own] for own in samples], self._depths[0])
+        molecules = Molecules.of(assay, rows, totals, self._min_mean)
         if len(molecules.columns) < FEWEST_GENES:
             return None
-        return measure(
-            molecules, self.job.cells.sample[self.assay.rows[rows]], self.job.sample.reference
-        )
+        return measure(molecules, samples, self.job.sample.reference)
 
     def screen(self) -> Reasons:
-        self.record("expression_counts", self._depths[0])
-        self.record("detected_genes", self._depths[1])
+        for name, values in zip(DEPTHS, self._depths, strict=True):
+            self.record(name, values)
         if (genes := self.assay.mitochondrial) is not None and genes.any():
             self.record("mitochondrial_share", self._share(genes))
-        if droplets := int(self._droplets.sum()):
-            self.job.journal.warn(
-                "empty_droplets",
-                f"`expression` is an unfiltered matrix: {droplets:,} of its {len(self._totals):,} "
-                "barcodes hold only ambient RNA, and are set aside.",
-            )
         if self.assay.host is not None:
             self._set_aside_host_cells()
         if measurement := self._measurement:
             self._check_reference(measurement)
             doublets = measurement.molecules.rows[mixed_doublets(measurement)]
-            for row in self.assay.rows[doublets]:
-                self.job.cells.set_aside(row, "doublet", "a tumour cell with a normal cell")
+            self._set_doublets_aside(doublets, "a tumour cell with a normal cell")
         return self._empty
+
+    def _set_doublets_aside(self, rows: Ints, reason: str) -> None:
+        self.job.cells.set_all_aside(self.assay.rows[rows], "doublet", [reason] * len(rows))
 
     def _set_aside_host_cells(self) -> None:
         share = self._host_share
         self.record("host_share", np.where(self._droplets, np.nan, share))
         self.set_aside({row: self._empty[row] for row in np.flatnonzero(share > 0.5).tolist()})
         if len(usable := self.usable_rows()):
-            for row in usable[share[usable] > np.median(share[usable]) + _MIXED_SPECIES]:
-                self.job.cells.set_aside(
-                    self.assay.rows[row], "doublet", "a graft cell with a host cell"
-                )
+            mixed = usable[share[usable] > np.median(share[usable]) + _MIXED_SPECIES]
+            self._set_doublets_aside(mixed, "a graft cell with a host cell")
         self.job.journal.warn(
             "host_cells",
             f"`expression` has the genes of two species. {np.sum(share > 0.5):,} cells are the "
@@ -232,8 +228,12 @@ class ExpressionLayer(Layer[Expression]):
         )
 
     def memory(self) -> int:
-        features = len(self.assay.placed) if self.job.params.method == "published" else 800
-        return self.assay.counts.nbytes + 8 * len(self.assay.cells) * features
+        counts, reference = self.assay.counts, self.job.sample.reference
+        held = counts.nbytes + (reference.counts.nbytes if reference else 0)
+        if self.job.params.method == "published":
+            return held + 8 * len(self.assay.cells) * len(self.assay.placed)
+        # Empty droplets get no windows.
+        return held + 14 * MOST_WINDOWS * min(len(self.assay.cells), counts.nnz // _FEWEST_SHOWN)
 
     def input_phrase(self) -> str:
         return f"the expression of {len(self.assay.genes):,} genes"

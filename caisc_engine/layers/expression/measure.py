@@ -14,7 +14,7 @@ from caisc_engine.errors import InputError
 from caisc_engine.genome.atlas import atlas
 from caisc_engine.layers.expression.baseline import Panel, log_ratios
 from caisc_engine.layers.expression.counts import count_windows, gene_windows
-from caisc_engine.layers.expression.molecules import Molecules
+from caisc_engine.layers.expression.molecules import Molecules, in_fair_order
 from caisc_engine.layers.expression.states import Embedding, cluster, find_states
 
 # Tuned: a cell deeper than this many typical ones counts for no more in its state's pseudobulk.
@@ -39,12 +39,14 @@ class Measurement:
     """(cells,) a first call, from each state against the atlas."""
     outside: Floats
     """(pseudobulks, 2, windows) observed and expected sums of the `reference` input."""
+    samples: list[Ints]
+    """The cells of each."""
 
 
-def measure(molecules: Molecules, batch: Ints, reference: Expression | None) -> Measurement:
+def measure(molecules: Molecules, samples: list[Ints], reference: Expression | None) -> Measurement:
     expression, depth = molecules.expression, molecules.depth
     points = Embedding.of(molecules).project(molecules, depth)
-    state = find_states(points, molecules.mean.sum() * depth, batch)
+    state = find_states(points, molecules.mean.sum() * depth, samples)
     weight = np.minimum(1, _DEEPEST / depth)
     pseudobulks = molecules.pseudobulks(state, state.max() + 1, weight)
 
@@ -61,13 +63,14 @@ def measure(molecules: Molecules, batch: Ints, reference: Expression | None) -> 
         molecules, state, points, means, windows, ratios, Grid(windows.loci, panel.inflation)
     )
     tumour = tumour_cells(counts, np.ones(len(depth), bool))
-    return Measurement(molecules, means, counts, tumour, outside)
+    return Measurement(molecules, means, counts, tumour, outside, samples)
 
 
 def _outside(reference: Expression, genes: list[str]) -> Floats:
     """(pseudobulks, genes) of a reference's profiles, or of its cells' states; NaN if unlisted."""
-    totals = reference.counts.cell_totals()[0]
-    rows = np.flatnonzero(totals > np.quantile(totals, 0.99) / _SHALLOWEST)
+    totals, detected = reference.counts.cell_totals()
+    filled = np.flatnonzero(totals > np.quantile(totals, 0.99) / _SHALLOWEST)
+    rows = in_fair_order(filled, totals, detected)
     group = np.full(len(totals), -1)
     group[rows] = np.arange(len(rows))
     if len(rows) > _MOST_PROFILES:

@@ -1,10 +1,10 @@
 """Counts as molecules, so that UMIs, reads and TPM all have noise of one scale.
 
-A gene's count in a cell has variance u (m + phi m^2) u about a mean of u m. The unit u is the
+A gene's count in a cell has variance u^2 (m + phi m^2) about a mean of u m. The unit u is the
 counts that one molecule gives, and phi is the gene's overdispersion.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -17,8 +17,8 @@ from caisc_engine.core.loci import MITOCHONDRION, Loci
 from caisc_engine.core.sample import Expression
 
 # Conventional: moments are taken from this many cells, and copy number from this many genes.
-CELLS_FOR_MOMENTS, _MOST_GENES = 2500, 12_000
-_FEWEST_CELLS = 3
+_CELLS_FOR_MOMENTS, _MOST_GENES = 2500, 12_000
+_FEWEST_CELLS, _CELLS_FOR_UNIT = 3, 500
 # Conventional: a gene seen in under this share of cells has about one molecule where it is seen.
 _RARELY_SEEN = 0.15
 # Tuned: the prior of a gene's overdispersion counts as much as this sum of squared means.
@@ -45,18 +45,13 @@ class Molecules:
     def of(cls, expression: Expression, rows: Ints, totals: Floats, min_mean: float) -> Self:
         """`totals` has the counts of every row of the matrix."""
         counts, depth = expression.counts, totals[rows] / np.median(totals[rows])
-        some = min(len(rows), CELLS_FOR_MOMENTS)
+        some = min(len(rows), _CELLS_FOR_MOMENTS)
         blocks = in_blocks(lambda a, b: _moments(rows[a:b], depth[a:b], counts), some, 500)
         seen, sums, squares, scaled = np.sum(blocks, axis=0)[expression.placed].T
         names = np.array(expression.loci.chromosomes)[expression.loci.chrom]
         kept = (seen >= min(_FEWEST_CELLS, some)) & (sums >= min_mean * some)
         kept &= (seen >= np.sort(seen)[-_MOST_GENES:][0]) & ~np.isin(names, ["chrY", MITOCHONDRION])
-        unit = 1.0
-        if (seen > 0).any():
-            rare = (seen > 0) & (
-                seen <= max(_RARELY_SEEN * some, np.quantile(seen[seen > 0], 0.05))
-            )
-            unit = float(np.median(squares[rare] / sums[rare]))
+        unit = _unit(seen, sums, squares, some)
         mean = sums[kept] / depth[:some].sum() / unit
         genes = expression.placed[kept], expression.loci.take(kept)
         return cls(expression, rows, depth, *genes, unit, mean, scaled[kept] / unit**2)
@@ -76,7 +71,7 @@ class Molecules:
 
     def overdispersion(self, group: Ints) -> Floats:
         """(genes,) phi within these groups of cells, by Pearson's chi-square."""
-        group = group[:CELLS_FOR_MOMENTS]
+        group = group[:_CELLS_FOR_MOMENTS]
         sums = self.pseudobulks(group, group.max() + 1)
         depth = np.bincount(group, self.depth[: len(group)]).clip(1e-9)
         means, freedom = sums / depth[:, None], np.maximum(np.bincount(group) - 1, 0)
@@ -85,6 +80,38 @@ class Molecules:
         strong = scale >= np.quantile(scale, 0.75)
         usual = max(float(np.median(excess[strong] / (scale[strong] + 1e-9))), 0.02)
         return np.maximum((excess + usual * _PRIOR_SQUARES) / (scale + _PRIOR_SQUARES), usual / 2)
+
+
+def in_fair_order(rows: Ints, counts: Floats, genes: Floats) -> Ints:
+    """By a hash of each cell's totals, so that the first are a fair sample whatever the seed."""
+    return rows[np.lexsort((genes[rows], np.modf((counts + np.pi * genes)[rows] * np.e)[0]))]
+
+
+def in_one_unit(
+    expression: Expression, samples: list[Ints], totals: Floats
+) -> tuple[Expression, Floats]:
+    """The counts and `totals`, scaled so that these samples' rows all have the smallest unit."""
+    if len(samples) < 2:
+        return expression, totals
+    counts, units = expression.counts, np.ones(len(samples))
+    for number, rows in enumerate(each[:_CELLS_FOR_UNIT] for each in samples):
+        seen, sums, squares, _ = _moments(rows, np.ones(len(rows)), counts)[expression.placed].T
+        units[number] = _unit(seen, sums, squares, len(rows))
+    scale = np.ones(len(totals), np.float32)
+    for rows, unit in zip(samples, units, strict=True):
+        scale[rows] = units.min() / unit
+    scaled = counts._replace(values=counts.values * scale.repeat(np.diff(counts.first_run)))
+    return replace(expression, counts=scaled), totals * scale
+
+
+def _unit(seen: Floats, sums: Floats, squares: Floats, cells: int) -> float:
+    """From each gene's moments in so many cells."""
+    if not seen.any():
+        return 1.0
+    rare = (seen > 0) & (
+        seen <= max(_RARELY_SEEN * cells, float(np.quantile(seen[seen > 0], 0.05)))
+    )
+    return float(np.median(squares[rare] / sums[rare]))
 
 
 @kernel

@@ -83,7 +83,7 @@ def _private_variance(counts: WindowCounts, *sides: Ints) -> float:
     shared = depth = cells = 0.0
     for side in sides:
         own = counts.take(side[:_CELLS_FOR_VARIANCE])
-        z = own.residuals(own.mean_ratio()).clip(-4, 4)
+        z = own.residuals(own.mean_ratio(), 4)
         shared += float(shared_squares(z).sum())
         depth, cells = depth + own.depth.sum() * (1 - 1 / len(z)), cells + len(z)
     return max(shared - np.sqrt(z.shape[1] * cells), 0) / depth
@@ -116,7 +116,7 @@ def _halves(counts: WindowCounts, ratio: Floats, profile: Floats) -> tuple[Float
     moments = (counts.expected * ratio) @ terms
     mean, square = (moments[:, at : at + 2] / (moments[:, :2] + 1e-9) for at in (2, 4))
     variance = (square - mean**2)[counts.state] + 1e-9
-    sums = counts.observed @ terms[:, :4].astype(np.float32)
+    sums = counts.times(terms[:, :4])
     depth = sums[:, :2] + 1e-3
     return (sums[:, 2:] / depth - mean[counts.state]) / variance, depth * variance
 

@@ -60,10 +60,10 @@ class Embedding:
         return _bound(rows, depth[cells], molecules.expression.counts, self.slot, self.knee)[:, :-1]
 
 
-def find_states(points: Floats, molecules: Floats, batch: Ints) -> Ints:
-    """(cells,) from 0, given each cell's molecules. No state spans two batches."""
+def find_states(points: Floats, molecules: Floats, samples: list[Ints]) -> Ints:
+    """(cells,) from 0, given each cell's molecules. No state spans two samples."""
     state, count = np.empty(len(points), np.int64), 0
-    for own in (np.flatnonzero(batch == each) for each in np.unique(batch)):
+    for own in samples:
         most = max(_MOST_STATES * len(own) // len(points), _STATES_PER_BATCH)
         state[own] = count + cluster(
             points[own], min(most, molecules[own].sum() // _MOLECULES_PER_STATE)

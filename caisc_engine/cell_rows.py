@@ -1,0 +1,136 @@
+"""What the result says of each barcode, in columns.
+
+An unfiltered matrix has millions of barcodes. They become `Cell` objects only when a program asks.
+"""
+
+import gc
+from collections import UserList
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from caisc_engine.clones.describe import Description
+from caisc_engine.clustering.assignment import Assignment, Diagnostics
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.cells import EMPTY_DROPLET, Barcodes, CellTable
+from caisc_engine.results import Cell
+
+Value = TypeVar("Value", bound=Hashable)
+
+_CELLS = TypeAdapter(list[Cell])
+
+
+@dataclass(frozen=True)
+class CellRows:
+    """The arrays are (barcodes,), in input order."""
+
+    names: list[str]
+    clone: Ints
+    """0 for none."""
+    confidence: Floats
+    """NaN for none."""
+    kinds: list[dict[str, Any]]
+    """The other fields of a `Cell`, once for each combination of them that occurs."""
+    kind: Ints
+    qc: dict[str, Floats]
+
+    @classmethod
+    def of(
+        cls,
+        cells: CellTable,
+        barcodes: Barcodes,
+        assignment: Assignment,
+        diagnostics: Diagnostics,
+        description: Description,
+    ) -> Self:
+        layers = diagnostics.layer_clones
+        own = zip(
+            cells.status.tolist(),
+            map(cells.reasons.get, range(len(cells))),
+            description.calls,
+            map(cells.samples.get, cells.names),
+            *(clone.tolist() for clone in layers.values()),
+            strict=True,
+        )
+        distinct, kind = coded(own)
+        droplet_kind = len(distinct) + 1 + barcodes.table.sample
+        distinct += [
+            ("low_quality", EMPTY_DROPLET, "uncertain", sample, *[0] * len(layers))
+            for sample in (None, *barcodes.table.sample_names)
+        ]
+        kinds = [
+            {
+                "status": status,
+                "reason": reason,
+                "call": call,
+                "layer_clones": {layer: x for layer, x in zip(layers, clones, strict=True) if x},
+                "sample": sample,
+            }
+            for status, reason, call, sample, *clones in distinct
+        ]
+        confidence = np.nan if assignment.confidence is None else assignment.confidence
+        confidence = np.where(assignment.clone > 0, confidence, np.nan).astype(float).round(4)
+        spread = barcodes.spread
+        return cls(
+            barcodes.table.names,
+            spread(assignment.clone, 0),
+            spread(confidence, np.nan),
+            kinds,
+            spread(kind, droplet_kind),
+            {name: spread(x, barcodes.table.qc.get(name, np.nan)) for name, x in cells.qc.items()},
+        )
+
+    def cells(self, rows: Ints | None = None) -> list[Cell]:
+        # None of this is garbage, and the collector's passes over it would double the time.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return _CELLS.validate_python(self._fields(rows))
+        finally:
+            if collecting:
+                gc.enable()
+
+    def _fields(self, rows: Ints | None) -> Iterator[dict[str, Any]]:
+        rows = np.arange(len(self.names)) if rows is None else rows
+        columns = (
+            x.tolist() for x in (rows, self.clone[rows], self.confidence[rows], self.kind[rows])
+        )
+        for row, clone, confidence, kind in zip(*columns, strict=True):
+            sure = None if confidence != confidence else confidence
+            yield {
+                "id": self.names[row],
+                "clone": clone or None,
+                "confidence": sure,
+                **self.kinds[kind],
+            }
+
+
+class LazyCells(UserList[Cell]):
+    """A list that is filled when it is first read."""
+
+    def __init__(self, rows: CellRows | Iterable[Cell] | None = None) -> None:
+        if isinstance(rows, CellRows):
+            self._rows = rows
+        else:  # as `UserList` makes slices and sums
+            super().__init__(rows)
+
+    @cached_property
+    def data(self) -> list[Cell]:  # type: ignore[override]
+        return self._rows.cells()
+
+    def __copy__(self) -> Self:
+        return type(self)(self.data)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (self.data,)
+
+
+def coded(values: Iterable[Value]) -> tuple[list[Value], Ints]:
+    """The distinct values, and each one's place among them."""
+    places: dict[Value, int] = {}
+    codes = np.array([places.setdefault(value, len(places)) for value in values], np.int64)
+    return list(places), codes

@@ -1,0 +1,117 @@
+"""Columns as text, and rows made of them, in kernels. A file may have millions of rows."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.kernels import kernel
+
+_ZERO, _POINT, _MINUS = b"0.-"
+# A sign, the digits of a 64-bit number, a point, a leading zero and a separator.
+_LONGEST_NUMBER = 24
+
+
+class Fields(NamedTuple):
+    """One column. Row i is piece `codes[i]`, and a piece ends with the separator that follows
+    it."""
+
+    text: NDArray[np.uint8]
+    bounds: Ints
+    """(pieces + 1,) where each starts."""
+    codes: Ints
+
+    @classmethod
+    def of_texts(cls, texts: Sequence[str], separator: str, codes: Ints | None = None) -> "Fields":
+        whole = separator.join([*texts, ""])
+        lengths = map(len, texts if whole.isascii() else map(str.encode, texts))
+        bounds = np.append(
+            0, (np.fromiter(lengths, np.int64, len(texts)) + len(separator)).cumsum()
+        )
+        codes = np.arange(len(texts)) if codes is None else codes.astype(np.int64)
+        return cls(np.frombuffer(bytearray(whole, "utf-8"), np.uint8), bounds, codes)
+
+    @classmethod
+    def of_lines(cls, lines: bytes, separator: str) -> "Fields":
+        """From pieces that each end with a line feed."""
+        text = np.frombuffer(bytearray(lines), np.uint8)
+        ends = np.flatnonzero(text == ord("\n"))
+        text[ends] = ord(separator)
+        return cls(text, np.append(0, ends + 1), np.arange(len(ends)))
+
+    @classmethod
+    def of_numbers(
+        cls, values: NDArray[Any], decimals: int, missing: str, separator: str
+    ) -> "Fields":
+        """(rows,) or (rows, columns), rounded. Masked and non-finite values are `missing`."""
+        rows = np.array(np.ma.getdata(values), np.float64, order="C").reshape(len(values), -1)
+        if np.ma.is_masked(values):
+            rows[np.ma.getmaskarray(values).reshape(rows.shape)] = np.nan
+        text, bounds = np.empty(rows.size * _LONGEST_NUMBER, np.uint8), np.zeros(len(rows) + 1, int)
+        gap = np.frombuffer(missing.encode(), np.uint8)
+        _write_numbers(rows, decimals, gap, ord(separator), text, bounds)
+        return cls(text, bounds, np.arange(len(rows)))
+
+    def rows(self, rows: slice | Ints) -> "Fields":
+        return self._replace(codes=self.codes[rows])
+
+
+def joined(columns: Sequence[Fields], ending: str) -> memoryview:
+    """All rows, each with `ending` in place of its last separator."""
+    ends = np.zeros(len(columns[0].codes), np.int64)
+    for column in columns:
+        ends += column.bounds[column.codes + 1] - column.bounds[column.codes]
+    np.cumsum(ends, out=ends)
+    out, cursors = np.empty(ends[-1], np.uint8), np.append(0, ends[:-1])
+    for column in columns:
+        _copy_pieces(*column, cursors, out)
+    out[ends - 1] = ord(ending)
+    return out.data
+
+
+@kernel
+def _copy_pieces(text: Ints, bounds: Ints, codes: Ints, cursors: Ints, out: Ints) -> None:
+    for row in range(len(codes)):
+        source, target = np.uint64(bounds[codes[row]]), np.uint64(cursors[row])
+        length = bounds[codes[row] + 1] - bounds[codes[row]]
+        for at in range(np.uint64(length)):
+            out[target + at] = text[source + at]
+        cursors[row] += length
+
+
+@kernel
+def _write_numbers(
+    values: Floats, decimals: int, gap: Ints, separator: int, text: Ints, bounds: Ints
+) -> None:
+    """With no trailing zero, and no sign on 0."""
+    scale, ten, end = 10.0**decimals, np.uint64(10), 0
+    for row in range(len(values)):
+        for value in values[row]:
+            if not abs(value) * scale < 2.0**63:
+                for character in gap:
+                    text[end] = character
+                    end += 1
+            else:
+                number, places = np.uint64(np.rint(abs(value) * scale)), decimals
+                text[end] = _MINUS
+                end += int(value < 0 and number > 0)
+                while places and number % ten == 0:
+                    number, places = number // ten, places - 1
+                digits: int = 1
+                rest = number // ten
+                while rest or digits <= places:
+                    digits, rest = digits + 1, rest // ten
+                end += digits + (places > 0)
+                at = end
+                for digit in range(digits):
+                    if digit == places and places:
+                        at -= 1
+                        text[at] = _POINT
+                    at -= 1
+                    text[at] = _ZERO + np.uint8(number % ten)
+                    number //= ten
+            text[end] = separator
+            end += 1
+        bounds[row + 1] = end

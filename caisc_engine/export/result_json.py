@@ -1,0 +1,48 @@
+"""`result.json`, with its cells written straight from their columns."""
+
+from pathlib import Path
+
+import numpy as np
+import orjson
+
+from caisc_engine.cell_rows import CellRows
+from caisc_engine.core.kernels import in_order
+from caisc_engine.export.fields import Fields, joined
+from caisc_engine.results import Result
+
+_ROWS_PER_BLOCK = 20_000
+
+
+def write_result(result: Result, rows: CellRows | None, path: Path) -> None:
+    # Quotes within a text are escaped, so this can only be the key.
+    head, key, tail = (
+        result.model_copy(update={"cells": []}).model_dump_json().partition('"cells":[')
+    )
+    with path.open("wb") as file:
+        file.write((head + key).encode())
+        if rows:
+            kinds = [orjson.dumps(kind)[1:].decode() for kind in rows.kinds]
+            rest = Fields.of_texts(kinds, ",", rows.kind)
+            clones = [
+                f'"clone":{clone or "null"},"confidence"' for clone in range(rows.clone.max() + 1)
+            ]
+            clone = Fields.of_texts(clones, ":", rows.clone)
+            opening = Fields.of_texts(['{"id"'], ":", np.zeros_like(rows.clone))
+
+            def block(first: int) -> memoryview:
+                some = slice(first, first + _ROWS_PER_BLOCK)
+                confidence = Fields.of_numbers(rows.confidence[some], 4, "null", ",")
+                ids = _strings(rows.names[some])
+                return joined(
+                    [opening.rows(some), ids, clone.rows(some), confidence, rest.rows(some)], ","
+                )
+
+            file.writelines(in_order(block, range(0, len(rows.names), _ROWS_PER_BLOCK)))
+            file.seek(-1, 1)  # The last cell has no comma.
+        file.write(tail.encode())
+
+
+def _strings(texts: list[str]) -> Fields:
+    """Indented, each has a line of its own, since JSON escapes the line feeds within a text."""
+    lines = orjson.dumps(texts, option=orjson.OPT_INDENT_2)[len("[\n  ") : -1]
+    return Fields.of_lines(lines.replace(b",\n  ", b"\n"), ",")
