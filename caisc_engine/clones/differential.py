@@ -154,7 +154,7 @@ def _table(
     )
 
 
-def _differing(table: GeneTests) -> tuple[Ints, Ints]:
+def differing(table: GeneTests) -> tuple[Ints, Ints]:
     """The table's rows of the raised genes and of the lowered genes, each strongest first."""
     change = table.log2_fold_change * np.sign(table.z)
     differs = (table.p_adjusted < SIGNIFICANT) & (change >= np.log2(LEAST_FOLD_CHANGE))
@@ -172,7 +172,7 @@ def _with_gene_sets(
         )
 
     def tested(table: GeneTests) -> GeneTests:
-        up, down = (table.genes[rows] for rows in _differing(table))
+        up, down = (table.genes[rows] for rows in differing(table))
         tests = enrichment.over_represented(sets, table.genes, up, "up")
         tests += enrichment.over_represented(sets, table.genes, down, "down")
         return replace(table, gene_sets=sorted(tests, key=lambda test: test.p))
@@ -191,7 +191,7 @@ def _summarise(table: GeneTests, expression: Expression) -> Comparison:
             in_event=bool(table.in_event[row]),
         )
 
-    up, down = _differing(table)
+    up, down = differing(table)
     enriched = [test for test in table.gene_sets if test.p_adjusted < SIGNIFICANT]
     return Comparison(
         clone=table.clone,

@@ -32,4 +32,6 @@ def as_text(text: str) -> str:
 
 def safe_spellings(texts: Iterable[str]) -> list[tuple[str, str]]:
     """Each text that `as_text` changes, and how it is then written."""
-    return [(text, safe) for text in texts if (safe := as_text(text)) != text]
+    if (safe := as_texts(texts := list(texts))) is texts:
+        return []
+    return [(text, spelled) for text, spelled in zip(texts, safe, strict=True) if spelled != text]

@@ -7,13 +7,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from caisc_engine.core.arrays import Ints
-from caisc_engine.errors import InputError
 from caisc_engine.export.h5ad import cnv_metadata
-from caisc_engine.io.cell_names import match
-from caisc_engine.io.source import examples
 from caisc_engine.notebook import tables
 from caisc_engine.notebook.kept import kept_with
+from caisc_engine.notebook.matching import rows_in_result
 from caisc_engine.report import palette
 from caisc_engine.results import Result
 
@@ -26,7 +23,7 @@ def annotate(adata: AnnData, result: Result, prefix: str = "") -> None:
     Cells are matched by name. A later call with the same `prefix` replaces what this one wrote.
     Anything else that has one of the names is kept, with `_original` after it.
     """
-    rows = _rows(adata, result)
+    rows = rows_in_result(adata, result)
     cells = tables.cells(result).reset_index(drop=True).reindex(rows).set_axis(adata.obs_names)
     cells["status"] = cells["status"].fillna(_ABSENT)
     obs = {
@@ -50,23 +47,6 @@ def annotate(adata: AnnData, result: Result, prefix: str = "") -> None:
     written = _replace(adata, entries, adata.uns.get(f"{prefix}caisc", {}).get("written", []))
     summary = result.model_dump_json(exclude={"cells"})
     adata.uns[f"{prefix}caisc"] = {"result": summary, "written": written}
-
-
-def _rows(adata: AnnData, result: Result) -> Ints:
-    """(observations,) each one's place in `result.cells`, or -1."""
-    if not adata.obs_names.is_unique:
-        twice = examples(adata.obs_names[adata.obs_names.duplicated()])
-        raise InputError("duplicate_cell", f"Cells occur twice: {twice}. Give each its own name.")
-    places = {cell.id: row for row, cell in enumerate(result.cells)}
-    names = [str(name).strip() for name in adata.obs_names]
-    known = match(names, places).pairs if places else {}
-    if not known:
-        raise InputError(
-            "no_common_cells",
-            f"The AnnData has the cells {examples(names)}, and the result "
-            f"{examples(places) or 'none'}. Give `obs_names` the names of the job's cells.",
-        )
-    return np.array([places[known[name]] if name in known else -1 for name in names])
 
 
 def _for_scanpy(name: str, column: pd.Series, status: pd.Series) -> Any:

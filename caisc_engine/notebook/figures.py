@@ -3,14 +3,12 @@
 from functools import partial
 from io import BytesIO
 
-import matplotlib as mpl
 from matplotlib.figure import Figure
 
 from caisc_engine.artifacts import FIGURES
 from caisc_engine.errors import InputError
 from caisc_engine.notebook.kept import analysis_of
 from caisc_engine.report import paper
-from caisc_engine.report.heatmap import Heatmap
 from caisc_engine.results import Result
 
 _SCREEN_DPI = 144
@@ -22,9 +20,7 @@ def figure(result: Result, name: str) -> Figure:
         raise InputError("unknown_artifact", message)
     if (numbers := paper.numbers_of(name, analysis_of(result, name))) is None:
         raise InputError("not_applicable", f"This job has nothing to show in {name!r}.")
-    with mpl.rc_context(paper._STYLE):
-        drawn = paper._heatmap(numbers) if isinstance(numbers, Heatmap) else paper._chart(numbers)
-        # Ticks are made at the first drawing, and take the style of that moment.
+    with paper.draw(numbers) as drawn:
         drawn.draw_without_rendering()
     # Until pyplot has drawn something, Jupyter does not know how to show a figure.
     vars(drawn)["_repr_png_"] = partial(_png, drawn)

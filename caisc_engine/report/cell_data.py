@@ -1,6 +1,6 @@
 """What the page knows of single cells: their rows for download, and their DNA with its fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +10,7 @@ from caisc_engine.copy_number.cell_copies import MASKED, CellCopies
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.loci import Loci
 from caisc_engine.core.text import safe_spellings
-from caisc_engine.report.heatmap import in_heatmap
+from caisc_engine.report.heatmap import Heatmap, heatmap
 from caisc_engine.report.layout import GenomeAxis, lay_out_genome
 from caisc_engine.report.marks import evenly
 from caisc_engine.report.packing import Rounded
@@ -24,7 +24,7 @@ _MOST_READ, _BLOCK = 50_000_000, 2_000_000
 
 @dataclass(frozen=True)
 class CellRows:
-    """The columns follow the cell table."""
+    """The columns follow `View.shown`."""
 
     names: list[str]
     status: list[str]
@@ -34,28 +34,33 @@ class CellRows:
     """Each name or label that a spreadsheet would run or split, and how to write it."""
 
 
-def cell_table(view: View) -> CellRows:
-    # An unfiltered matrix has many times more empty droplets than cells.
-    cells = [
-        name * shown
-        for name, shown in zip(view.cells.names, in_heatmap(view).tolist(), strict=True)
-    ]
-    texts = [*cells, *(name for grouping in view.given for name in grouping.names)]
-    confidence = view.assignment.confidence
-    known = np.nan if confidence is None else confidence
+def heatmap_with_cells(view: View) -> dict[str, Heatmap | CellRows] | None:
+    """The page holds only the cells that it shows, and numbers them among themselves."""
+    if not (numbers := heatmap(view)):
+        return None
+    shown, place = view.shown, ranks(view.shown, len(view.cells))
+    orders = [replace(order, cells=place[order.cells]) for order in numbers.orders]
+    groupings = [replace(each, group=each.group[shown]) for each in numbers.groupings]
+    return {"map": replace(numbers, orders=orders, groupings=groupings), "cells": _cell_rows(view)}
+
+
+def _cell_rows(view: View) -> CellRows:
+    shown, confidence = view.shown, view.assignment.confidence
+    names, calls = view.cells.names_of(shown), view.analysis.description.calls
+    known = np.nan if confidence is None else confidence[shown]
     return CellRows(
-        cells,
-        list(view.cells.status),
-        list(view.analysis.description.calls),
-        Rounded(np.where(view.assignment.clone > 0, known, np.nan), 0.0001),
-        safe_spellings(texts),
+        names,
+        view.cells.status[shown].tolist(),
+        [calls[cell] for cell in shown.tolist()],
+        Rounded(np.where(view.assignment.clone[shown] > 0, known, np.nan), 0.0001),
+        safe_spellings([*names, *(name for grouping in view.given for name in grouping.names)]),
     )
 
 
 @dataclass(frozen=True)
 class DnaCells:
     cells: Ints
-    """Positions in the sample: all usable cells, or an even choice along the tree."""
+    """Positions in `View.shown`: all usable cells, or an even choice along the tree."""
     usable: int
     names: list[str]
     notes: list[str]
@@ -87,7 +92,7 @@ def dna_cells(view: View) -> DnaCells | None:
     cells = position[rows]
     figures = zip(cells, copy_number.ploidy[rows], view.cells.qc["dna_reads"][cells], strict=True)
     return DnaCells(
-        cells,
+        np.searchsorted(view.shown, cells),
         len(usable),
         [view.cells.names[cell] for cell in cells],
         [

@@ -1,6 +1,8 @@
 """What the page needs to give any gene's state in each clone. `assets/genes.js` searches it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, compress
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.loci import Loci
 from caisc_engine.genome import gene_table
 from caisc_engine.report.account import Finding
-from caisc_engine.report.packing import Rounded
+from caisc_engine.report.layout import regions
 from caisc_engine.report.view import View
 from caisc_engine.results.clones import Clone, State
 
@@ -19,73 +21,79 @@ class CloneGenes:
     name: str
     colour: str
     ploidy: float | None
-    copies: Rounded
-    """(genes,) as in `gene_copy_number.tsv`."""
+    segment: Ints
+    """(genes,) the segment from which each gene has its state; -1 if it was not measured."""
+    copies: Floats
+    """(segments,) as in `gene_copy_number.tsv`; NaN if only alleles were measured."""
     event: Ints
-    """(genes,) the one of `events` that the gene lies in, or -1."""
+    """(segments,) the one of `events` that holds the segment, or -1."""
     events: list[tuple[State, str, str]]
     """State, kind and label."""
 
 
 @dataclass(frozen=True)
 class GeneIndex:
-    names: list[str]
-    """For each gene, its symbol and then its other names, between tabs."""
+    symbols: list[str]
+    other_names: list[str]
+    """Each gene's name in the user's matrix, or its former symbol; or empty."""
     window: Ints
-    """(genes,) the nearest column of the heatmap; -1 on a chromosome that it lacks."""
+    """(genes,) the nearest of `regions`; -1 on a chromosome that was not measured."""
+    regions: list[str]
+    """The columns of the heatmap."""
     clones: list[CloneGenes]
     counted: bool
     """Whether copies are counted, and not estimated from a ratio."""
 
 
+_Genes = tuple[list[str], list[str], Loci]
+
+
 def gene_index(view: View) -> GeneIndex | None:
-    if not view.cell_profiles or not (sources := _sources(view)):
+    if not view.analysis.description.sources or not (sources := _sources(view)):
         return None
-    windows, places = view.cell_profiles.loci, [loci for _, loci in sources]
-    clones = []
-    for clone, profile in zip(view.result.clones, view.analysis.description.profiles, strict=True):
-        states = [_states(clone, profile, loci) for loci in places]
-        copies, event = (np.concatenate(each) for each in zip(*states, strict=True))
-        events = [(x.state, Finding.of(x).kind, x.label) for x in clone.events]
-        name, colour = view.clones.names[clone.id], view.clones.colours[clone.id]
-        clones.append(CloneGenes(name, colour, clone.ploidy, Rounded(copies, 0.05), event, events))
+    symbols, other_names, places = zip(*sources, strict=True)
+    pairs = zip(chain(*symbols), chain(*other_names), strict=True)
+    profiles = zip(view.result.clones, view.analysis.description.profiles, strict=True)
     return GeneIndex(
-        [name for names, _ in sources for name in names],
-        np.concatenate([windows.nearest(loci) for loci in places]),
-        clones,
+        list(chain(*symbols)),
+        ["" if other == symbol else other for symbol, other in pairs],
+        np.concatenate([view.windows.loci.nearest(loci) for loci in places]),
+        regions(view.windows.loci),
+        [_clone_genes(view, clone, profile, places) for clone, profile in profiles],
         view.in_copies,
     )
 
 
-def _sources(view: View) -> list[tuple[list[str], Loci]]:
+def _sources(view: View) -> list[_Genes]:
     """The user's genes, where the user placed them, then the built-in genes that they lack."""
-    assert view.cell_profiles
-    windows, sources, own = view.cell_profiles.windows, [], list[tuple[str, ...]]()
+    sources = list[_Genes]()
     if expression := view.sample.expression:
-        symbols = expression.symbols or expression.genes
-        own = [(symbols[x], expression.genes[x]) for x in expression.placed.tolist()]
-        sources.append((list(map(_joined, own)), expression.loci))
-    elif windows.names:
-        own = [(name,) for name in windows.names]
-        sources.append((list(map(_joined, own)), windows.features))
+        placed = expression.placed.tolist()
+        names = [expression.genes[x] for x in placed]
+        symbols = [expression.symbols[x] for x in placed] if expression.symbols else names
+        sources.append((symbols, names, expression.loci))
+    elif named := view.windows.names:
+        sources.append((named, named, view.windows.features))
     if view.sample.genome:
-        table, known = gene_table(view.sample.genome), {name for each in own for name in each}
-        rows = np.flatnonzero([symbol not in known for symbol in table.symbols])
-        names = [_joined((table.symbols[x], table.former_symbols[x])) for x in rows.tolist()]
-        sources.append((names, table.loci.take(rows)))
+        table, known = gene_table(view.sample.genome), set(chain(*(x[0] + x[1] for x in sources)))
+        new = [symbol not in known for symbol in table.symbols]
+        symbols, former = (list(compress(x, new)) for x in (table.symbols, table.former_symbols))
+        sources.append((symbols, former, table.loci.take(np.array(new))))
     return sources
 
 
-def _joined(names: tuple[str, ...]) -> str:
-    return "\t".join(dict.fromkeys(filter(None, names)))
-
-
-def _states(clone: Clone, profile: CloneProfile | None, genes: Loci) -> tuple[Floats, Ints]:
-    """Each gene's copies, and the event that holds the segment from which they come."""
-    if not profile:
-        return np.full(len(genes), np.nan), np.full(len(genes), -1)
-    segments, event = profile.loci, np.full(len(profile.loci) + 1, -1)
-    for number, each in enumerate(clone.events):
-        here = segments.chrom == segments.chromosomes.index(each.chrom)
-        event[:-1][here & (each.start <= segments.start) & (segments.end <= each.end)] = number
-    return profile.copies_at(genes), event[profile.segments_at(genes)]
+def _clone_genes(
+    view: View, clone: Clone, profile: CloneProfile | None, places: Sequence[Loci]
+) -> CloneGenes:
+    segment, copies, event = np.full(sum(map(len, places)), -1), np.empty(0), np.empty(0, int)
+    if profile:
+        loci = profile.loci
+        segment = np.concatenate([profile.segments_at(genes) for genes in places])
+        copies = profile.copies_at(loci) if view.cell_profiles else np.full(len(loci), np.nan)
+        event = np.full(len(loci), -1)
+        for number, each in enumerate(clone.events):
+            here = loci.chrom == loci.chromosomes.index(each.chrom)
+            event[here & (each.start <= loci.start) & (loci.end <= each.end)] = number
+    events = [(x.state, Finding.of(x).kind, x.label) for x in clone.events]
+    name, colour = view.clones.names[clone.id], view.clones.colours[clone.id]
+    return CloneGenes(name, colour, clone.ploidy, segment, copies, event, events)

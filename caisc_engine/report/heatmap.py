@@ -13,7 +13,7 @@ from caisc_engine.report.layout import GenomeAxis, lay_out_genome, regions, span
 from caisc_engine.report.marks import evenly, strokes
 from caisc_engine.report.packing import Rounded
 from caisc_engine.report.phrases import layer_name
-from caisc_engine.report.view import Grouping, View, mean_profiles
+from caisc_engine.report.view import Grouping, View
 
 MOST_ROWS = 2000
 # Over all orders. Each takes about a byte of the page.
@@ -21,7 +21,7 @@ MOST_VALUES = 2_000_000
 _MOST_MERGES = 300
 # Normal cells get this many rows for each of the tumour's, but no fewer than the second number.
 _NORMAL_ROWS, _FEWEST_NORMAL_ROWS = 0.25, 20
-_FEWEST_POOLED = 100
+_FEWEST_POOLED = 2 * _FEWEST_NORMAL_ROWS
 _DNA_LIMIT = 1.0
 # The width of one letter of an event's name, as a share of the heatmap's.
 _LETTER = 0.0095
@@ -44,9 +44,9 @@ class Order:
     log2_ratio: Rounded
     """(rows, windows)"""
     bars: list[Ints]
-    """For each grouping, the commonest group of each row."""
+    """For each grouping, the group of each row's first cell. The commonest would hide the rest."""
     level: Ints | None
-    """(rows,) the commonest level of `Neutral`."""
+    """(rows,) that cell's level of `Neutral`."""
     blocks: list[Block]
     branch_heights: Floats
     branch_rows: Floats
@@ -83,10 +83,10 @@ def heatmap(view: View) -> Heatmap | None:
     if not (profiles := view.cell_profiles):
         return None
     groupings = [view.clones, *view.layers.values(), *view.given]
-    shown = np.flatnonzero(in_heatmap(view))
     room = MOST_VALUES // (len(profiles.windows) * (len(view.trees) + len(view.given)))
-    rows = _Rows(view, groupings, *_cells_per_row(view.is_normal[shown], min(MOST_ROWS, room)))
-    orders = [_by_tree(rows, tree, shown) for tree in view.trees]
+    per_row = _cells_per_row(view.is_normal[view.shown], min(MOST_ROWS, room))
+    rows = _Rows(view, groupings, *per_row)
+    orders = [_by_tree(rows, tree) for tree in view.trees]
     orders += [_by_group(rows, grouping, orders[0].cells) for grouping in view.given]
     limit = _DNA_LIMIT if view.in_copies else _limit(orders[0].log2_ratio.values, rows.per_row)
     return Heatmap(
@@ -101,11 +101,6 @@ def heatmap(view: View) -> Heatmap | None:
         view.neutral.copies if view.neutral else None,
         rows.pooling,
     )
-
-
-def in_heatmap(view: View) -> Bools:
-    assert view.cell_profiles
-    return view.cell_profiles.measured() | (view.assignment.clone > 0)
 
 
 def _cells_per_row(normal: Bools, rows: int) -> tuple[int, int]:
@@ -138,20 +133,20 @@ class _Rows:
 
     def order(self, title: str, cells: Ints, block: Ints, names: list[str]) -> Order:
         """With no tree. No row mixes two blocks."""
-        view, profiles = self.view, self.view.cell_profiles
-        assert profiles
+        view = self.view
         edges = np.append(np.flatnonzero(np.diff(block, prepend=-2)), len(cells))
         spans = list(pairwise(edges.tolist()))
         normal = view.is_normal[cells]
         starts = np.concatenate([*(a + self._starts(normal[a:b]) for a, b in spans), [len(cells)]])
         row = np.arange(len(starts) - 1).repeat(np.diff(starts))
+        first = cells[starts[:-1]]
         return Order(
             title,
             cells,
             starts,
-            Rounded(mean_profiles(profiles, cells, row, len(starts) - 1), 0.01),
-            [_commonest(row, grouping.group[cells]) for grouping in self.groupings],
-            _commonest(row, view.neutral.level[cells]) if view.neutral else None,
+            Rounded(view.mean_profiles(cells, row, len(first)), 0.01),
+            [grouping.group[first] for grouping in self.groupings],
+            view.neutral.level[first] if view.neutral else None,
             [Block(names[block[a]], int(row[a]), int(row[b - 1]) + 1) for a, b in spans],
             np.empty(0),
             np.empty(0),
@@ -168,19 +163,19 @@ class _Rows:
         return np.concatenate([np.arange(a, b, sizes[int(normal[a])]) for a, b in pairwise(edges)])
 
 
-def _by_tree(rows: _Rows, tree: str, shown: Ints) -> Order:
+def _by_tree(rows: _Rows, tree: str) -> Order:
     """Reference cells, then the tree's clusters, then the rest."""
     view = rows.view
     layout, own = view.trees[tree], view.clones if tree == FUSED else view.layers[tree]
-    outside = np.setdiff1d(shown, layout.cells, assume_unique=True)
-    named = view.status[outside] == "reference"
+    outside = np.setdiff1d(view.shown, layout.cells, assume_unique=True)
+    named = view.cells.is_reference[outside]
     references, rest = outside[named], outside[~named]
     if view.given:
         references = references[np.argsort(view.given[-1].group[references], kind="stable")]
     cells = np.concatenate([references, layout.cells, rest])
 
     names = ["No clone" if tree == FUSED else "Not in this tree", *own.names[1:], "Reference"]
-    block = np.where(view.status[cells] == "reference", -1, own.group[cells])
+    block = np.where(view.cells.is_reference[cells], -1, own.group[cells])
     order = rows.order(f"{layer_name(tree)} tree" if view.layers else "Tree", cells, block, names)
     branches = layout.branches(_MOST_MERGES)
     places = strokes(branches.place, branches.place, branches.parent_place) + len(references)
@@ -195,13 +190,6 @@ def _by_group(rows: _Rows, grouping: Grouping, cells: Ints) -> Order:
     """Within a group, the normal cells and then the others, each in the order of `cells`."""
     cells = cells[np.lexsort((~rows.view.is_normal[cells], grouping.group[cells]))]
     return rows.order(grouping.title, cells, grouping.group[cells], grouping.names)
-
-
-def _commonest(row: Ints, group: Ints) -> Ints:
-    groups = int(group.max()) + 1
-    pairs, counts = np.unique(row * groups + group, return_counts=True)
-    pairs = pairs[np.lexsort((-counts, pairs // groups))]
-    return pairs[np.diff(pairs // groups, prepend=-1) > 0] % groups
 
 
 def _flags(view: View) -> list[Flag]:

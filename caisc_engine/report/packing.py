@@ -2,10 +2,10 @@
 
 import base64
 import dataclasses
-import json
 from typing import Any
 
 import numpy as np
+import orjson
 from isal import igzip
 
 from caisc_engine.core.arrays import Floats
@@ -44,7 +44,7 @@ def pack(data: object) -> bytes:
             return item.item()
         return {"kind": type(item).__name__, **vars(item)}
 
-    text = json.dumps(data, default=describe, separators=(",", ":"), allow_nan=False).encode()
+    text = orjson.dumps(data, describe, orjson.OPT_PASSTHROUGH_DATACLASS)
     return squeeze(len(text).to_bytes(4) + text + arrays)
 
 

@@ -2,29 +2,30 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template, __version__
+from jinja2.bccache import Bucket, FileSystemBytecodeCache
 
 from caisc_engine.analysis import Analysis
 from caisc_engine.report import palette, phrases, words
-from caisc_engine.report.cell_data import cell_table, dna_cells
+from caisc_engine.report.cell_data import dna_cells, heatmap_with_cells
 from caisc_engine.report.charts import CHARTS
 from caisc_engine.report.gene_search import gene_index
-from caisc_engine.report.heatmap import heatmap
 from caisc_engine.report.packing import pack, squeeze
-from caisc_engine.report.tables import TABLES
+from caisc_engine.report.tables import SHARED, TABLES
 from caisc_engine.report.view import LEGENDS, View
 from caisc_engine.results.clones import FAIR, FIRM
 
 logger = logging.getLogger(__name__)
 
 FIGURES: dict[str, Callable[[View], object]] = {
-    "heatmap": lambda view: (drawn := heatmap(view)) and {"map": drawn, "cells": cell_table(view)},
+    "heatmap": heatmap_with_cells,
     "dna": dna_cells,
     "gene-search": gene_index,
     # The page sets the tree as text, which wraps, and has its own figure of a cell's reads.
@@ -76,15 +77,28 @@ def _render(view: View, parts: dict[str, Any], failures: list[str]) -> str:
         account=view.account,
         clone_names=view.clones.names,
         legends=LEGENDS,
+        shared=SHARED,
         firm=FIRM,
         fair=FAIR,
     )
+
+
+class _CompiledTemplates(FileSystemBytecodeCache):
+    """Kept beside Python's own bytecode, since compiling takes longer than making the page."""
+
+    def __init__(self) -> None:
+        super().__init__(str(Path(__file__).with_name("__pycache__")), f"jinja-{__version__}-%s")
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
 
 
 @cache
 def _template() -> Template:
     environment = Environment(
         loader=PackageLoader(__package__, "assets"),
+        bytecode_cache=_CompiledTemplates(),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

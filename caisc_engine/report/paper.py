@@ -1,6 +1,7 @@
 """The report's figures as files for a paper, drawn by matplotlib."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -49,9 +50,15 @@ def write_figure(analysis: Analysis, path: Path) -> None:
     """The file's name gives the figure and the format."""
     numbers = numbers_of(path.stem, analysis)
     assert numbers
-    with mpl.rc_context(_STYLE):
-        figure = _heatmap(numbers) if isinstance(numbers, Heatmap) else _chart(numbers)
+    with draw(numbers) as figure:
         figure.savefig(path, metadata={"Date": None})
+
+
+@contextmanager
+def draw(numbers: Heatmap | Chart) -> Iterator[Figure]:
+    """Render it inside the block: ticks and files take the style of the moment they are made."""
+    with mpl.rc_context(_STYLE):
+        yield _heatmap(numbers) if isinstance(numbers, Heatmap) else _chart(numbers)
 
 
 def _chart(chart: Chart) -> Figure:

@@ -5,17 +5,22 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from caisc_engine.clones.differential import differing
 from caisc_engine.clones.samples import cells_by_sample, frequencies
 from caisc_engine.clones.variants import KINDS
+from caisc_engine.core.arrays import Floats
 from caisc_engine.core.text import safe_spellings
 from caisc_engine.report.account import Finding, Step
 from caisc_engine.report.phrases import counted
-from caisc_engine.report.view import View
+from caisc_engine.report.view import EMPTY, View
 
 Field = str | float | None
 Row = dict[str, Field]
 
+SHARED = "Shared by the tumour clones"
+
 _MOST_VARIANTS = 3000
+_MOST_GENES = 2000
 _MOST_CELLS = 10_000
 
 
@@ -109,6 +114,10 @@ def changes(view: View) -> Table | None:
     ]
     origins = [step for step, _ in found]
     subsets = _by_origin(view, origins, [step.node.clones for step in origins])
+    if len(view.account.tumour) > 1:
+        tumour = set(view.account.tumour)
+        rows_of_all = [row for row, step in enumerate(origins) if tumour <= set(step.node.clones)]
+        subsets.insert(0, (SHARED, rows_of_all))
     note = "Each change once, on the branch where it arose."
     return _table(f"{counted(len(rows), 'copy-number change')} in the tree", note, rows, subsets)
 
@@ -148,6 +157,44 @@ def variants(view: View) -> Table | None:
     return _table(f"{counted(total, 'change')} at variants in the tree", note, rows, subsets)
 
 
+def expressed(view: View) -> Table | None:
+    expression, tables = view.sample.expression, view.analysis.description.gene_tables
+    if not expression or not tables:
+        return None
+    most, total = _MOST_GENES // (2 * len(tables)), 0
+    rows, subsets = list[Row](), []
+    for table in tables:
+        clone = view.clones.names[table.clone]
+        for direction, found in zip(("Higher", "Lower"), differing(table), strict=True):
+            total, found = total + len(found), found[:most]
+            subsets.append((f"{direction} in {clone}", [*range(len(rows), len(rows) + len(found))]))
+            genes = table.genes[found].tolist()
+            columns = {
+                "Clone": [clone] * len(genes),
+                "Gene": [(expression.symbols or expression.genes)[gene] for gene in genes],
+                "log2 fold change": _rounded(table.log2_fold_change[found]),
+                "z": _rounded(table.z[found]),
+                "Adjusted p": [float(f"{p:.2g}") for p in table.p_adjusted[found].tolist()],
+                "Detected in it": _rounded(table.detected[found]),
+                "Detected in the others": _rounded(table.detected_against[found]),
+                "In an event": np.where(table.in_event[found], "yes", "no").tolist(),
+            }
+            rows += [
+                dict(zip(columns, x, strict=True)) for x in zip(*columns.values(), strict=True)
+            ]
+    note = "Detected is the share of cells that express the gene."
+    if len(rows) < total:
+        note += (
+            f" These are the {most:,} strongest each way in each clone; "
+            "differential_expression.tsv has them all."
+        )
+    return _table("Genes that differ between clones", note, rows, subsets)
+
+
+def _rounded(values: Floats) -> list[float]:
+    return list(values.astype(float).round(3).tolist())
+
+
 def shares(view: View) -> Table | None:
     if len(samples := view.cells.sample_names) < 2:
         return None
@@ -171,7 +218,6 @@ def shares(view: View) -> Table | None:
 
 def set_aside(view: View) -> Table | None:
     kinds = view.set_aside_by_kind
-    # Millions of empty droplets must not crowd out the few doublets.
     listed = [(kind, cell) for kind, cells in kinds.items() for cell in cells[:_MOST_CELLS]]
     rows: list[Row] = [
         {"Cell": view.cells.names[cell], "Kind": kind, "Reason": view.cells.reasons.get(cell)}
@@ -181,16 +227,20 @@ def set_aside(view: View) -> Table | None:
         (name.capitalize(), [row for row, (kind, _) in enumerate(listed) if kind == name])
         for name in kinds
     ]
-    total = int(view.set_aside.sum())
-    note = f"At most {_MOST_CELLS:,} of each kind are listed; cells.tsv has them all."
-    title = f"{counted(total, 'cell')} set aside, and why"
-    return _table(title, note * (len(rows) < total), rows, subsets)
+    total, empty = sum(map(len, kinds.values())), int(view.is_empty.sum())
+    notes = [
+        f"At most {_MOST_CELLS:,} of each kind are listed. " * (len(rows) < total),
+        f"This leaves out {counted(empty, EMPTY)}. " * (empty > 0),
+        "cells.tsv has them all." * (len(rows) < total + empty),
+    ]
+    return _table(f"{counted(total, 'cell')} set aside, and why", "".join(notes), rows, subsets)
 
 
 TABLES: dict[str, Callable[[View], Table | None]] = {
     "events": events,
     "changes": changes,
     "variants": variants,
+    "expressed": expressed,
     "shares": shares,
     "set-aside": set_aside,
 }

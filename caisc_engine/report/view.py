@@ -1,14 +1,14 @@
 """An analysis with what several figures need of it, each worked out once."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from caisc_engine.analysis import Analysis
 from caisc_engine.clustering.assignment import FUSED
-from caisc_engine.copy_number.profile import CellProfiles
 from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.genome.windows import Windows
 from caisc_engine.report import palette
 from caisc_engine.report.account import Account
 from caisc_engine.report.layout import TreeLayout, lay_out_tree
@@ -17,6 +17,8 @@ from caisc_engine.report.phrases import clone_title, layer_name, shortened
 
 LEGENDS = ("clone", "sample", "annotation", "label")
 """The columns of the groupings that have a legend."""
+
+EMPTY = "empty droplet"
 
 _MOST_IN_LEGEND = 30
 
@@ -57,11 +59,8 @@ class Neutral:
 class View:
     def __init__(self, analysis: Analysis) -> None:
         self.analysis, self.result = analysis, analysis.result
-        self.sample, self.cells, self.status = (
-            analysis.sample,
-            analysis.cells,
-            analysis.cells.status,
-        )
+        self.sample, self.cells = analysis.sample, analysis.cells
+        self.cell_profiles = analysis.description.cell_profiles
         self.assignment, self.diagnostics = analysis.assignment, analysis.diagnostics
         self.account = Account.of(self.result, self.sample.genome)
         self.cell_copies = analysis.description.findings.cell_copies
@@ -70,7 +69,7 @@ class View:
 
     @cached_property
     def neutral(self) -> Neutral | None:
-        measured, counted = self.analysis.description.cell_profiles, self.cell_copies
+        measured, counted = self.cell_profiles, self.cell_copies
         if not (self.in_copies and measured and counted):
             return None
         windows, k = measured.windows, self.result.k
@@ -86,35 +85,58 @@ class View:
         level[cells] = np.where(clone > 0, clone - 1, k - 1 + whole)
         return Neutral(copies, level)
 
+    def mean_profiles(self, cells: Ints, pool: Ints, pools: int) -> Floats:
+        """(pools, windows) over the measured cells of each pool; NaN where there are none.
+
+        Against the level that events are called against, so that colours and labels agree.
+        """
+        assert self.cell_profiles
+        measured = self.cell_profiles.index[cells] >= 0
+        cells, pool = cells[measured], pool[measured]
+        means = self.cell_profiles.means(self.cells.spread(cells, pool, -1), pools)
+        if self.neutral:
+            held = np.zeros((pools, len(self.neutral.copies)))
+            np.add.at(held, (pool, self.neutral.level[cells]), 1)
+            means -= held / held.sum(1, keepdims=True).clip(1) @ np.log2(self.neutral.copies / 2)
+        return means
+
     @cached_property
-    def cell_profiles(self) -> CellProfiles | None:
-        """Against the level that events are called against, so that colours and labels agree."""
-        measured = self.analysis.description.cell_profiles
-        if not measured or not self.neutral:
-            return measured
-        shift = np.log2(self.neutral.copies / 2).astype(np.float32)
-        values, cells = measured.values.copy(), measured.measured()
-        values[measured.index[cells]] -= shift[self.neutral.level[cells]]
-        return replace(measured, values=values)
+    def windows(self) -> Windows:
+        """Those of every figure along the genome. SNPs alone give no cell a profile."""
+        return (self.cell_profiles or self.analysis.description.sources[0]).windows
+
+    @cached_property
+    def shown(self) -> Ints:
+        """The cells of the heatmap."""
+        assert self.cell_profiles
+        return np.flatnonzero(self.cell_profiles.measured() | (self.assignment.clone > 0))
 
     @cached_property
     def is_normal(self) -> Bools:
         """(cells,) the reference cells, and those of clones that are no tumour."""
-        clone = self.assignment.clone
-        return (self.status == "reference") | ((clone > 0) & ~np.isin(clone, self.account.tumour))
+        normal = [clone not in (0, *self.account.tumour) for clone in range(self.result.k + 1)]
+        return self.cells.is_reference | np.array(normal)[self.assignment.clone]
+
+    @cached_property
+    def is_empty(self) -> Bools:
+        """(cells,) the empty droplets. There may be millions, so the page only counts them."""
+        reasons, empty = self.cells.reasons, np.zeros(len(self.cells), bool)
+        rows = np.fromiter(reasons, np.intp, len(reasons))
+        empty[rows] = np.fromiter(reasons.values(), object, len(reasons)) == f"an {EMPTY}"
+        return empty
 
     @cached_property
     def set_aside_by_kind(self) -> dict[str, list[int]]:
-        """By a singular noun, the rarest kind first."""
+        """By a singular noun, the rarest kind first. Without the empty droplets."""
         kinds: dict[str, list[int]] = {}
-        for cell in np.flatnonzero(self.set_aside).tolist():
-            kind = _kind(self.status[cell], self.cells.reasons.get(cell, ""))
+        for cell in np.flatnonzero(self.set_aside & ~self.is_empty).tolist():
+            kind = _kind(self.cells.status[cell], self.cells.reasons.get(cell, ""))
             kinds.setdefault(kind, []).append(cell)
         return dict(sorted(kinds.items(), key=lambda each: len(each[1])))
 
     @cached_property
     def set_aside(self) -> Bools:
-        return (self.assignment.clone == 0) & (self.status != "reference")
+        return (self.assignment.clone == 0) & ~self.cells.is_reference
 
     @cached_property
     def clones(self) -> Grouping:
@@ -131,7 +153,7 @@ class View:
 
     def _clusters(self, layer: str, cluster: Ints) -> Grouping:
         """A cluster takes a clone's colour if each holds more of the other than any rival does."""
-        shared = cross_counts(cluster, self.assignment.clone)[1:, 1:]
+        shared = _cross_counts(cluster, self.assignment.clone)[1:, 1:]
         name, names, colours = layer_name(layer), ["None"], [palette.BLANK]
         for row, clone in enumerate(shared.argmax(axis=1).tolist()):
             mutual = shared[:, clone].argmax() == row
@@ -160,14 +182,15 @@ class View:
     ) -> Grouping | None:
         if not groups:
             return None
-        of_cells = [groups.get(cell) for cell in self.cells.names]
+        rows = np.flatnonzero(~self.is_empty)
+        of_cells = list(map(groups.get, self.cells.names_of(rows)))
         names = sorted({label for label in of_cells if label is not None})
         number: dict[str | None, int] = {name: each for each, name in enumerate(names, 1)}
         colours = [
             palette.BLANK,
             *(palette.label_colour(first_colour + x) for x in range(len(names))),
         ]
-        group = np.array([number.get(label, 0) for label in of_cells])
+        group = self.cells.spread(rows, np.array([number.get(label, 0) for label in of_cells]), 0)
         return Grouping(title, title.lower(), ["None", *names], colours, group, named=True)
 
     @cached_property
@@ -181,8 +204,7 @@ class View:
 
 def _kind(status: str, reason: str) -> str:
     if status == "low_quality":
-        known = (kind for kind in ("empty droplet", "host cell") if kind in reason)
-        return next(known, "low-quality cell")
+        return "host cell" if "host cell" in reason else "low-quality cell"
     return "doublet" if status == "doublet" else "partly measured cell"
 
 
@@ -193,13 +215,6 @@ def ranks(order: Ints, cells: int) -> Ints:
     return rank
 
 
-def cross_counts(rows: Ints, columns: Ints) -> Ints:
+def _cross_counts(rows: Ints, columns: Ints) -> Ints:
     shape = (int(rows.max()) + 1, int(columns.max()) + 1)
     return np.bincount(rows * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(shape)
-
-
-def mean_profiles(profiles: CellProfiles, cells: Ints, pool: Ints, pools: int) -> Floats:
-    """(pools, windows) over the measured cells of each pool; NaN where there are none."""
-    group = np.full(len(profiles.index), -1)
-    group[cells] = np.where(profiles.measured()[cells], pool, -1)
-    return profiles.means(group, pools)

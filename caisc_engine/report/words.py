@@ -7,11 +7,10 @@ import numpy as np
 from caisc_engine.model import LAYER_TITLES
 from caisc_engine.report.account import Step
 from caisc_engine.report.phrases import counted, layer_name, listed
-from caisc_engine.report.view import View
+from caisc_engine.report.view import EMPTY, View
 from caisc_engine.results.clones import Clone
 from caisc_engine.results.clustering import nearest_split
 
-_MOST_EVENTS = 6
 _SURE_CELL = 0.95
 _BASELINES = {
     "reference": "the reference cells",
@@ -41,12 +40,14 @@ class Portrait:
 class Summary:
     headline: str
     sentences: list[str]
+    sharing: str
+    """Who has the account's shared changes; empty if there are none to tell of."""
     portraits: list[Portrait]
 
 
 def summary(view: View) -> Summary:
     result, assigned = view.result, sum(clone.size for clone in view.result.clones)
-    sentences = [_census(view, assigned), _shared(view), _normal_clones(view), _certainty(view)]
+    sentences = [_census(view, assigned), _normal_clones(view), _certainty(view)]
     sentences += [_near_splits(view)]
     if result.ari:
         index = f"{result.ari.fused:.2f}"
@@ -56,6 +57,7 @@ def summary(view: View) -> Summary:
     return Summary(
         _headline(view, assigned),
         list(filter(None, sentences)),
+        _sharing(view),
         [_portrait(view, clone, assigned) for clone in result.clones],
     )
 
@@ -75,15 +77,18 @@ def _headline(view: View, assigned: int) -> str:
 
 def _census(view: View, assigned: int) -> str:
     evidence = listed(LAYER_TITLES[layer] for layer in view.result.weights)
-    references, aside = int((view.status == "reference").sum()), int(view.set_aside.sum())
-    kinds = listed(counted(len(cells), kind) for kind, cells in view.set_aside_by_kind.items())
+    references, aside = int(view.cells.is_reference.sum()), int(view.set_aside.sum())
+    counts = {kind: len(cells) for kind, cells in view.set_aside_by_kind.items()}
+    counts[EMPTY] = int(view.is_empty.sum())
+    kinds = listed(counted(count, kind) for kind, count in counts.items() if count)
     others = [
         f"{references:,} served as the normal reference" * (references > 0),
         f"{kinds} {'was' if aside == 1 else 'were'} set aside" * (aside > 0),
     ]
     text = f"Cells were grouped by {evidence}."
-    if assigned < len(view.status):
-        text += f" Of {len(view.status):,} cells in all, {', and '.join(filter(None, others))}."
+    if assigned < len(view.cells):
+        everything = counted(len(view.cells), "barcode" if counts[EMPTY] else "cell")
+        text += f" Of {everything} in all, {', and '.join(filter(None, others))}."
     if view.result.sex:
         text += f" Expression shows the sample to be {view.result.sex}."
     return text
@@ -103,13 +108,12 @@ def _named(view: View, clones: list[int]) -> str:
     return view.clones.names[clones[0]] if len(clones) == 1 else f"Clones {listed(clones)}"
 
 
-def _shared(view: View) -> str:
+def _sharing(view: View) -> str:
     """A lone tumour clone's changes are in its own row."""
-    if len(view.account.tumour) < 2 or not (findings := view.account.shared):
+    if len(view.account.tumour) < 2 or not view.account.shared:
         return ""
-    changes = listed((finding.change.label for finding in findings), _MOST_EVENTS)
     everyone = len(view.account.tumour) == view.result.k
-    return f"{'All clones' if everyone else _named(view, view.account.tumour)} share {changes}."
+    return "All clones" if everyone else _named(view, view.account.tumour)
 
 
 def _near_splits(view: View) -> str:

@@ -89,6 +89,27 @@ def test_other_cells_are_refused(adata, result):
         annotate(adata, result)
 
 
+def test_bare_barcodes_find_the_cells_of_their_sample(saved):
+    """`a` has barcodes 0 to 139, and `b` 100 to 199."""
+    for row, cell in enumerate(saved.cells):
+        cell.sample = "a" if row < 140 else "b"
+        cell.id, cell.confidence = f"{cell.sample}_AC{row - 40 * (row >= 140)}", row
+
+    def rows(barcodes, **obs):
+        adata = anndata.AnnData(obs=pd.DataFrame(obs, map(str, range(len(barcodes)))))
+        adata.obs_names = [f"AC{each}" for each in barcodes]
+        annotate(adata, saved)
+        return adata.obs.confidence.fillna(-1).tolist()
+
+    assert rows([5, 120, 999]) == [5, 120, -1]
+    assert rows([120, 150]) == [160, 190]
+    assert rows([5, 150]) == [5, 190]
+    assert rows([120, 120, 5], site=["b", "a", "a"], other=["a", "a", "b"]) == [160, 120, 5]
+    for doubtful in ([120, 121], [5, 120, 150]):
+        with pytest.raises(InputError, match="a column with each cell's sample"):
+            rows(doubtful)
+
+
 def test_tables(result, saved, folder):
     cells, clones, events = map(saved.table, ("cells", "clones", "events"))
     assert cells.clone.value_counts().to_dict() == clones["size"].to_dict()

@@ -34,6 +34,16 @@ def dna():
 
 
 @cache
+def with_named_clones():
+    simulation = simulate_rna(Design(cells=150, genes=3000, variants=0, clones=2))
+    named = {cell: f"={label}{MARKUP}" for cell, label in simulation.labels.items()}
+    references = simulation.sample.cells.references
+    return analyse(
+        simulation.sample.but(clones={x: named[x] for x in named if x not in references})
+    )
+
+
+@cache
 def with_markup():
     """Both layers and every figure, with markup wherever a user's text can stand."""
     simulation = simulate_rna(Design(cells=150, genes=3000, variants=200))

@@ -244,6 +244,43 @@ def test_lost_haplotypes_fill_their_band_and_are_in_the_table(opened, reference_
         assert sorted(lost) == sorted(x.label for x in events if x.loh) != []
 
 
+def test_with_snps_alone_a_gene_gives_its_imbalance(opened, reference_data):
+    analysis = public("myeloma-alleles")
+    event = next(x for x in analysis.result.clones[0].events if x.genes)
+    with opened(analysis) as page:
+        row = page.locator("#gene-search tbody tr").first.locator("td")
+        page.get_by_label("Find a gene").fill(event.genes[0])
+        assert row.all_text_contents() == ["Clone 1", "imbalance", "not measured", event.label]
+        page.get_by_label("Find a gene").fill("ALK")
+        assert row.all_text_contents()[1] == "no imbalance"
+
+
+def test_a_count_of_genes_opens_their_table(page, analysis):
+    comparison = next(x for x in analysis.result.differential_expression.comparisons if x.down)
+    page.locator(f"[data-subset='Lower in Clone {comparison.clone}']").click()
+    rows = download(page, "#expressed .save")
+    assert len(rows) == comparison.genes_down > 0
+    for row, test in zip(rows, comparison.down, strict=False):
+        assert (row["Gene"], float(row["z"])) == (test.symbol, pytest.approx(test.z, abs=0.0011))
+    shown = page.locator("#expressed tbody td:nth-child(5)").first.text_content()
+    assert float(shown) == pytest.approx(comparison.down[0].p_adjusted, rel=0.06, abs=0)
+
+
+def test_the_users_names_of_clones_stay_text(opened):
+    analysis = analyses.with_named_clones()
+    titles = [f"Clone {clone.id} ({clone.name})" for clone in analysis.result.clones]
+    assert all(MARKUP in title for title in titles)
+    with opened(analysis) as page:
+        assert page.locator("main img, main script, main b b").count() == 0
+        assert set(titles) <= set(page.locator("#clone_tree b").all_text_contents())
+        assert page.locator("#profiles .ytick").first.text_content().endswith("<b>&amp;)")
+        assert hover(page, 0.5, 0.6)[1] in titles
+        page.get_by_label("Find a gene").fill(analysis.sample.expression.genes[5])
+        assert page.locator("#gene-search td:first-child").all_text_contents() == titles
+        page.locator("#top-genes .opens").first.click()
+        assert {row["Clone"] for row in download(page, "#expressed .save")} == {titles[0]}
+
+
 def test_a_pooled_page_says_so_and_downloads_every_cell(opened, monkeypatch):
     monkeypatch.setattr(heatmap_module, "MOST_ROWS", 30)
     analysis = analyses.rna(clones=1, variants=0)

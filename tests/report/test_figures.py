@@ -65,8 +65,7 @@ def test_a_pooled_row_is_the_mean_of_cells_of_one_cluster(monkeypatch):
             np.testing.assert_allclose(order.log2_ratio.values[row], mean, atol=1e-5)
             assert len(set(own.group[cells])) == 1
             for grouping, bar in zip(numbers.groupings, order.bars, strict=True):
-                counts = np.bincount(grouping.group[cells])
-                assert counts[bar[row]] == counts.max()
+                assert bar[row] == grouping.group[cells[0]]
 
 
 def test_a_clone_has_one_colour_in_every_figure():
@@ -167,7 +166,7 @@ def test_lists_read_as_english():
 
 def test_loss_of_1p_and_19q_is_plain_in_the_oligodendrogliomas(reference_data):
     view = View(public("oligodendroglioma"))
-    assert "share 1p loss and 19q loss" in " ".join(words.summary(view).sentences)
+    assert [finding.change.label for finding in view.account.shared] == ["1p loss", "19q loss"]
     numbers = heatmap(view)
     assert [flag.text for flag in numbers.flags] == ["1p loss", "19q loss"]
     order = numbers.orders[0]

@@ -13,7 +13,7 @@ from caisc_engine.genome import arms
 from caisc_engine.report.gene_search import gene_index
 from caisc_engine.report.heatmap import heatmap
 from caisc_engine.report.layout import span_of
-from caisc_engine.report.tables import TABLES
+from caisc_engine.report.tables import SHARED, TABLES
 from caisc_engine.report.view import View
 from caisc_engine.results.clones import State
 from tests.report.public import NAMES, public
@@ -118,13 +118,13 @@ def test_the_pages_text_is_the_trees(job, reader):
         count(reader.locator(".lead").text_content(), "doublet")
         == (cells.status == "doublet").sum()
     )
-    if shared := re.search(
-        r" share (.*)\.", "\n".join(reader.locator(".lead p").all_text_contents())
-    ):
-        tumour = {x.id for x in result.clones} - set(diploid)
-        trunk = {x.label for n in result.tree.nodes if tumour <= set(n.clones) for x in n.events}
-        named = set(re.split(", | and ", shared[1]))
-        assert {x for x in named if not x.endswith("more")} <= trunk
+    if (shared := reader.locator("#shared")).count():
+        tumour, said = {x.id for x in result.clones} - set(diploid), shared.evaluate(SAID)
+        trunk = [x.label for n in result.tree.nodes if tumour <= set(n.clones) for x in n.events]
+        assert set(said["labels"]) <= set(trunk)
+        assert len(said["labels"]) + count(said["links"], "more") == len(trunk)
+        changes = TABLES["changes"](View(analysis))
+        assert sorted(changes.rows[x][1] for x in dict(changes.subsets)[SHARED]) == sorted(trunk)
 
 
 def test_the_pages_tables_are_the_exports(job):
@@ -154,18 +154,25 @@ def test_the_pages_tables_are_the_exports(job):
 def test_the_gene_search_is_the_export_and_follows_the_events(job):
     analysis, folder = job
     index = gene_index(View(analysis))
-    assert bool(index) == (folder / "gene_copy_number.tsv").exists()
+    assert bool(index) == bool(analysis.description.profiles)
     for number, clone in enumerate(index.clones if index else [], 1):
+        assert [label for *_, label in clone.events] == [
+            x.label for x in analysis.result.clones[number - 1].events
+        ]
+        assert set(clone.event) - {-1} == set(range(len(clone.events)))
+        if not (folder / "gene_copy_number.tsv").exists():
+            assert np.isnan(clone.copies).all()
+            continue
         exported = table(folder, "gene_copy_number.tsv")[f"clone{number}"]
-        copies = clone.copies.values
+        copies = np.append(clone.copies, np.nan)[clone.segment]
         if index.counted or analysis.sample.expression:
-            shown = copies[~np.char.startswith(index.names, "MT-") | (not index.counted)]
+            shown = copies[~np.char.startswith(index.symbols, "MT-") | (not index.counted)]
             np.testing.assert_allclose(shown[: len(exported)], exported, atol=0.0051)
         if not index.counted:
             state = np.array([*(SIGNS.get(state, 0) for state, _, _ in clone.events), 0])[
                 clone.event
             ]
-            np.testing.assert_array_equal(np.sign(np.nan_to_num(copies - 2)), state)
+            np.testing.assert_array_equal(np.sign(np.nan_to_num(clone.copies - 2)), state)
 
 
 def test_the_heatmap_has_each_long_event_in_its_colour(job):

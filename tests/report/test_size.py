@@ -1,37 +1,92 @@
-"""A large sample's page must still go by mail."""
+"""A large sample's page must still go by mail, and empty droplets must cost it nothing."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from caisc_engine.params import Params
+from benchmarks.real_cells import Cells, with_droplets
+from caisc_engine.core.cells import CellTable
 from caisc_engine.pipeline import analyse
+from caisc_engine.report import page
 from caisc_engine.report.heatmap import MOST_ROWS, MOST_VALUES
-from caisc_engine.report.page import write_report
+from caisc_engine.report.packing import pack
+from caisc_engine.report.view import View
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.rna import simulate_rna
 
-CELLS = 100_000
+
+def enlarged(analysis, copied, rng):
+    """The analysis with a further cell like each of these. Analysing so many takes a minute."""
+    cells, diagnostics, description = analysis.cells, analysis.diagnostics, analysis.description
+    like = np.append(np.arange(len(cells)), copied)
+    # Barcodes compress far less than numbered names.
+    barcodes = rng.choice(list("ACGT"), (len(copied), 20)).view("U20").ravel().tolist()
+    names = [*cells.names, *barcodes]
+    rows = list(enumerate(like.tolist()))
+    table = CellTable(
+        names,
+        {names[row]: "normal" for row in np.flatnonzero(cells.is_reference[like])},
+        cells.status[like],
+        {row: cells.reasons[old] for row, old in rows if old in cells.reasons},
+        {name: values[like] for name, values in cells.qc.items()},
+    )
+    assignment, profiles = analysis.assignment, description.cell_profiles
+    return replace(
+        analysis,
+        cells=table,
+        assignment=replace(
+            assignment, clone=assignment.clone[like], confidence=rng.random(len(like))
+        ),
+        diagnostics=replace(
+            diagnostics,
+            layer_clones={name: own[like] for name, own in diagnostics.layer_clones.items()},
+            dendrograms={
+                n: replace(x, leaf=x.leaf[like]) for n, x in diagnostics.dendrograms.items()
+            },
+            distances=lambda layer, some: diagnostics.distances(layer, np.unique(like[some])),
+        ),
+        description=replace(
+            description,
+            calls=[description.calls[old] for _, old in rows],
+            cell_profiles=replace(profiles, index=profiles.index[like]),
+        ),
+    )
+
+
+def grouped(names, groups, rng):
+    return dict(zip(names, rng.choice(list(groups), len(names)).tolist(), strict=True))
 
 
 def test_the_page_of_100_000_cells_in_six_orders_is_under_10_mb(tmp_path):
-    """Few genes and variants make the analysis quick; the heatmap is at its limit all the same."""
-    simulation = simulate_rna(Design(cells=CELLS, genes=6000, variants=100, protocol="umi"))
-    sample, rng = simulation.sample, np.random.default_rng(0)
-    # Barcodes compress far less than numbered names.
-    cells = [f"{x}-1" for x in rng.choice(list("ACGT"), (CELLS, 20)).view("U20").ravel()]
-    renamed = dict(zip(sample.cells.names, cells, strict=True))
-    sample = sample.but(
-        cells=cells,
-        variants=replace(sample.alleles, cells=cells),
-        expression=replace(sample.expression, cells=cells),
-        references={renamed[cell]: group for cell, group in sample.cells.references.items()},
-        samples={cell: f"site {4 * at // CELLS}" for at, cell in enumerate(cells)},
+    rng = np.random.default_rng(0)
+    small = analyse(
+        simulate_rna(Design(cells=1000, genes=6000, variants=100, protocol="umi")).sample
     )
-    labels = {renamed[cell]: label for cell, label in simulation.labels.items()}
-    types = dict(zip(cells, rng.choice(list("abcdefgh"), CELLS).tolist(), strict=True))
-    analysis = replace(analyse(sample, Params(compare="none"), labels), annotations=types)
-    assert write_report(analysis, path := tmp_path / "report.html") == []
-    assert 6 * MOST_ROWS * len(analysis.description.cell_profiles.windows) > MOST_VALUES
+    analysis = enlarged(small, rng.integers(1000, size=99_000), rng)
+    names, profiles = analysis.cells.names, analysis.description.cell_profiles
+    # Each cell has a profile of its own, with the noise of the others.
+    values = profiles.values[profiles.index]
+    values += profiles.values.std() * rng.standard_normal(values.shape, np.float32)
+    index = np.where(profiles.measured(), np.arange(len(names)), -1)
+    analysis.description.cell_profiles = replace(profiles, values=values, index=index)
+    analysis.cells.samples.update(grouped(names, "PQRS", rng))
+    labels, types = grouped(names, "ABCDE", rng), grouped(names, "abcdefgh", rng)
+    path = tmp_path / "report.html"
+    assert page.write_report(replace(analysis, labels=labels, annotations=types), path) == []
+    assert 6 * MOST_ROWS * len(profiles.windows) > MOST_VALUES
     assert path.read_text(encoding="utf-8").count('name="order"') == 6
     assert path.stat().st_size < 10e6
+
+
+def test_empty_droplets_are_a_count_and_not_rows(tmp_path):
+    sample = simulate_rna(Design(cells=150, genes=3000, variants=0, protocol="umi")).sample
+    few = analyse(with_droplets(Cells(sample, np.full(150, "")), 3000, 40, 0).sample)
+    droplets = [row for row, x in enumerate(few.result.cells) if "droplet" in (x.reason or "")]
+    assert len(droplets) >= 3000
+    rng = np.random.default_rng(0)
+    many = enlarged(few, rng.choice(droplets, 200_000 - len(droplets)), rng)
+    for name, make in page.FIGURES.items():
+        sizes = [len(pack(make(View(each)))) for each in (few, many)]
+        assert sizes[1] < sizes[0] + 20_000, name
+    assert page.write_report(many, path := tmp_path / "report.html") == []
+    assert "200,000 empty droplets were set aside" in path.read_text(encoding="utf-8")

@@ -39,7 +39,7 @@ function axis({ title, limits, ticks: pairs, log, upright }) {
     ...(pairs && ticks(pairs)),
     ...(limits && { range: limits }),
     ...(upright ? { tickangle: -90, tickfont: { size: 10 } } : { tickangle: 0 }),
-    ...(log && { minorloglabels: "complete" }),
+    ...(log && { minorloglabels: "complete", nticks: 5 }),
     type: log ? "log" : "linear",
     showgrid: !pairs,
     visible: Boolean(title) || pairs?.length !== 0,

@@ -57,9 +57,11 @@ class TableFigure {
   draw(most) {
     this.most = most;
     const rows = this.rows();
+    const tiny = (value) => value && Math.abs(value) < 0.001;
+    const written = (value) => (tiny(value) ? value.toExponential(1) : value.toLocaleString("en"));
     const field = (value) =>
       typeof value === "number"
-        ? Object.assign(element("td", value.toLocaleString("en")), { className: "tight" })
+        ? Object.assign(element("td", written(value)), { className: "tight" })
         : element("td", value ?? "");
     const shown = rows.slice(0, most).map((row) => element("tr", ...row.map(field)));
     this.box.querySelector("tbody").replaceChildren(...shown);

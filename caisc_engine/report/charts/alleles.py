@@ -4,14 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from caisc_engine.genome.windows import Windows
 from caisc_engine.report.layout import lay_out_genome, regions
 from caisc_engine.report.marks import Axis, Chart, Dots, Line, Mark, Panel, named_rows, strokes
 from caisc_engine.report.palette import BLANK, HAPLOTYPES, MUTED, RULE
 from caisc_engine.report.phrases import shortened
 from caisc_engine.report.view import View
 
-_WINDOWS = 400
 # How much of a clone's band a lost haplotype fills.
 _FULL = 0.8
 
@@ -21,7 +19,7 @@ def imbalance(view: View) -> Chart | None:
     known = [(clone, x, x.haplotypes) for clone, x in profiles if x and x.haplotypes]
     if not known:
         return None
-    loci = Windows.of(known[0][1].segments.features, _WINDOWS).loci
+    loci = view.windows.loci
     genome, places = lay_out_genome(loci, view.sample.genome), regions(loci)
     steps, marks = np.arange(len(loci) + 1).repeat(2), list[Mark]()
     for row, (_, profile, own) in enumerate(known):

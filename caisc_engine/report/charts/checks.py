@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.report.marks import (
     Axis,
     Chart,
@@ -17,19 +17,21 @@ from caisc_engine.report.marks import (
     named_rows,
     strokes,
 )
-from caisc_engine.report.palette import GAIN, INK, MUTED, SLATE
+from caisc_engine.report.palette import GAIN, INK, MUTED, RULE, SLATE
 from caisc_engine.report.phrases import counted, layer_name, listed, shortened
-from caisc_engine.report.view import View
+from caisc_engine.report.view import EMPTY, View
 from caisc_engine.results.clustering import Contingency
 
 _CELLS_FOR_DISTANCES = 400
 _MOST_LABELS = 30
 _MOST_DOTS = 400
+_MOST_SORTED = 20_000
 _QUALITY = {
     "covered_sites": "Variant sites with reads",
     "snv_reads": "Reads at variants",
     "expression_counts": "Expression counts",
     "detected_genes": "Detected genes",
+    "snp_reads": "Reads at SNPs",
     "dna_reads": "DNA reads",
     "dna_dispersion": "DNA noise (1 is Poisson)",
 }
@@ -154,27 +156,38 @@ def _table(contingency: Contingency) -> Panel:
 
 
 def quality(view: View) -> Chart | None:
-    columns = view.cells.qc
-    panels = [
-        _ranked(view, np.asarray(columns[name]), title)
-        for name, title in _QUALITY.items()
-        if name in columns
-    ]
+    columns, kinds = (
+        view.cells.qc,
+        [
+            ("Kept", MUTED, 4, ~view.set_aside),
+            ("Set aside", GAIN, 6, view.set_aside & ~view.is_empty),
+        ],
+    )
+    if raw := bool(view.is_empty.any()):
+        kinds.append((EMPTY.capitalize(), RULE, 4, view.is_empty))
+    panels = []
+    for name, title in _QUALITY.items():
+        if name in columns:
+            values = np.asarray(columns[name])
+            ranked = np.sort(values[np.isfinite(values)])
+            marks: list[Mark] = [_ranked(view, values, ranked, *kind[1:]) for kind in kinds]
+            panels.append(Panel(marks, Axis("Rank", log=raw), Axis(title, log=True), height=250))
     if not panels:
         return None
-    caption = "Cells in order of each measure, on a log scale with 0 drawn at 1."
+    caption = "Cells from the highest to the lowest, on a log scale with 0 drawn at 1."
     if len(view.cells.names) > _MOST_DOTS:
         caption += f" At most {_MOST_DOTS} of each kind are drawn."
-    legend = [("Kept", MUTED), ("Set aside", GAIN)]
+    legend = [kind[:2] for kind in kinds]
     return Chart("Evidence per cell", caption, panels, min(3, len(panels)), legend)
 
 
-def _ranked(view: View, values: Floats, title: str) -> Panel:
-    order = np.argsort(values, kind="stable")[: np.isfinite(values).sum()]
-    aside, marks = view.set_aside[order], list[Mark]()
-    for which, colour, size in [(~aside, MUTED, 4), (aside, GAIN, 6)]:
-        rank = evenly(np.flatnonzero(which), _MOST_DOTS)
-        cells = order[rank]
-        hover = [f"{view.cells.names[cell]}\n{values[cell]:,.7g}" for cell in cells]
-        marks.append(Dots(rank + 1, values[cells].clip(1), colour, size, hover))
-    return Panel(marks, Axis("Cells"), Axis(title, log=True), height=250)
+def _ranked(
+    view: View, values: Floats, ranked: Floats, colour: str, size: int, which: Bools
+) -> Dots:
+    cells = evenly(np.flatnonzero(which & np.isfinite(values)), _MOST_SORTED)
+    cells = evenly(cells[np.argsort(values[cells], kind="stable")], _MOST_DOTS)
+    own = values[cells]
+    hover = [
+        f"{x}\n{y:,.7g}" for x, y in zip(view.cells.names_of(cells), own.tolist(), strict=True)
+    ]
+    return Dots(len(ranked) - np.searchsorted(ranked, own), own.clip(1), colour, size, hover)

@@ -32,7 +32,7 @@ from caisc_engine.report.marks import (
 )
 from caisc_engine.report.palette import GAIN, INK, LOSS, MUTED, RULE, SLATE, clone_colour
 from caisc_engine.report.phrases import counted, listed, shortened
-from caisc_engine.report.view import View, mean_profiles, ranks
+from caisc_engine.report.view import View, ranks
 
 _MOST_MARKERS = 60
 _MOST_MARKER_CELLS = 300
@@ -111,7 +111,7 @@ def profiles(view: View) -> Chart | None:
     if not (profiles := view.cell_profiles):
         return None
     k, cells = view.result.k, np.flatnonzero(view.assignment.clone)
-    means = mean_profiles(profiles, cells, view.assignment.clone[cells] - 1, k)
+    means = view.mean_profiles(cells, view.assignment.clone[cells] - 1, k)
     windows = len(profiles.loci)
     levels = np.array([_events(x, profiles.windows) for x in view.analysis.description.profiles])
     extreme = math.ceil(10 * np.nanquantile(np.abs([levels, means]), 0.999)) / 10
