@@ -45,7 +45,8 @@ def add_samples(
         left, right = (", ".join(map(str, x)) for x in (confounded[0].left, confounded[0].right))
         journal.warn(
             "split_follows_samples",
-            f"No sample has cells on both sides of {len(confounded)} of the splits, such as clones "
-            f"{left} against {right}. A difference between batches could do that, so check that "
-            "their events or variants are credible. See `confounded` in `splits`.",
+            f"Normal cells aside, the two sides of {len(confounded)} of the splits lie in "
+            f"different samples, such as clones {left} against {right}. A difference between "
+            "batches could do that, so check that their events or variants are credible. See "
+            "`confounded` in `splits`.",
         )

@@ -85,7 +85,8 @@ def _sources(view: View) -> list[_Genes]:
 def _clone_genes(
     view: View, clone: Clone, profile: CloneProfile | None, places: Sequence[Loci]
 ) -> CloneGenes:
-    segment, copies, event = np.full(sum(map(len, places)), -1), np.empty(0), np.empty(0, int)
+    segment, event = np.full(sum(map(len, places)), -1), np.empty(0, int)
+    copies: Floats = np.empty(0)
     if profile:
         loci = profile.loci
         segment = np.concatenate([profile.segments_at(genes) for genes in places])

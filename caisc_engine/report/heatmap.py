@@ -60,6 +60,8 @@ class Flag:
     start: int
     stop: int
     colour: str
+    fits: bool
+    """Whether there is room for its text when the whole genome is in view."""
 
 
 @dataclass(frozen=True)
@@ -202,7 +204,7 @@ def _flags(view: View) -> list[Flag]:
         middle, reach = (start + stop) / 2 / len(loci), _LETTER * (len(event.label) + 1) / 2
         fits = all(abs(middle - other) > reach + its_reach for other, its_reach in taken)
         taken += [(middle, reach)] * fits
-        flags.append(Flag(event.label if fits else "", start, stop, palette.STATES[event.state]))
+        flags.append(Flag(event.label, start, stop, palette.STATES[event.state], fits))
     return flags
 
 

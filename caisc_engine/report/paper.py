@@ -191,4 +191,4 @@ def _landmarks(axes: Axes, numbers: Heatmap, rows: int) -> None:
         span = (flag.start, flag.stop)
         look: dict[str, Any] = {"color": flag.colour, "transform": above}
         axes.fill_between(span, 1.005, 1.015, linewidth=0, clip_on=False, **look)
-        axes.text(sum(span) / 2, 1.025, flag.text, ha="center", weight="bold", **look)
+        axes.text(sum(span) / 2, 1.025, flag.text * flag.fits, ha="center", weight="bold", **look)

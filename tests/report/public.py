@@ -1,4 +1,4 @@
-"""Analyses of the public data sets, each made once. `ov2295-rna` takes too long to be here."""
+"""Analyses of the public data sets, each made once. `deng-alleles` only feeds the simulator."""
 
 from functools import cache
 
@@ -26,7 +26,10 @@ _LOADERS = {
     **dict.fromkeys(_EXPRESSION, lambda name: (read_cells(name).sample, None)),
     "kim-p2": lambda name: kim(),
     "atc2 with snps": lambda _: _read("atc2", expression="expression.tsv.gz", snps="cellsnp"),
+    "kim-p2 with snps": lambda _: _read("kim-p2", bins="bins.tsv.gz", snps="calls.tsv.gz"),
     "myeloma-alleles": lambda name: _read(name, snps="rna_tumour.tsv.gz"),
+    "myeloma-alleles donors": lambda _: _read("myeloma-alleles", snps="rna_normal.tsv.gz"),
+    "ov2295-rna": lambda name: _read(name, snps="block_counts.tsv.gz"),
 }
 NAMES = list(_LOADERS)
 

@@ -63,7 +63,8 @@ def test_zoom_selects_the_cells_to_download(page, analysis):
     cells = heatmap(View(analysis)).orders[0].cells
     drag(page, (0.2, 60 / len(cells)), (0.5, 80 / len(cells)))
     page.get_by_role("button", name="Download the 20 cells in view").wait_for()
-    assert page.locator("#heatmap .ytick").all_text_contents()[0].endswith("<b>&amp;")
+    assert page.locator("#heatmap .ytick").all_text_contents()[0].endswith("amp;")
+    assert page.locator("#heatmap .ytick text:visible").count() == 20
     assert "1" not in page.locator("#heatmap .xtick").all_text_contents()
 
     expected = [analysis.result.cells[cell] for cell in cells[60:80]]
@@ -182,6 +183,8 @@ def test_a_gene_gives_its_state_in_each_clone_and_takes_the_heatmap_there(page, 
     windows = analysis.description.cell_profiles.loci
     columns = np.flatnonzero(windows.chrom == windows.chromosomes.index(event.chrom))
     assert ranges(page)[0] == [columns[0], columns[-1] + 1]
+    expect(page.locator("#heatmap .xtick").first).to_contain_text("Mb")
+    expect(page.locator("#heatmap .x2tick text:visible")).to_have_count(5)
 
     page.get_by_label("Find a gene").fill(MARKUP)
     page.keyboard.press("Enter")

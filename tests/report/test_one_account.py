@@ -59,6 +59,11 @@ def held(changes, loci, state):
     return found
 
 
+def test_every_data_set_is_here(reference_data):
+    folders = {path.name for path in reference_data.iterdir() if path.is_dir()}
+    assert folders - set(NAMES) == {"deng-alleles", "formats", "gene-sets"}
+
+
 def test_the_changes_on_the_way_to_a_clone_add_up_to_its_events(job):
     analysis, _ = job
     result = analysis.result
@@ -155,15 +160,16 @@ def test_the_gene_search_is_the_export_and_follows_the_events(job):
     analysis, folder = job
     index = gene_index(View(analysis))
     assert bool(index) == bool(analysis.description.profiles)
+    genes = table(folder, "gene_copy_number.tsv") if analysis.description.cell_profiles else None
     for number, clone in enumerate(index.clones if index else [], 1):
         assert [label for *_, label in clone.events] == [
             x.label for x in analysis.result.clones[number - 1].events
         ]
         assert set(clone.event) - {-1} == set(range(len(clone.events)))
-        if not (folder / "gene_copy_number.tsv").exists():
+        if genes is None:
             assert np.isnan(clone.copies).all()
             continue
-        exported = table(folder, "gene_copy_number.tsv")[f"clone{number}"]
+        exported = genes[f"clone{number}"]
         copies = np.append(clone.copies, np.nan)[clone.segment]
         if index.counted or analysis.sample.expression:
             shown = copies[~np.char.startswith(index.symbols, "MT-") | (not index.counted)]

@@ -119,12 +119,19 @@ class HeatmapFigure {
       xaxis3: { ...side, domain: [0, TREE_WIDTH - 0.003], range: [1.03, 0], visible: false },
       yaxis: { ...BARE_AXIS, side: "right", range: rows, ticklabelstandoff: 6 },
       shapes: this.shapes(),
-      annotations: flags.filter(({ text }) => text).map(({ text, start, stop, colour }) => ({
-        ...{ text: plain(text), x: (start + stop) / 2, showarrow: false },
-        ...{ y: 1, yref: "paper", yanchor: "bottom", yshift: 9 },
-        font: { color: colour, size: 13, weight: 600 },
-      })),
+      annotations: this.flagNames(columns),
     };
+  }
+
+  /** Close up there is room for more, each over the part of it that is in view. */
+  flagNames([low, high]) {
+    const closeUp = high - low < this.map.windows.length / 3;
+    const named = this.map.flags.filter(({ start, stop, fits }) => (fits || closeUp) && start < high && low < stop);
+    return named.map(({ text, start, stop, colour }) => ({
+      ...{ text: plain(text), x: (Math.max(start, low) + Math.min(stop, high)) / 2, showarrow: false },
+      ...{ y: 1, yref: "paper", yanchor: "bottom", yshift: 9 },
+      font: { color: colour, size: 13, weight: 600 },
+    }));
   }
 
   shapes() {
@@ -213,8 +220,7 @@ class HeatmapFigure {
     const cells = this.cellsOfRows(...rows);
     const singles = (names, first) =>
       names.map((name, each) => ({ name: cut(name), start: first + each, stop: first + each + 1 }));
-    const half = this.plot.clientWidth < NARROW ? 4 : 7;
-    const cut = (name) => (name.length > 2 * half + 2 ? `${name.slice(0, half)}…${name.slice(-half - 1)}` : name);
+    const cut = (name) => cutToFit(name, this.rightMargin - 6);
     const zoomed = rows[1] - rows[0] < this.rows;
     const byCell = zoomed && cells.length === rows[1] - rows[0] && cells.length <= MOST_ROW_NAMES;
     const byWindow = columns[1] - columns[0] <= MOST_WINDOW_NAMES;
@@ -238,7 +244,7 @@ class HeatmapFigure {
     const changes = Object.entries(axes).flatMap(([name, settings]) =>
       Object.entries(settings).map(([key, value]) => [`${name}.${key}`, value]),
     );
-    return Plotly.relayout(this.plot, Object.fromEntries(changes));
+    return Plotly.relayout(this.plot, { ...Object.fromEntries(changes), annotations: this.flagNames(columns) });
   }
 
   hover(point, event) {

@@ -20,6 +20,18 @@ function plain(text) {
   return escaped.replaceAll("\n", "<br>");
 }
 
+const ruler = new OffscreenCanvas(0, 0).getContext("2d");
+ruler.font = `${FONT.size}px ${FONT.family}`;
+
+/** Both ends of a name, in at most this many pixels. */
+function cutToFit(name, pixels) {
+  let text = name;
+  for (let half = Math.min(20, name.length >> 1); half > 1 && ruler.measureText(text).width > pixels; half--) {
+    text = `${name.slice(0, half - 1)}…${name.slice(-half)}`;
+  }
+  return text;
+}
+
 function ticks(pairs) {
   return {
     tickmode: "array",
@@ -46,7 +58,9 @@ function spanTicks(spans, [low, high], most) {
 /** Hides each label that would print over an earlier one, whenever the plot is drawn. */
 function keepLabelsApart(plot) {
   const thin = () => {
-    const labels = [...plot.querySelectorAll("[class$=tick] text, .annotation-text, .textpoint text")];
+    // The titles of the heatmap's bars come first: nothing else says what those are.
+    const kinds = [".x2tick text", "[class$=tick]:not(.x2tick) text, .annotation-text, .textpoint text"];
+    const labels = kinds.flatMap((kind) => [...plot.querySelectorAll(kind)]);
     const [boxes, kept] = [labels.map((label) => label.getBoundingClientRect()), []];
     const edges = plot.getBoundingClientRect();
     for (const [each, a] of boxes.entries()) {
