@@ -52,6 +52,7 @@ def demo(
 def _service(data_dir: Path, log: Path) -> Iterator[subprocess.Popen[bytes]]:
     # The user's own settings might point to a real database and queue.
     environment = {name: text for name, text in os.environ.items() if not name.startswith("CAISC_")}
+    environment["CAISC_PRELOAD"] = "false"
     command = [sys.executable, "-P", "-m", "caisc_cli", "serve", "--port=0", "--data-dir", data_dir]
     with (
         log.open("wb") as lines,

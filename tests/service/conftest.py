@@ -11,7 +11,7 @@ from tests.service.servers import MissingProgram, Postgres, program
 def postgres():
     try:
         program("redis-server")
-        server = Postgres()
+        server = Postgres(fsync=False)
     except MissingProgram as missing:
         pytest.skip(str(missing))
     yield server
@@ -37,7 +37,7 @@ def large_sample(tmp_path_factory):
 @pytest.fixture(scope="session")
 def served(tmp_path_factory):
     """`caisc serve` with threaded jobs, shared by the tests that do it no harm."""
-    with Deployment(tmp_path_factory.mktemp("served"), threads=2) as deployment:
+    with Deployment(tmp_path_factory.mktemp("served"), threads=2, preload=True) as deployment:
         deployment.start("serve")
         yield deployment
 

@@ -81,7 +81,9 @@ class Redis:
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, fsync=True):
+        """Without `fsync` it still survives its own crash, though not the machine's."""
+        self._fsync = fsync
         initdb = program("initdb")
         self.port = free_port()
         self._numbers = itertools.count()
@@ -98,6 +100,7 @@ class Postgres:
 
     def start(self):
         options = ["-h", "127.0.0.1", "-p", str(self.port), "-k", "", "--ssl=on"]
+        options += [f"--fsync={self._fsync}"]
         options += [f"--ssl_{kind}_file={self.certificate}" for kind in ("cert", "key")]
         self.process = self._spawn(program("postgres"), *options)
         until(self._answers, pause=0.1)

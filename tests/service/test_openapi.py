@@ -44,7 +44,11 @@ def test_schemathesis_finds_no_500_and_no_breach(deploy, back_end, sample, tmp_p
     deployment.start("serve")
     job = deployment.client.wait(deployment.client.submit(sample, QUICK).id)
     # Random ids find only 404s, so reading calls get a real job. The other calls get random ones.
+    # The form's many edge cases are refused before the database is asked, so one back end will do.
     (tmp_path / "schemathesis.toml").write_text(
+        "phases.examples.enabled = false\nphases.stateful.enabled = false\n"
+        f'[[operations]]\ninclude-operation-id = "submit_job"\n'
+        f"phases.coverage.enabled = {str(bool(back_end)).lower()}\n"
         f'[[operations]]\ninclude-path-regex = "result|ari|artifacts"\n'
         f'parameters = {{ id = "{job.id}" }}\n'
         f'[[operations]]\ninclude-operation-id = "delete_job"\n'
@@ -52,7 +56,7 @@ def test_schemathesis_finds_no_500_and_no_breach(deploy, back_end, sample, tmp_p
     )
     deployment.until_ready()
     command = [Path(sys.executable).with_name("schemathesis"), "run", "--checks", ",".join(CHECKS)]
-    options = ["--max-examples=15", "--seed=1", "--phases=coverage,fuzzing", "--no-color"]
+    options = ["--max-examples=15", "--seed=1", "--no-color"]
     options += ["--suppress-health-check=all", "--request-timeout=120"]
     target = [f"--header=Authorization: Bearer {TOKEN}", f"{deployment.url}/openapi.json"]
     run = subprocess.run(command + options + target, cwd=tmp_path, capture_output=True, text=True)

@@ -46,7 +46,7 @@ def test_a_job_that_always_kills_its_worker_fails_after_three_tries(deploy, back
 
 
 def test_serve_resumes_its_jobs_and_stops_cleanly(deploy, back_end, sample):
-    deployment = deploy(back_end)
+    deployment = deploy(back_end, lease_seconds=4, reaper_seconds=0.2)
     serve = deployment.start("serve")
     run(deployment, sample)
     with held(worker_of(serve)):
@@ -72,7 +72,7 @@ def test_serve_resumes_its_jobs_and_stops_cleanly(deploy, back_end, sample):
 
 def test_a_first_job_waits_only_for_the_kernels_that_it_uses(deploy, sample, tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "kernels"))
-    deployment = deploy()
+    deployment = deploy(preload=True)
     worker = worker_of(deployment.start("serve"))
     (compiler,) = until(engine_of(worker).children)
     until(lambda: compiler.cmdline() != engine_of(worker).cmdline())

@@ -83,6 +83,8 @@ class Settings(BaseSettings, Limits):
     """The workers that `caisc serve` starts. Each runs one job at a time."""
     threads: PositiveInt | None = None
     """The threads of one job; when unset, the cores divided by `workers`."""
+    preload: bool = True
+    """Whether a worker loads every kernel at its start. If not, each job loads those it uses."""
     lease_seconds: PositiveFloat = 30
     """How long a worker, or an API process with an upload open, may be silent."""
     reaper_seconds: PositiveFloat = 2

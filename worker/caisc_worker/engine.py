@@ -32,8 +32,9 @@ class Engine:
         self._child: psutil.Process | None = None
         self._running = False
         environment = {name: value for name, value in os.environ.items() if name not in _SECRETS}
+        command = [sys.executable, "-P", "-Wignore", "-m", "caisc_worker.engine_process"]
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-Wignore", "-m", "caisc_worker.engine_process"],
+            command + ["--preload"] * settings.preload,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=environment | cache_variables(settings.data_dir / "cache"),

@@ -45,7 +45,7 @@ def main() -> None:
     _die_with_worker()
     log_as_json("WARNING")
     events = _Events()
-    warm_up = WarmUp()
+    warm_up = WarmUp(kernels="--preload" in sys.argv)
     events.send("ready")
     while True:
         warm_up.go_on_until_request()

@@ -6,6 +6,7 @@ import select
 import subprocess
 import sys
 from contextlib import suppress
+from importlib import import_module
 
 from caisc_jobs.logs import describe, log
 
@@ -22,15 +23,19 @@ class WarmUp:
     """Loads the kernels if they are all compiled.
 
     Otherwise another process compiles them in spare time, and meanwhile each job compiles or loads
-    those that it calls.
+    those that it calls. Without `kernels` it always does, and only the code is imported here.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, kernels: bool) -> None:
         self._compiler: subprocess.Popen[bytes] | None = None
         # Thread pools do not survive a fork, so none may start here.
         os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
         # macOS's own numerical libraries cannot be forked once used.
-        if sys.platform == "linux" and not _load_compiled():
+        if sys.platform != "linux":
+            return
+        if not kernels:
+            _load_code()
+        elif not _load_compiled():
             command = [sys.executable, "-P", "-Wignore", "-c", _COMPILE]
             quiet = subprocess.DEVNULL
             self._compiler = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
@@ -43,6 +48,15 @@ class WarmUp:
                 _load()
             elif select.select([sys.stdin], [], [], _CHECK_SECONDS)[0]:
                 return
+
+
+def _load_code() -> None:
+    """All that every job needs, whichever kernels it calls."""
+    from numba.core.registry import cpu_target
+
+    for module in ("pipeline", "io.reading"):
+        import_module(f"caisc_engine.{module}")
+    cpu_target.target_context.refresh()
 
 
 def _load_compiled() -> bool:
