@@ -63,6 +63,8 @@ class Changes:
         steps, nats, opens = np.zeros(shape, int), np.zeros(shape), np.zeros(shape, bool)
         for clone, start, stop, step, support in events:
             first, last = np.searchsorted(cuts, [start, stop])
+            # A piece with no evidence counts as a gap between genes, and would leave the tree.
+            support = max(support, 1e-3)
             steps[clone, first:last], opens[clone, first] = step, True
             nats[clone, first:last] = (
                 np.diff(cuts[first : last + 1]) / (stop - start) * support**2 / 2

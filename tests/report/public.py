@@ -1,5 +1,6 @@
 """Analyses of the public data sets, each made once. `deng-alleles` only feeds the simulator."""
 
+from dataclasses import replace
 from functools import cache
 
 from benchmarks import reference
@@ -20,6 +21,15 @@ def _read(name, **files):
     return read_inputs(inputs, Params(), Journal()).sample, None
 
 
+def _cell_lines(name):
+    """A quarter of the cells, for speed."""
+    sample, _ = _read(name, snps="block_counts.tsv.gz")
+    snps = sample.assays["snps"]
+    cells, alt = snps.cells[::4], snps.alt_matrix()[::4].data
+    snps = replace(snps, cells=cells, depth=snps.depth[::4], alt=alt)
+    return sample.but(cells=cells, snps=snps), None
+
+
 _LOADERS = {
     **dict.fromkeys(reference.DATA_SETS, reference.load),
     **dict.fromkeys(PANELS, load_panel),
@@ -29,7 +39,7 @@ _LOADERS = {
     "kim-p2 with snps": lambda _: _read("kim-p2", bins="bins.tsv.gz", snps="calls.tsv.gz"),
     "myeloma-alleles": lambda name: _read(name, snps="rna_tumour.tsv.gz"),
     "myeloma-alleles donors": lambda _: _read("myeloma-alleles", snps="rna_normal.tsv.gz"),
-    "ov2295-rna": lambda name: _read(name, snps="block_counts.tsv.gz"),
+    "ov2295-rna": _cell_lines,
 }
 NAMES = list(_LOADERS)
 

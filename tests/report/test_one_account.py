@@ -1,12 +1,16 @@
 """On every public data set, the tree, the events, the exports and the page say the same."""
 
 import re
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from caisc_engine.clones.tree import build_tree
+from caisc_engine.clones.variants import VariantChanges
+from caisc_engine.copy_number.changes import Changes
 from caisc_engine.core.journal import Journal
 from caisc_engine.export import write_artifacts
 from caisc_engine.genome import arms
@@ -53,8 +57,8 @@ def count(text, noun):
 def held(changes, loci, state):
     """(loci,) true where a change of that state holds a feature's start."""
     found = np.zeros(len(loci), bool)
-    for x in changes:
-        here = (loci.chrom == loci.chromosomes.index(x.chrom)) & (x.state == state)
+    for x in (x for x in changes if x.state == state):
+        here = loci.chrom == loci.chromosomes.index(x.chrom)
         found |= here & (x.start <= loci.start) & (loci.start <= x.end)
     return found
 
@@ -76,22 +80,30 @@ def test_the_changes_on_the_way_to_a_clone_add_up_to_its_events(job):
             )
 
 
+def test_the_tree_has_even_an_event_with_no_support(reference_data):
+    analysis = public("atc2 with snps")
+    faint = [replace(x, support=0 * x.support) for x in analysis.description.profiles]
+    no_variants = VariantChanges.gains([], np.empty((len(faint), 0)))
+    tree, _ = build_tree(no_variants, Changes.of(faint, analysis.sample.genome))
+    for clone in analysis.result.clones:
+        path = {x.chrom for node in tree.nodes if clone.id in node.clones for x in node.events}
+        assert path == {x.chrom for x in clone.events}
+
+
 def test_a_label_claims_no_more_than_its_change_covers(job):
     analysis, _ = job
-    result = analysis.result
-    for change in (x for owner in [*result.clones, *result.tree.nodes] for x in owner.events):
-        genes, place = analysis.description.profiles[0].segments.features, change.label.split()[0]
-        for arm in arms(analysis.sample.genome) if analysis.sample.genome else []:
-            here = arm.chrom == change.chrom and genes.chrom == genes.chromosomes.index(arm.chrom)
-            starts = genes.start[here & (arm.start <= genes.start) & (genes.start <= arm.end)]
-            if (
-                place in (arm.name, arm.chrom)
-                and len(starts)
-                and np.ptp(starts) > (arm.end - arm.start) / 4
-            ):
-                assert min(change.end, starts[-1]) - max(change.start, starts[0]) > 0.8 * np.ptp(
-                    starts
-                )
+    result, genome = analysis.result, analysis.sample.genome
+    changes = [x for owner in [*result.clones, *result.tree.nodes] for x in owner.events]
+    for arm in arms(genome) if genome else []:
+        named = [x for x in changes if x.label.split()[0] in (arm.name, arm.chrom)]
+        if not named:
+            continue
+        genes = analysis.description.profiles[0].segments.features
+        starts = genes.start[genes.chrom == genes.chromosomes.index(arm.chrom)]
+        starts = starts[(arm.start <= starts) & (starts <= arm.end)]
+        if len(starts) and np.ptp(starts) > (arm.end - arm.start) / 4:
+            for x in named:
+                assert min(x.end, starts[-1]) - max(x.start, starts[0]) > 0.8 * np.ptp(starts)
 
 
 def test_the_pages_text_is_the_trees(job, reader):
