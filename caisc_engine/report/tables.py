@@ -227,7 +227,7 @@ def set_aside(view: View) -> Table | None:
         (name.capitalize(), [row for row, (kind, _) in enumerate(listed) if kind == name])
         for name in kinds
     ]
-    total, empty = sum(map(len, kinds.values())), int(view.is_empty.sum())
+    total, empty = sum(map(len, kinds.values())), view.droplets
     notes = [
         f"At most {_MOST_CELLS:,} of each kind are listed. " * (len(rows) < total),
         f"This leaves out {counted(empty, EMPTY)}. " * (empty > 0),

@@ -8,6 +8,7 @@ import numpy as np
 from caisc_engine.analysis import Analysis
 from caisc_engine.clustering.assignment import FUSED
 from caisc_engine.core.arrays import Bools, Floats, Ints
+from caisc_engine.core.cells import EMPTY_DROPLET
 from caisc_engine.genome.windows import Windows
 from caisc_engine.report import palette
 from caisc_engine.report.account import Account
@@ -119,11 +120,16 @@ class View:
 
     @cached_property
     def is_empty(self) -> Bools:
-        """(cells,) the empty droplets. There may be millions, so the page only counts them."""
+        """(cells,) the empty droplets that are in the cell table because another input has them."""
         reasons, empty = self.cells.reasons, np.zeros(len(self.cells), bool)
         rows = np.fromiter(reasons, np.intp, len(reasons))
-        empty[rows] = np.fromiter(reasons.values(), object, len(reasons)) == f"an {EMPTY}"
+        empty[rows] = np.fromiter(reasons.values(), object, len(reasons)) == EMPTY_DROPLET
         return empty
+
+    @cached_property
+    def droplets(self) -> int:
+        """There may be millions, so the page only counts them."""
+        return self.analysis.barcodes.droplets + int(self.is_empty.sum())
 
     @cached_property
     def set_aside_by_kind(self) -> dict[str, list[int]]:

@@ -77,17 +77,17 @@ def _headline(view: View, assigned: int) -> str:
 
 def _census(view: View, assigned: int) -> str:
     evidence = listed(LAYER_TITLES[layer] for layer in view.result.weights)
-    references, aside = int(view.cells.is_reference.sum()), int(view.set_aside.sum())
     counts = {kind: len(cells) for kind, cells in view.set_aside_by_kind.items()}
-    counts[EMPTY] = int(view.is_empty.sum())
+    counts[EMPTY], barcodes = view.droplets, len(view.analysis.barcodes.row)
+    references, aside = int(view.cells.is_reference.sum()), sum(counts.values())
     kinds = listed(counted(count, kind) for kind, count in counts.items() if count)
     others = [
         f"{references:,} served as the normal reference" * (references > 0),
         f"{kinds} {'was' if aside == 1 else 'were'} set aside" * (aside > 0),
     ]
     text = f"Cells were grouped by {evidence}."
-    if assigned < len(view.cells):
-        everything = counted(len(view.cells), "barcode" if counts[EMPTY] else "cell")
+    if assigned < barcodes:
+        everything = counted(barcodes, "barcode" if view.droplets else "cell")
         text += f" Of {everything} in all, {', and '.join(filter(None, others))}."
     if view.result.sex:
         text += f" Expression shows the sample to be {view.result.sex}."

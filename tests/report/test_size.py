@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from benchmarks.real_cells import Cells, with_droplets
-from caisc_engine.core.cells import CellTable
+from caisc_engine.core.cells import Barcodes, CellTable
 from caisc_engine.pipeline import analyse
 from caisc_engine.report import page
 from caisc_engine.report.heatmap import MOST_ROWS, MOST_VALUES
@@ -34,6 +35,7 @@ def enlarged(analysis, copied, rng):
     return replace(
         analysis,
         cells=table,
+        barcodes=Barcodes(table, np.arange(len(table))),
         assignment=replace(
             assignment, clone=assignment.clone[like], confidence=rng.random(len(like))
         ),
@@ -80,13 +82,14 @@ def test_the_page_of_100_000_cells_in_six_orders_is_under_10_mb(tmp_path):
 
 def test_empty_droplets_are_a_count_and_not_rows(tmp_path):
     sample = simulate_rna(Design(cells=150, genes=3000, variants=0, protocol="umi")).sample
-    few = analyse(with_droplets(Cells(sample, np.full(150, "")), 3000, 40, 0).sample)
-    droplets = [row for row, x in enumerate(few.result.cells) if "droplet" in (x.reason or "")]
-    assert len(droplets) >= 3000
-    rng = np.random.default_rng(0)
-    many = enlarged(few, rng.choice(droplets, 200_000 - len(droplets)), rng)
+    cells = Cells(sample, np.full(150, ""))
+    few, many = (analyse(with_droplets(cells, count, 40, 0).sample) for count in (3000, 50_000))
     for name, make in page.FIGURES.items():
         sizes = [len(pack(make(View(each)))) for each in (few, many)]
-        assert sizes[1] < sizes[0] + 20_000, name
+        assert sizes[1] < sizes[0] + 10_000, name
+    droplets = sum("droplet" in (cell.reason or "") for cell in many.result.cells)
+    assert droplets >= 50_000
     assert page.write_report(many, path := tmp_path / "report.html") == []
-    assert "200,000 empty droplets were set aside" in path.read_text(encoding="utf-8")
+    assert f"{droplets:,} empty droplets were set aside" in path.read_text(encoding="utf-8")
+    *_, drawn = page.FIGURES["quality"](View(many)).panels[0].marks
+    assert np.median(drawn.y) == pytest.approx(40, rel=0.2)

@@ -156,38 +156,33 @@ def _table(contingency: Contingency) -> Panel:
 
 
 def quality(view: View) -> Chart | None:
-    columns, kinds = (
-        view.cells.qc,
-        [
-            ("Kept", MUTED, 4, ~view.set_aside),
-            ("Set aside", GAIN, 6, view.set_aside & ~view.is_empty),
-        ],
-    )
-    if raw := bool(view.is_empty.any()):
-        kinds.append((EMPTY.capitalize(), RULE, 4, view.is_empty))
+    barcodes, raw = view.analysis.barcodes, view.droplets > 0
+    kinds = [
+        ("Kept", MUTED, 4, barcodes.spread(~view.set_aside, False)),
+        ("Set aside", GAIN, 6, barcodes.spread(view.set_aside & ~view.is_empty, False)),
+        *[(EMPTY.capitalize(), RULE, 4, barcodes.spread(view.is_empty, True))] * raw,
+    ]
     panels = []
     for name, title in _QUALITY.items():
-        if name in columns:
-            values = np.asarray(columns[name])
-            ranked = np.sort(values[np.isfinite(values)])
-            marks: list[Mark] = [_ranked(view, values, ranked, *kind[1:]) for kind in kinds]
+        if name in view.cells.qc:
+            values = barcodes.spread(view.cells.qc[name], barcodes.table.qc.get(name, np.nan))
+            ranked, names = np.sort(values[np.isfinite(values)]), barcodes.table.names
+            marks: list[Mark] = [_ranked(names, values, ranked, *kind[1:]) for kind in kinds]
             panels.append(Panel(marks, Axis("Rank", log=raw), Axis(title, log=True), height=250))
     if not panels:
         return None
     caption = "Cells from the highest to the lowest, on a log scale with 0 drawn at 1."
-    if len(view.cells.names) > _MOST_DOTS:
+    if len(barcodes.row) > _MOST_DOTS:
         caption += f" At most {_MOST_DOTS} of each kind are drawn."
     legend = [kind[:2] for kind in kinds]
     return Chart("Evidence per cell", caption, panels, min(3, len(panels)), legend)
 
 
 def _ranked(
-    view: View, values: Floats, ranked: Floats, colour: str, size: int, which: Bools
+    names: list[str], values: Floats, ranked: Floats, colour: str, size: int, which: Bools
 ) -> Dots:
     cells = evenly(np.flatnonzero(which & np.isfinite(values)), _MOST_SORTED)
     cells = evenly(cells[np.argsort(values[cells], kind="stable")], _MOST_DOTS)
     own = values[cells]
-    hover = [
-        f"{x}\n{y:,.7g}" for x, y in zip(view.cells.names_of(cells), own.tolist(), strict=True)
-    ]
+    hover = [f"{names[x]}\n{y:,.7g}" for x, y in zip(cells.tolist(), own.tolist(), strict=True)]
     return Dots(len(ranked) - np.searchsorted(ranked, own), own.clip(1), colour, size, hover)
