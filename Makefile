@@ -8,10 +8,14 @@ RUN := $(UV) run --locked --python "$$($(PYTHON) -c 'import sys; print(sys.execu
 # The tests and the demo start many processes, and each would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lowest lint generated benchmark accuracy
+.PHONY: demo kernels test lowest lint generated benchmark accuracy
 
 demo: $(UV)
 	$(RUN) --no-dev caisc demo
+
+# Compiles them once, where each of the tests' processes would compile the same ones.
+kernels: $(UV)
+	$(RUN) python -c "from caisc_engine.warmup import warm_up; warm_up()"
 
 test: $(UV) $(OLD_ANNDATA)
 	$(RUN) pytest --numprocesses 2 --dist loadfile
