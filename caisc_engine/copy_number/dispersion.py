@@ -24,37 +24,20 @@ def dispersion(counts: Floats, exposure: Floats, span: int = 1) -> Floats:
     `counts` and `exposure` are (rows, positions), both 0 where masked. Noise that runs in waves
     shows only at a longer span.
     """
-    return _dispersion(
-        np.ascontiguousarray(counts, np.float64), np.ascontiguousarray(exposure, np.float64), span
-    )
+    return _dispersion(*(np.ascontiguousarray(x, np.float32) for x in (counts, exposure)), span)
 
 
 @vector_kernel
 def _dispersion(counts: Floats, exposure: Floats, span: int) -> Floats:
-    blocks = counts.shape[1] // span
     result = np.ones(len(counts))
-    y, e, scores = np.empty(blocks), np.empty(blocks), np.empty(max(blocks - 1, 0))
     for row in range(len(counts)):
-        for block in range(blocks):
-            y[block] = e[block] = 0.0
-        for offset in range(span):
-            for block in range(blocks):
-                y[block] += counts[row, block * span + offset]
-                e[block] += exposure[row, block * span + offset]
-        pairs = 0.0
-        for i in range(len(scores)):
-            variance = e[i] * e[i + 1] * (y[i] + y[i + 1])
-            difference = y[i] * e[i + 1] - y[i + 1] * e[i]
-            scores[i] = difference * difference / variance if variance > 0 else np.inf
-            pairs += 1.0 if scores[i] < np.inf else 0.0
+        scores = _scores(_sums(counts[row], span), _sums(exposure[row], span))
+        pairs = _below(scores, np.inf)[0]
         # Rising from Poisson noise, the ceiling stops short of the steps even if they are many.
         ceiling = _TRIM * _TRIMMED_MEAN
         while True:
-            total = kept = 0.0
-            for i in range(len(scores)):
-                total += scores[i] if scores[i] < ceiling else 0.0
-                kept += 1.0 if scores[i] < ceiling else 0.0
-            mean = max(total / max(kept, 1.0), _TRIMMED_MEAN)
+            kept, total = _below(scores, ceiling)
+            mean = max(total / max(kept, 1), _TRIMMED_MEAN)
             if 2 * kept < pairs:
                 ceiling *= _TRIM
             elif _TRIM * mean > 1.02 * ceiling:
@@ -63,3 +46,38 @@ def _dispersion(counts: Floats, exposure: Floats, span: int) -> Floats:
                 break
         result[row] = mean / _TRIMMED_MEAN
     return result
+
+
+@vector_kernel
+def _sums(values: Floats, span: int) -> Floats:
+    if span == 1:
+        return values
+    sums = np.zeros(len(values) // span, np.float32)
+    for offset in range(span):
+        for block in range(len(sums)):
+            sums[block] += values[np.uint64(block * span + offset)]
+    return sums
+
+
+@vector_kernel
+def _scores(y: Floats, e: Floats) -> Floats:
+    """The statistic of each pair of neighbours; infinite where it is not defined."""
+    scores, next_y, next_e = np.empty(max(len(y) - 1, 0), np.float32), y[1:], e[1:]
+    for i in range(len(scores)):
+        variance = e[i] * next_e[i] * (y[i] + next_y[i])
+        difference = y[i] * next_e[i] - next_y[i] * e[i]
+        score = np.float32(np.float64(difference) ** 2 / variance)
+        scores[i] = score if variance > 0 else np.float32(np.inf)
+    return scores
+
+
+@vector_kernel
+def _below(scores: Floats, ceiling: float) -> tuple[float, float]:
+    """The number of scores under the ceiling, and their sum."""
+    limit = np.float32(ceiling)
+    kept = total = zero = np.float32(0)
+    for i in range(len(scores)):
+        score = scores[i]
+        kept += np.float32(score < limit)
+        total += score if score < limit else zero
+    return float(kept), float(total)

@@ -1,5 +1,6 @@
 """Gains and losses in words and coordinates."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -120,55 +121,56 @@ def list_events(
         for key, features in sources.items()
     }
 
-    def event(profile: CloneProfile, run: list[int]) -> Event:
+    normals = {int(each) + 1 for each in np.flatnonzero(~tumours)}
+
+    def event(profile: CloneProfile, run: list[int], amplitude: Amplitude | None) -> Event:
         segment, start, end = _span(profile, run)
         chrom = profile.loci.chromosomes[profile.loci.chrom[segment]]
-        key, steps = id(profile.segments.features), profile.steps[segment]
-        first, stop = profile.segments.edges[[run[0], run[-1] + 1]]
-        kind = profile.kinds[segment]
-        carriers = (kinds[key][:, first:stop] == kind).mean(axis=1) >= _SHARED_COVER
-        shared, neutral = tumours.any() and carriers[tumours].all(), profile.neutral_copies
-        fraction = np.nan if profile.cell_fraction is None else profile.cell_fraction[segment]
+        key, kind = id(profile.segments.features), int(profile.kinds[segment])
+        first, stop = profile.segments.edges[run[0]], profile.segments.edges[run[-1] + 1]
+        cover = (kinds[key][:, first:stop] == kind).sum(axis=1).tolist()
+        carriers = [at for at, x in enumerate(cover, 1) if x / (stop - first) >= _SHARED_COVER]
+        shared = len({*carriers, *normals}) == len(profiles) > len(normals)
+        neutral, fractions = profile.neutral_copies, profile.cell_fraction
+        fraction = math.nan if fractions is None else float(fractions[segment])
         loh, major, minor = _alleles(profile, segment)
         change = namers[key].change(chrom, start, end, kind)
         return Event(
-            **dict(change),
+            **vars(change),
             genes=cancer_genes_in(genome, chrom, start, end, change.state),
-            ratio=round(profile.ratio[segment], 3),
-            copies=None if neutral is None else neutral[segment] + steps,
-            support=round(profile.support[segment], 1),
-            scope="shared" if shared else "subclonal" if carriers.sum() > 1 else "private",
-            clones=(np.flatnonzero(carriers) + 1).tolist(),
-            cell_fraction=None if np.isnan(fraction) else round(fraction, 3),
-            amplitude=_amplitude(profile, segment),
+            ratio=round(float(profile.ratio[segment]), 3),
+            copies=None if neutral is None else int(neutral[segment] + profile.steps[segment]),
+            support=round(float(profile.support[segment]), 1),
+            scope="shared" if shared else "subclonal" if len(carriers) > 1 else "private",
+            clones=carriers,
+            cell_fraction=None if math.isnan(fraction) else round(fraction, 3),
+            amplitude=amplitude,
             loh=loh,
             major=major,
             minor=minor,
         )
 
-    return [[event(x, run) for run in _runs(x)] if x else [] for x in profiles]
+    return [[event(x, *run) for run in _runs(x)] if x else [] for x in profiles]
 
 
 def event_spans(profile: CloneProfile) -> list[tuple[int, int, int]]:
     """Each event's highest segment, and its first and last base."""
-    return [_span(profile, run) for run in _runs(profile)]
+    return [_span(profile, run) for run, _ in _runs(profile)]
 
 
 def _span(profile: CloneProfile, run: list[int]) -> tuple[int, int, int]:
     loci = profile.loci
-    return run[np.argmax(profile.ratio[run])], int(loci.start[run[0]]), int(loci.end[run[-1]])
+    return max(run, key=profile.ratio.__getitem__), int(loci.start[run[0]]), int(loci.end[run[-1]])
 
 
-def _runs(profile: CloneProfile) -> list[list[int]]:
-    """The segments of each event: one, or all the steps of a focal amplicon."""
-    runs: list[list[int]] = []
-    loci = profile.loci
-    for (_, amplitude), group in groupby(
-        range(len(loci)), lambda each: (loci.chrom[each], _amplitude(profile, each))
-    ):
+def _runs(profile: CloneProfile) -> list[tuple[list[int], Amplitude | None]]:
+    """Each event's segments (one, or all the steps of a focal amplicon), and its amplitude."""
+    loci, runs = profile.loci, list[tuple[list[int], Amplitude | None]]()
+    keys = list(zip(loci.chrom.tolist(), _amplitudes(profile), strict=True))
+    for (_, amplitude), group in groupby(range(len(loci)), keys.__getitem__):
         run = [each for each in group if profile.kinds[each]]
         whole = run and amplitude and loci.end[run[-1]] - loci.start[run[0]] < _FOCAL
-        runs += [run] if whole else [[each] for each in run]
+        runs += [(run, amplitude)] if whole else [([each], amplitude) for each in run]
     return runs
 
 
@@ -190,12 +192,11 @@ def _alleles(profile: CloneProfile, segment: int) -> tuple[bool | None, int | No
     return loh, copies - minor, minor
 
 
-def _amplitude(profile: CloneProfile, segment: int) -> Amplitude | None:
-    if profile.neutral_copies is None:
-        ratio = profile.ratio[segment]
-        amplified, deleted = ratio > _AMPLIFIED_RATIO, ratio < _DELETED_RATIO
+def _amplitudes(profile: CloneProfile) -> list[Amplitude | None]:
+    if (neutral := profile.neutral_copies) is None:
+        amplified, deleted = profile.ratio > _AMPLIFIED_RATIO, profile.ratio < _DELETED_RATIO
     else:
-        neutral = profile.neutral_copies[segment]
-        copies = neutral + profile.steps[segment]
-        amplified, deleted = copies > _AMPLIFIED * max(neutral, 2), copies == 0
-    return "amplification" if amplified else "deep_deletion" if deleted else None
+        copies = neutral + profile.steps
+        amplified, deleted = copies > _AMPLIFIED * np.maximum(neutral, 2), copies == 0
+    names: list[Amplitude | None] = [None, "amplification", "deep_deletion"]
+    return [names[each] for each in (amplified + 2 * deleted).tolist()]

@@ -17,6 +17,7 @@ import numpy as np
 from caisc_engine.copy_number import poisson_tv
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.kernels import kernel, longest_span
+from caisc_engine.genome.windows import sum_spans
 
 # Tuned: the penalty in standard deviations of one count. It is low, so that few steps are missed.
 PENALTY_SCALE = 2.5
@@ -40,9 +41,9 @@ class Segments:
     @classmethod
     def from_starts(cls, starts: Bools, counts: Floats, exposure: Floats) -> "Segments":
         """`starts` is (rows, positions), true at each segment's first position."""
-        first = np.flatnonzero(starts)
-        totals = [np.add.reduceat(np.asarray(a, float).ravel(), first) for a in (counts, exposure)]
-        return cls((len(starts), starts.shape[1]), np.append(first, starts.size), *totals)
+        edges = np.append(np.flatnonzero(starts), starts.size)
+        totals = [sum_spans(x.reshape(1, -1), edges)[0].astype(float) for x in (counts, exposure)]
+        return cls((len(starts), starts.shape[1]), edges, *totals)
 
     @cached_property
     def row(self) -> Ints:

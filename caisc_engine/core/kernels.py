@@ -78,6 +78,17 @@ def add_at(into: Floats | Ints, places: Ints, start: int, stop: int, value: floa
         into[places[at]] += value
 
 
+@vector_kernel
+def vector_exp(x: np.float32) -> np.float32:
+    """exp(x / 128) ** 128, which unlike the library's call can be vectorised. For |x| up to 30."""
+    x *= np.float32(1 / 128)
+    y = np.float32(1 / 2) + x * (np.float32(1 / 6) + x * np.float32(1 / 24))
+    y = np.float32(1) + x + x * x * y
+    for _ in range(7):
+        y *= y
+    return y
+
+
 def thread_count() -> int:
     """`CAISC_THREADS`, or the cores that this process may use."""
     return int(os.environ.get("CAISC_THREADS") or numba.config.NUMBA_NUM_THREADS)

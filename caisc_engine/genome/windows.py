@@ -65,7 +65,7 @@ class Windows:
     def sums(self, values: np.ndarray) -> Floats:
         """From (..., features) to (..., windows)."""
         rows = np.ascontiguousarray(values, np.result_type(values, np.float32))
-        sums = _sum_spans(rows.reshape(-1, values.shape[-1]), self.edges)
+        sums = sum_spans(rows.reshape(-1, values.shape[-1]), self.edges)
         return sums.reshape(*values.shape[:-1], len(self))
 
     def means(self, values: np.ndarray) -> Floats:
@@ -86,7 +86,7 @@ def smoother(chrom: Ints, by_distance: tuple[int, ...]) -> Floats:
 
 
 @vector_kernel
-def _sum_spans(values: Floats, edges: Ints) -> Floats:
+def sum_spans(values: Floats, edges: Ints) -> Floats:
     """`np.add.reduceat` along rows, which keeps the GIL and is slower."""
     sums = np.empty((len(values), len(edges) - 1), values.dtype)
     for row in range(len(values)):

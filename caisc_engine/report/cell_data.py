@@ -10,6 +10,7 @@ from caisc_engine.copy_number.cell_copies import MASKED, CellCopies
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.loci import Loci
 from caisc_engine.core.text import safe_spellings
+from caisc_engine.genome.windows import Windows
 from caisc_engine.report.heatmap import Heatmap, heatmap
 from caisc_engine.report.layout import GenomeAxis, lay_out_genome
 from caisc_engine.report.marks import evenly
@@ -126,12 +127,12 @@ def reads_and_fits(called: CellCopies, rows: Ints, starts: Ints) -> tuple[Floats
     """(rows, points) both in copies; NaN where masked."""
     copies, mean_copies = called.copies[rows], called.qc["mean_copies"][rows]
     counts, exposure = called.reads(rows)
-    seen = copies != MASKED
-    observed = _ratio_of_sums(counts, exposure, starts) * mean_copies[:, None]
-    return observed, _ratio_of_sums(copies * seen, seen, starts)
+    seen, points = copies != MASKED, Windows(called.bins.loci, np.append(starts, copies.shape[1]))
+    observed = _ratio_of_sums(counts, exposure, points) * mean_copies[:, None]
+    return observed, _ratio_of_sums(copies * seen, seen, points)
 
 
-def _ratio_of_sums(above: np.ndarray, below: np.ndarray, starts: Ints) -> Floats:
-    if len(starts) < above.shape[1]:
-        above, below = (np.add.reduceat(x, starts, 1, np.float32) for x in (above, below))
+def _ratio_of_sums(above: np.ndarray, below: np.ndarray, points: Windows) -> Floats:
+    if len(points) < above.shape[1]:
+        above, below = (points.sums(x) for x in (above, below))
     return np.divide(above, below, out=np.full(above.shape, np.nan, np.float32), where=below > 0)

@@ -11,6 +11,7 @@ from caisc_engine.copy_number.segments import Segments, segment
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.loci import SEX_CHROMOSOMES, Loci
 from caisc_engine.genome import arms
+from caisc_engine.genome.windows import sum_spans
 from caisc_engine.layers.dna.exposure import Exposure
 from caisc_engine.layers.dna.noise import SYSTEMATIC, bin_dispersion, level_variance
 from caisc_engine.model import Genome
@@ -185,7 +186,7 @@ def _is_uniform(exposure: Exposure, rows: Ints, segments: Segments) -> Bools:
 
     def scores(some: Ints) -> Floats:
         reads = exposure.reads(some)
-        y, e = (np.add.reduceat(each, segments.start, axis=1) + 1e-9 for each in reads)
+        y, e = (sum_spans(each, segments.edges) + 1e-9 for each in reads)
         variance = level_variance(
             segments.level, e, bin_dispersion(*reads)[:, None], 2 * SYSTEMATIC
         )

@@ -193,10 +193,8 @@ def _refit(expected: Exposure, rows: Ints, segments: Segments) -> Floats:
     if len(expected.basis):
         ratio = segments.expand(np.nan_to_num(segments.level).astype(np.float32))
         expected.refit_gc(rows, counts, exposure, ratio)
-        exposure = expected.reads(rows)[1]
-        segments = replace(
-            segments, exposure=np.add.reduceat(exposure.ravel(), segments.edges[:-1])
-        )
+        counts, exposure = expected.reads(rows)
+        segments = Segments.from_starts(segments.starts(), counts, exposure)
     ratio = segments.expand(np.nan_to_num(segments.level).astype(np.float32))
     core = expected.core & (exposure > 0)
     mean = mean_ratio(ratio * core, core).astype(np.float32)

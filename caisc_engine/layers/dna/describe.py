@@ -54,28 +54,32 @@ class _Cells:
     called: CellCopies
     rows: Ints
     bins: Bools
+    loci: Loci
+    """Of those bins."""
     group: Ints
     """(rows,) cells of one group have the same neutral copies."""
     neutral: Ints
     """(groups, bins)"""
 
     def copies(self, some: Ints) -> Ints:
-        return self.called.copies[self.rows[some]][:, self.bins]
+        return self.called.copies[self.rows[some]].compress(self.bins, axis=1)
 
     def carries(self, some: Ints, first: Ints, stop: Ints, sign: Ints) -> Floats:
         """(some, stretches) the posterior that a cell is a copy or more from neutral, that way.
 
         The prior is the share of its group whose calls are.
         """
+        pieces = Windows(self.loci, np.unique([0, *first, *stop, len(self.loci)]))
+        low, high = np.searchsorted(pieces.edges, [first, stop])
 
         def sums(values: np.ndarray) -> Floats:
-            running = np.zeros((len(values), values.shape[1] + 1))
-            np.cumsum(values, axis=1, out=running[:, 1:])
-            return running[:, stop] - running[:, first]
+            running = np.zeros((len(values), len(pieces) + 1))
+            np.cumsum(pieces.sums(values), axis=1, dtype=float, out=running[:, 1:])
+            return running[:, high] - running[:, low]
 
         def evidence(block: Ints) -> Floats:
             rows, usual = self.rows[block], self.neutral[self.group[block]]
-            counts, exposure = (each[:, self.bins] for each in self.fits.expected.reads(rows))
+            counts, exposure = (x.compress(self.bins, 1) for x in self.fits.expected.reads(rows))
             ploidy, e = self.called.ploidy[rows, None], sums(exposure) + 1e-9
             neutral = sums(exposure * usual) / e
             shift = (sums(counts) * ploidy / e - neutral) * sign
@@ -117,8 +121,8 @@ def assess(
     copies = Copies.of(counts, 2 * exposure, loci, normal[bins])
     own = np.maximum(np.outer(np.arange(1, whole.max() + 1), copies.normal) // 2, 1)
     neutral = np.vstack([copies.neutral, own]).astype(np.int16)
-    cells = _Cells(fits, called, rows, bins, group, neutral)
-    profiles = _profiles(cells, loci, counts, exposure, members, typical)
+    cells = _Cells(fits, called, rows, bins, loci, group, neutral)
+    profiles = _profiles(cells, counts, exposure, members, typical)
 
     windows, everyone = Windows.of(loci, _CELL_WINDOWS), np.arange(len(rows))
     blocks = fits.expected.in_blocks(partial(_cell_profiles, cells, windows), everyone)
@@ -152,15 +156,10 @@ def _cell_profiles(cells: _Cells, windows: Windows, some: Ints) -> tuple[Floats,
 
 
 def _profiles(
-    cells: _Cells,
-    loci: Loci,
-    counts: Floats,
-    exposure: Floats,
-    members: list[Ints],
-    typical: list[Ints],
+    cells: _Cells, counts: Floats, exposure: Floats, members: list[Ints], typical: list[Ints]
 ) -> list[CloneProfile]:
     """`counts` and `exposure` are (k, bins): the clones' reads, and those expected of one copy."""
-    neutral = cells.neutral[: len(counts)].astype(int)
+    loci, neutral = cells.loci, cells.neutral[: len(counts)].astype(int)
     phi = cells.fits.dispersion[cells.rows]
     of_cells = np.array([np.median(phi[some]) if len(some) else 1 for some in typical])
     dispersion = pseudobulk_dispersion(counts, exposure * neutral, of_cells)

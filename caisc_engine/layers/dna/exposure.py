@@ -14,7 +14,7 @@ from typing import Self, TypeVar
 import numpy as np
 
 from caisc_engine.core.arrays import Bools, Floats, Ints
-from caisc_engine.core.kernels import in_blocks
+from caisc_engine.core.kernels import in_blocks, vector_exp, vector_kernel
 from caisc_engine.core.sample import BinCounts
 from caisc_engine.genome.windows import Windows
 
@@ -68,15 +68,8 @@ class Exposure:
 
     def reads(self, rows: Ints) -> tuple[Floats, Floats]:
         """(rows, bins) float32 counts and exposure, both 0 where masked."""
-        counts = self.bins.counts[rows]
-        # Unlike a matrix product, this gives a cell the same answer in any block.
-        exposure = np.einsum("ct,tb->cb", self.curve[rows], self.basis)
-        np.exp(exposure, out=exposure)
-        exposure *= self.weight
-        exposure *= self.depth[rows, None]
-        np.copyto(exposure, 0, where=np.isnan(counts))
-        np.copyto(counts, 0, where=exposure == 0)
-        return counts, exposure
+        counts = np.ascontiguousarray(self.bins.counts[rows], np.float32)
+        return counts, _expose(counts, self.weight, self.basis, self.curve[rows], self.depth[rows])
 
     def in_blocks(self, work: Callable[[Ints], Answer], rows: Ints) -> list[Answer]:
         """Call `work` on blocks of these rows, on all threads."""
@@ -119,6 +112,23 @@ class Exposure:
     @cached_property
     def _products(self) -> Floats:
         return _products(self.basis)
+
+
+@vector_kernel
+def _expose(counts: Floats, weight: Floats, basis: Floats, curve: Floats, depth: Floats) -> Floats:
+    """(cells, bins) e. Sets the counts of masked bins to 0."""
+    exposure, zero = np.zeros(counts.shape, np.float32), np.float32(0)
+    for cell in range(len(counts)):
+        y, e, scale = counts[cell], exposure[cell], depth[cell]
+        for term in range(len(basis)):
+            coefficient, values = curve[cell, term], basis[term]
+            for b in range(len(e)):
+                e[b] += coefficient * values[b]
+        for b in range(len(e)):
+            expected = vector_exp(e[b]) * weight[b] * scale
+            seen = (y[b] == y[b]) & (expected > 0)
+            y[b], e[b] = y[b] if seen else zero, expected if seen else zero
+    return exposure
 
 
 def mean_ratio(counts: Floats, exposure: Floats | Bools) -> Floats:

@@ -1,6 +1,6 @@
 """Each cell's quality figures, distances between cells, and the report of the DNA layer."""
 
-from functools import partial
+from functools import cache
 
 import numpy as np
 
@@ -19,6 +19,8 @@ _PREFIXED = ("reads", "dispersion", "mapd", "breakpoints", "gained", "lost", "fi
 # Conventional: nats by which the reads must favour another ploidy to question a measured one.
 _CONTRADICTION = 10.0
 _PAIRS_FOR_MAPD, _WINDOWS_FOR_DISTANCES = 2000, 1000
+# The criteria, the tree and the report all ask for distances; those of so many cells are kept.
+_MOST_KEPT_DISTANCES = 3000
 
 
 def empty_table(cells: int) -> dict[str, Floats]:
@@ -58,7 +60,14 @@ def assemble(
 ) -> CellCopies:
     """The calls with their figures, as columns and as a report."""
     table = _complete(fits, table, journal)
-    usable, distances = fits.usable_rows(), partial(cell_distances, fits)
+    usable = fits.usable_rows()
+    of_all = cache(lambda: cell_distances(fits, usable))
+
+    def distances(rows: Ints) -> Pairwise:
+        if len(usable) > _MOST_KEPT_DISTANCES:
+            return cell_distances(fits, rows)
+        return of_all().take(np.searchsorted(usable, rows))
+
     report = DnaReport(
         solver=params.solver,
         converged=bool(fits.converged.all()),

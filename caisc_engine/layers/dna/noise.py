@@ -67,7 +67,6 @@ def level_variance(level: Floats, exposure: Floats, phi: Floats, delta: Floats |
 
 def bin_dispersion(counts: Floats, exposure: Floats) -> Floats:
     """(rows,) phi of single bins or of a few narrow ones together, whichever is larger."""
-    counts, exposure = np.asarray(counts, float), np.asarray(exposure, float)
     single, bins = dispersion(counts, exposure), counts.shape[1]
     span = max(bins // _SPANS, min(4, bins // 500))
     if span < 2:
@@ -90,7 +89,7 @@ def measure_noise(expected: Exposure, rows: Ints, delta: float) -> Noise:
     usable = windows.sums(expected.core) > 0
 
     def measure(some: Ints) -> Floats:
-        counts, exposure = (each.astype(float) for each in expected.reads(some))
+        counts, exposure = expected.reads(some)
         sums = (windows.sums(each)[:, usable] for each in (counts, exposure))
         own = bin_dispersion(counts, exposure), dispersion(counts, exposure, domain)
         return np.column_stack([*own, exposure.mean(axis=1) * domain, *sums])

@@ -27,7 +27,8 @@ _MOST_COPIES = 30_000
 _JUMP = np.array([0.0, 0.4, 0.08, 0.005])
 # Tuned: the share of the steps inside a private event that end it.
 _RETURN = 0.7
-_NEGLIGIBLE = 1e-8
+# Conventional: no state is followed below this posterior, or so many nats below the best fit.
+_NEGLIGIBLE, _RULED_OUT = 1e-8, 30
 # Tuned: a step that costs L nats for each bin that it is moved has about this / L places.
 _BLUR = 5.0
 # Tuned, before a cell's own are counted: how many private events it has, how much of the genome
@@ -171,20 +172,21 @@ def _posterior_modes(
     log_mean = np.log(mean)
     path = np.empty(len(counts), np.int64)
     predicted, belief = np.empty((longest, size)), np.empty((longest, size))
+    followed = np.empty((longest, 2), np.int64)
     fit, move, jump = np.empty(size), np.empty(size), np.empty((size, size))
     for source in range(size):
         for s in range(size):
             jump[source, s] = _JUMP[min(abs(s - source), 3)]
 
-    def fill_moves(row: int, i: int, source: int) -> None:
-        """Set `move` to the chance of each state in interval i, coming from `source`."""
+    def fill_moves(row: int, i: int, source: int, low: int, high: int) -> None:
+        """Set `move[low:high]` to the chance of each state in interval i, from `source`."""
         if opens_segment[i]:
             # A private gain or loss may carry on across the subclone's steps.
             carried = source - usual[i - 1] + usual[i]
             carries = not opens_chain[i] and source != usual[i - 1] and 0 <= carried < size
             carry = (0.9 if carried == source else 0.6) if carries else 0.0
             stays = not opens_chain[i] and source != usual[i]
-            for s in range(size):
+            for s in range(low, high):
                 share = max(1 - abs(states[s] - prior[i]), 0.5 if s == usual[i] else 0.0)
                 departure = jump[usual[i], s] + 0.4 * (stays and s == source)
                 move[s] = (1 - carry) * ((1 - rates[row, 2]) * share + rates[row, 2] * departure)
@@ -193,7 +195,7 @@ def _posterior_modes(
         else:
             off = source != usual[i]
             step = min(rates[row, 1 if off else 0] * reach[i], 0.5)
-            for s in range(size):
+            for s in range(low, high):
                 move[s] = step * (1 - _RETURN * off) * jump[source, s]
             move[usual[i]] += step * _RETURN * off
             move[source] = 1 - step
@@ -201,33 +203,40 @@ def _posterior_modes(
     for row in range(len(offsets) - 1):
         first = offsets[row]
         for i in range(first, offsets[row + 1]):
-            t, top = i - first, -np.inf
+            t, top, low, high = i - first, -np.inf, 0, size
             for s in range(size):
                 fit[s] = counts[i] * log_mean[s] - exposure[i] * mean[s]
-                predicted[t, s], top = 0.0, max(top, fit[s])
+                predicted[t, s], belief[t, s], top = 0.0, 0.0, max(top, fit[s])
+            # The likelihood has one peak, so the states that are left lie together.
+            while fit[low] <= top - _RULED_OUT:
+                low += 1
+            while fit[high - 1] <= top - _RULED_OUT:
+                high -= 1
+            followed[t, 0], followed[t, 1] = low, high
             for source in range(size):
                 weight = belief[t - 1, source] if t else 1.0 * (source == usual[i])
                 if weight > _NEGLIGIBLE:
-                    fill_moves(row, i, source)
-                    for s in range(size):
+                    fill_moves(row, i, source, low, high)
+                    for s in range(low, high):
                         predicted[t, s] += weight * move[s]
             total = 0.0
-            for s in range(size):
-                belief[t, s] = predicted[t, s] * np.exp(fit[s] - top) if fit[s] > top - 30 else 0.0
+            for s in range(low, high):
+                belief[t, s] = predicted[t, s] * np.exp(fit[s] - top)
                 total += belief[t, s]
-            for s in range(size):
+            for s in range(low, high):
                 belief[t, s] /= total
         for i in range(offsets[row + 1] - 1, first - 1, -1):
-            t, best = i - first, 0
-            for s in range(size):
+            t = i - first
+            best, low, high = 0, followed[t, 0], followed[t, 1]
+            for s in range(low, high):
                 fit[s] = belief[t, s] / predicted[t, s]
                 best = s if belief[t, s] > belief[t, best] else best
             path[i] = best
             for source in range(size if t else 0):
                 total = 0.0
                 if belief[t - 1, source] > _NEGLIGIBLE:
-                    fill_moves(row, i, source)
-                    for s in range(size):
+                    fill_moves(row, i, source, low, high)
+                    for s in range(low, high):
                         total += move[s] * fit[s]
                 belief[t - 1, source] *= total
     return path

@@ -13,6 +13,7 @@ import numpy as np
 from caisc_engine.copy_number.segments import Segments, segment
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.components import principal_axes
+from caisc_engine.genome.windows import sum_spans
 from caisc_engine.layers.dna.cells import CellFits
 from caisc_engine.layers.dna.noise import level_variance, pseudobulk_dispersion
 from caisc_engine.layers.dna.ploidy import SAME_PLOIDY
@@ -56,7 +57,7 @@ class Pseudobulk:
         segments = segment(counts, exposure, expected.boundaries, dispersion, delta)
 
         def in_segments(some: Ints) -> Floats:
-            return np.stack([np.add.reduceat(x, segments.start, 1) for x in expected.reads(some)])
+            return np.stack([sum_spans(x, segments.edges) for x in expected.reads(some)])
 
         y, e = np.concatenate(expected.in_blocks(in_segments, rows), axis=1)
         own_error = np.hypot(fits.systematic, damage[:, None])

@@ -32,8 +32,11 @@ def tumour_calls(fits: CellFits, copies: Ints, clone: Ints) -> Ints:
     rows, autosomes = fits.usable_rows(), fits.usable_bins() & fits.bins.loci.autosomal()
     call = np.full(len(copies), UNCERTAIN)
     if len(rows) and autosomes.any():
-        blocks = fits.expected.in_blocks(lambda x: share_changed(copies[x][:, autosomes], 2), rows)
-        share = np.concatenate(blocks)
+
+        def burden(some: Ints) -> Floats:
+            return share_changed(copies[some].compress(autosomes, axis=1), 2)
+
+        share = np.concatenate(fits.expected.in_blocks(burden, rows))
         extremes = [share >= _ANEUPLOID_BURDEN, share <= _DIPLOID_BURDEN]
         call[rows] = np.select(extremes, [ANEUPLOID, DIPLOID], UNCERTAIN)
     sure = (call == ANEUPLOID) & ~fits.replicating & (clone > 0)

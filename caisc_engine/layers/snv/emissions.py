@@ -8,6 +8,7 @@ call's code is its cell's effort.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -31,6 +32,7 @@ from caisc_engine.layers.snv.likelihood import (
 
 _SHOWN, _CALLED = thresholds.SHOWN_SHARE, thresholds.CALLED_SHARE
 _LONE_READ = thresholds.LONE_READ
+_MIXED_SHARES = np.array([0.03, 0.5, 0.9], np.float32)
 _EFFORTS = np.geomspace(1 / 64, 8, 91)
 
 
@@ -51,6 +53,13 @@ class Emissions:
     """(states, states) float32 prior of the states of two clones that differ at a site."""
     midpoint: Ints
     """(states, states) the state of an even mixture."""
+
+    @cached_property
+    def mixtures(self) -> tuple[Ints, Floats]:
+        """(mixtures, 2) states that contrast, and (codes, mixtures) their log likelihoods."""
+        pairs = np.argwhere(np.triu(self.contrasts) > 0).repeat(len(_MIXED_SHARES), axis=0)
+        low, high = (self.likelihood.take(states, axis=1) for states in pairs.T)
+        return pairs, np.log(high + np.resize(_MIXED_SHARES, len(pairs)) * (low - high))
 
     @classmethod
     def of_pileup(cls, noises: tuple[Noise, ...]) -> Self:
@@ -110,6 +119,12 @@ class CodedReads:
 
     def take(self, rows: Ints) -> Self:
         return replace(self, codes=self.codes[rows], effort=self.effort[rows])
+
+    def at(self, rows: Ints, sites: Ints) -> Ints:
+        """(sites, rows) the codes at a few sites; -1 where a cell has no reads."""
+        slot = np.full(self.codes.shape[1], -1, np.int32)
+        slot[sites] = np.arange(len(sites))
+        return _gather(rows, *self.entries, slot, len(sites))
 
     def pool(self, rows: Ints, membership: Floats) -> Floats:
         """(clusters, sites, states) float32 log likelihoods of these cells together."""
@@ -257,6 +272,18 @@ def _encode(
             kept += 1
         starts[cell + 1] = kept
     return starts, codes[:kept], sites[:kept]
+
+
+@kernel
+def _gather(rows: Ints, indptr: Ints, indices: Ints, codes: Ints, slot: Ints, sites: int) -> Ints:
+    found = np.full((sites, len(rows)), -1, np.int16)
+    for cell in range(len(rows)):
+        row = rows[cell]
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            site = slot[np.uint32(indices[entry])]
+            if site >= 0:
+                found[site, cell] = codes[entry]
+    return found
 
 
 @vector_kernel

@@ -13,7 +13,7 @@ in an amplicon panel and for little in amplified RNA.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -71,10 +71,10 @@ class Noise:
 
     def likelihoods(self, codes: Ints) -> Floats:
         """(codes, states) float32."""
-        x, n = READS[codes], DEPTH[codes]
-        spread = np.array([self.error / (self.error + thresholds.ERROR_SHAPE)])
-        none, only = (_beta_binomial(y, n, np.array([self.error]), spread) for y in (x, n - x))
-        both = _beta_binomial(x, n, SHARES[1:-1], np.array([self.dispersion]))
+        n = DEPTH[codes]
+        errors = _beta_binomial((self.error,), self.error / (self.error + thresholds.ERROR_SHAPE))
+        none, only = errors[codes], errors[OTHER_ALLELE[codes]]
+        both = _beta_binomial(tuple(SHARES[1:-1]), self.dispersion)[codes]
         both = np.hstack([none, both, only])
         deeper = np.log(np.maximum(n, 1) / self.typical_depth)[:, None]
         dropout = expit(logit(self.dropout) - self.slope * deeper)
@@ -86,6 +86,13 @@ class Noise:
     def dropouts(self) -> Floats:
         """(codes,) how often a heterozygous cell would show one allele alone at that depth."""
         return np.minimum(2 * self.table[np.arange(CODES) - READS, HETEROZYGOUS], 1)
+
+    @cached_property
+    def wider(self) -> Floats:
+        """(codes, dispersions * states) log likelihoods at a site that may be noisier than most."""
+        dispersions = (self.dispersion, 2 * self.dispersion, *thresholds.WIDER_DISPERSIONS)
+        tables = [replace(self, dispersion=each).table for each in dispersions]
+        return np.log(np.hstack(tables), dtype=float)
 
     @property
     def resolves_shares(self) -> bool:
@@ -127,11 +134,13 @@ def fit_noise(site: Ints, codes: Ints, heteroplasmic: bool) -> Noise:
     return noise
 
 
-def _beta_binomial(x: Ints, n: Ints, mean: Floats, correlation: Floats) -> Floats:
-    """(entries, means)"""
+@lru_cache(32)
+def _beta_binomial(means: tuple[float, ...], correlation: float) -> Floats:
+    """(codes, means)"""
+    mean = np.array(means)
     size, steps = 1 / correlation - 1, np.arange(MOST_DEPTH + 1)[:, None]
     a, b, total = (
         gammaln(shape + steps) - gammaln(shape) - _LOG_FACTORIAL[:, None]
         for shape in (mean * size, (1 - mean) * size, size)
     )
-    return np.asarray(np.exp(a[x] + b[n - x] - total[n]))
+    return np.asarray(np.exp(a[READS] + b[DEPTH - READS] - total[DEPTH]))

@@ -100,15 +100,11 @@ class AlleleModel:
         reads, emissions = self.reads, self.reads.emissions
         if not any(noise.resolves_shares for noise in emissions.noises):
             return []
-        rows = np.arange(len(reads.effort))
-        everyone = np.ones((len(rows), 1), np.float32)
-        pooled = reads.pool(rows, everyone)[0]
+        sites, pairs = splits.mixed_sites(reads, thresholds.CANDIDATE_SITES)
         found = []
-        for site, pair in splits.mixed_sites(reads, pooled, thresholds.CANDIDATE_SITES):
-            column = reads.codes[:, [site]].tocsc()
-            low, high = emissions.log_likelihood[column.data][:, pair].T
-            side = np.full(len(rows), np.mean(high > low) > 0.5)
-            side[column.indices] = high > low
+        for codes, pair in zip(reads.at(np.arange(len(reads.effort)), sites), pairs, strict=True):
+            low, high = emissions.log_likelihood[codes[:, None], pair].T
+            side = np.where(codes < 0, np.mean((high > low)[codes >= 0]) > 0.5, high > low)
             if side.any() and not side.all():
                 side = self._sharpen(side)
                 test = self.test_split(np.flatnonzero(side), np.flatnonzero(~side))

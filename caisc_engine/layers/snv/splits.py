@@ -10,8 +10,6 @@ loci, at the likeliest share pi that differ. The groups were chosen to differ, s
 the entropy of the split.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from caisc_engine.clustering.mixture.model import SplitTest, split_entropy
@@ -24,7 +22,6 @@ from caisc_engine.layers.snv.states import FLOOR, relative
 _SHARES_THAT_DIFFER = np.geomspace(1e-5, 0.7, 14, dtype=np.float32)
 _LARGE = 20.0
 _STEPS = 4
-_MIXED_SHARES = np.array([0.03, 0.5, 0.9], np.float32)
 
 
 def state_prior(likelihoods: Floats) -> Floats:
@@ -82,9 +79,9 @@ def test_split(reads: CodedReads, locus: Ints, on_x: Bools, left: Ints, right: I
     # A site may be noisier than the sample's, so each leading one earns only what it gains over a
     # mixture of its two states in both groups.
     sites = np.array([np.argmax((locus == x) & (factors == largest[x])) for x in leading])
-    columns = [reads.codes[rows][:, sites].tocsc() for rows in (left, right)]
-    for column, (each, site) in enumerate(zip(leading, sites, strict=True)):
-        codes = [x.data[x.indptr[column] : x.indptr[column + 1]] for x in columns]
+    columns = zip(reads.at(left, sites), reads.at(right, sites), strict=True)
+    for each, site, column in zip(leading, sites, columns, strict=True):
+        codes = [side[side >= 0] for side in column]
         states = pools[:, site].argmax(axis=1)
         mixed = _mixture(reads.emissions.likelihood[np.concatenate(codes)][:, states])
         total += np.clip(pools[:, site].max(axis=1).sum() - mixed, 0, earned[each])
@@ -93,23 +90,15 @@ def test_split(reads: CodedReads, locus: Ints, on_x: Bools, left: Ints, right: I
     return SplitTest(evidence, False)
 
 
-def mixed_sites(reads: CodedReads, pooled: Floats, most: int) -> list[tuple[int, Ints]]:
-    """The sites that a mixture of two states explains far better than one, and those states.
-
-    `pooled` is all cells' (sites, states) log likelihoods.
-    """
-    table, rows = reads.emissions.likelihood, np.arange(len(reads.effort))
-    everyone, sites = np.ones((len(rows), 1), np.float32), len(pooled)
-    pairs = np.argwhere(np.triu(reads.emissions.contrasts) > 0)
-    ends = table[:, pairs]
-    mixtures = np.log(ends @ np.array([_MIXED_SHARES, 1 - _MIXED_SHARES])).reshape(len(table), -1)
-    gains = pool_entries(rows, *reads.entries, mixtures, everyone, sites)[0]
-    best = gains.max(axis=1) - pooled.max(axis=1)
-    chosen = np.argsort(-best, kind="stable")[:most]
-    return [
-        (site, pairs[gains[site].argmax() // len(_MIXED_SHARES)])
-        for site in chosen[best[chosen] > thresholds.MARGIN].tolist()
-    ]
+def mixed_sites(reads: CodedReads, most: int) -> tuple[Ints, Ints]:
+    """The sites that a mixture of two states explains far better than one, and those states."""
+    (pairs, mixtures), rows = reads.emissions.mixtures, np.arange(len(reads.effort))
+    everyone = np.ones((len(rows), 1), np.float32)
+    fits = pool_entries(rows, *reads.entries, mixtures, everyone, reads.codes.shape[1])[0]
+    gain = fits.max(axis=1) - reads.pool(rows, everyone)[0].max(axis=1)
+    sites = np.argsort(-gain, kind="stable")[:most]
+    sites = sites[gain[sites] > thresholds.MARGIN]
+    return sites, pairs[fits[sites].argmax(axis=1)]
 
 
 def _mixture(likelihoods: Floats) -> float:
@@ -146,10 +135,7 @@ def _one_site_suffices(
             dropout / 2, own
         ) * len(other):
             return False
-    seen, counts = np.unique(together, return_counts=True)
-    dispersions = (noise.dispersion, 2 * noise.dispersion, *thresholds.WIDER_DISPERSIONS)
-    wider = [replace(noise, dispersion=x) for x in dispersions]
-    one_clone = max((counts @ np.log(each.likelihoods(seen))).max() for each in wider)
+    one_clone = (np.bincount(together, minlength=CODES) @ noise.wider).max()
     two = sum(np.log(noise.table[own, s]).sum() for own, s in zip(codes, states, strict=True))
     cost = split_entropy(*map(len, codes)) + np.log(sites)
     return bool(two - one_clone > cost + thresholds.MARGIN)

@@ -8,7 +8,7 @@ kernels take sites in blocks, along which their loops run, so that these are vec
 import numpy as np
 
 from caisc_engine.core.arrays import Floats, Ints
-from caisc_engine.core.kernels import vector_kernel
+from caisc_engine.core.kernels import vector_exp, vector_kernel
 from caisc_engine.layers.snv.likelihood import STATES
 
 # No state is ruled out by more than this log likelihood, so that float32 products cannot underflow.
@@ -31,13 +31,7 @@ def relative(pools: Floats) -> Floats:
                 ratios[cluster, state, site] = pools[cluster, site, state] - best
     flat = ratios.reshape(-1)
     for each in range(len(flat)):
-        # exp(x) as exp(x / 128) ** 128, which unlike the library's call can be vectorised.
-        x = max(flat[each], np.float32(FLOOR)) * np.float32(1 / 128)
-        y = np.float32(1 / 2) + x * (np.float32(1 / 6) + x * np.float32(1 / 24))
-        y = np.float32(1) + x + x * x * y
-        for _ in range(7):
-            y *= y
-        flat[each] = y
+        flat[each] = vector_exp(max(flat[each], np.float32(FLOOR)))
     return ratios
 
 
