@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from caisc_engine.clones.phylogeny import SURE, infer
+from caisc_engine.clones.phylogeny import SURE, Phylogeny, infer
 from caisc_engine.clones.variants import GAINED, VariantChanges, VariantHistory
 from caisc_engine.copy_number.changes import Changes
+from caisc_engine.core.arrays import Bools, Ints
 from caisc_engine.results.clones import CloneTree, TreeNode
 
 ROOT = "normal"
@@ -22,11 +23,14 @@ def build_tree(variants: VariantChanges, changes: Changes) -> tuple[CloneTree, V
     below, history = phylogeny.below, VariantHistory(variants)
     order = sorted(range(len(below)), key=lambda node: (-below[node].sum(), below[node].argmax()))
     nodes, branches = [TreeNode(id=ROOT, parent=None, clone=None, clones=list(range(1, k + 1)))], []
+    # Only counted copies are exact enough to show that a descendant has undone an event.
+    proxies = _proxies(phylogeny, abs(changes.steps).sum(axis=1)) if changes.counted else below
+    steps = {ROOT: np.zeros(changes.steps.shape[1], int)}
     for node in order:
         branch = history.branch(phylogeny, node)
         parent = next(above for above in reversed(nodes) if branch.clones[0] in above.clones)
-        above = np.isin(np.arange(1, k + 1), parent.clones) if parent.parent else None
-        events, certainty = changes.on_branch(below[node], above)
+        events, certainty = changes.on_branch(proxies[node], steps[parent.id])
+        steps[str(node)] = changes.of_node(proxies[node], steps[parent.id])
         if node < k and not events and not (branch.certainty > SURE).any() and _is_vacant(parent):
             # A clone with no change of its own is the ancestor itself.
             parent.clone = node + 1
@@ -62,6 +66,21 @@ def nearest_relatives(tree: CloneTree, clones: list[int]) -> dict[int, int]:
         for one in clones
         if len(clones) > 1
     }
+
+
+def _proxies(phylogeny: Phylogeny, burden: Ints) -> Bools:
+    """(nodes, k) the clones that stand for each node: those below it, less a clone's descendants.
+
+    A child on whose branch nothing arose is the node itself; of several, the least changed one is.
+    """
+    below, k = phylogeny.below, len(burden)
+    proxies, free = below.copy(), ~phylogeny.arose[:k].any(axis=1)
+    for node in k + np.argsort(below[k:].sum(axis=1)):
+        if len(bare := np.flatnonzero(below[node] & free)):
+            descendants = below[node] & (np.arange(k) != bare[burden[bare].argmin()])
+            proxies[below[:, below[node]].all(axis=1)] &= ~descendants
+        free &= ~below[node]
+    return proxies
 
 
 def _is_vacant(node: TreeNode) -> bool:

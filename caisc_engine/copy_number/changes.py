@@ -1,8 +1,9 @@
 """The clones' events as the changes of a tree, so that both tell the same story.
 
-The genome is cut at the ends of every event. A branch has a gain or a loss wherever all clones
-below it have one, and some clone below its parent has less or none. Mirrored events, and those
-of alleles alone, lie on copies of their chromosome, so that they are never taken for another kind.
+The genome is cut at the ends of every event. A node has its parent's copies, moved as little as
+brings them into the range of the clones that stand for it, and its branch has the difference.
+Mirrored events, and those of alleles alone, lie on copies of their chromosome, so that they are
+never taken for another kind.
 """
 
 from collections.abc import Sequence
@@ -108,32 +109,35 @@ class Changes:
         sure = (np.tile(np.maximum(nats[:, 1:], nats[:, :-1]), 2) * has).max(axis=0) / 2
         return np.asarray(np.where(has, sure, -sure) * self.measured[:, None])[:, sure > 0]
 
-    def on_branch(self, below: Bools, above: Bools | None) -> tuple[list[Change], Floats]:
-        """What the clones `below` have beyond those `above`, and the probability of each change."""
-        below, own = below & self.measured, self._common(below)
-        inherited = 0 * own if above is None else self._common(above)
-        sign = np.sign(own) * (abs(own) > abs(inherited))
-        starts = np.flatnonzero((np.diff(sign, prepend=0) != 0) | self.opens[below].all(axis=0))
-        nats, changes, certainty = self.nats[below].max(axis=0, initial=0), [], []
-        for first, stop in pairwise([*starts.tolist(), len(sign)]):
-            # A piece that lies wholly between two genes is no change.
-            if (
-                sign[first]
-                and (held := np.flatnonzero(self.nats[below, first:stop].all(axis=0))).size
-            ):
-                namer = self.namers[below.argmax()]
-                assert namer
-                track, start = divmod(int(self.cuts[first + held[0]]), _STRIDE)
-                chrom, kind = self.tracks[track]
-                kind = kind if sign[first] > 0 else LOSS
-                end = int(self.cuts[first + held[-1] + 1] - 1) % _STRIDE
-                if change := namer.change_if_measured(chrom, start, end, kind):
-                    changes.append(change)
-                    certainty.append(expit(nats[first:stop].sum()))
-        return changes, np.array(certainty)
-
-    def _common(self, clones: Bools) -> Ints:
+    def of_node(self, clones: Bools, inherited: Ints) -> Ints:
+        """(pieces,) the steps of a node for which these clones stand, given its parent's."""
         steps = self.steps[clones & self.measured]
-        if not len(steps):
-            return np.zeros(self.steps.shape[1], int)
-        return np.asarray(steps.min(axis=0).clip(0) + steps.max(axis=0).clip(None, 0))
+        return inherited.clip(steps.min(axis=0), steps.max(axis=0)) if len(steps) else inherited
+
+    def on_branch(self, clones: Bools, inherited: Ints) -> tuple[list[Change], Floats]:
+        """The changes that lead to such a node, and the probability of each."""
+        clones, own = clones & self.measured, self.of_node(clones, inherited)
+        sign = np.sign(own - inherited)
+        # A change towards neutral is named after the event that it undoes.
+        undoes = (sign != 0) & (own * sign <= 0)
+        way = sign * (1 + undoes + undoes * (own == 0))
+        nats = np.where(undoes, self.nats.max(axis=0), self.nats[clones])
+        starts = np.flatnonzero((np.diff(way, prepend=0) != 0) | self.opens[clones].all(axis=0))
+        changes, certainty = [], []
+        for first, stop in pairwise([*starts.tolist(), len(way)]):
+            # A piece that lies wholly between two genes is no change.
+            if not way[first] or not (held := np.flatnonzero(nats[:, first:stop].all(axis=0))).size:
+                continue
+            namer = self.namers[clones.argmax()]
+            assert namer
+            track, start = divmod(int(self.cuts[first + held[0]]), _STRIDE)
+            end = int(self.cuts[first + held[-1] + 1] - 1) % _STRIDE
+            chrom, kind = self.tracks[track]
+            named = inherited[first] if undoes[first] else own[first]
+            if change := namer.change_if_measured(chrom, start, end, kind if named > 0 else LOSS):
+                if undoes[first]:
+                    change.label += " reduced" if own[first] else " reversed"
+                    change.state = "gain" if sign[first] > 0 else "loss"
+                changes.append(change)
+                certainty.append(expit(nats[:, first:stop].max(axis=0).sum()))
+        return changes, np.array(certainty)

@@ -124,6 +124,8 @@ class TreeNode(Model):
     clones: list[int]
     """The clones at or below this node."""
     events: list[Change] = []
+    """Against the parent. From DNA, a `loss` may be labelled as a gain `reversed` or `reduced`,
+    and the other way round."""
     variant_count: int = 0
     variants: list[str] = []
     """The surest of the variants that arose on the branch."""

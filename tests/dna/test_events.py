@@ -70,10 +70,7 @@ def test_dna_events_are_the_true_copies_against_the_clones_ploidy(ploidy):
         assert each.call == ("diploid" if name == "normal" else "aneuploid")
     trunk = biology.tree.nodes[1]
     assert trunk.events
-    # A keeps a short branch for the copies that its descendants have changed again.
-    children = {names[x.clone - 1]: x for x in biology.tree.nodes if x.parent == trunk.id}
-    assert children.keys() == {"A", "B", "C"}
-    assert children["A"].length < min(children[name].length for name in "BC")
+    assert names[trunk.clone - 1] == "A"
     assert sorted(names[clone - 1] for clone in trunk.clones) == ["A", "B", "C"]
 
 
@@ -107,6 +104,19 @@ def test_an_event_has_its_carriers_copies_and_their_share():
     carries = description.findings.copy_number.carries(stretches, np.array([1, -1, 1]))
     expected = [[cell < 12, 0, np.nan] for cell in range(24)]
     np.testing.assert_allclose(carries, expected, atol=0.02)
+
+
+def test_a_descendant_may_undo_its_ancestors_copies():
+    copies = tumour(24)
+    copies[:, 620:700] = 4
+    copies[12:, 120:140], copies[12:, 340:360], copies[12:, 640:660] = 2, 2, 3
+    _, ancestor, descendant = describe_clones(copies, np.arange(24) // 12).tree.nodes
+    assert (ancestor.id, descendant.parent, len(ancestor.events)) == ("clone1", "clone1", 4)
+    assert [(x.label, x.state) for x in descendant.events] == [
+        ("2:10-20 Mb gain reversed", "loss"),
+        ("4:20-30 Mb loss reversed", "gain"),
+        ("7:20-30 Mb gain reduced", "loss"),
+    ]
 
 
 def test_an_event_has_the_same_ends_in_every_clone():

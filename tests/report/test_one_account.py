@@ -75,9 +75,14 @@ def test_the_changes_on_the_way_to_a_clone_add_up_to_its_events(job):
         path = [x for node in result.tree.nodes if clone.id in node.clones for x in node.events]
         genes = profile.segments.features
         for state in get_args(State):
-            np.testing.assert_array_equal(
-                held(path, genes, state), held(clone.events, genes, state)
-            )
+            found = np.zeros(len(genes), bool)
+            for x in (x for x in path if not x.label.endswith("reduced")):
+                here = held([x], genes, x.state)
+                if x.label.endswith("reversed") or {x.state, state} == {"gain", "loss"}:
+                    found &= ~here
+                elif x.state == state:
+                    found |= here
+            np.testing.assert_array_equal(found, held(clone.events, genes, state))
 
 
 def test_the_tree_has_even_an_event_with_no_support(reference_data):
