@@ -31,9 +31,7 @@ EVENT_LENGTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
 
 
 def default_job(bins: BinCounts) -> Ints:
-    return pipeline.analyse(
-        Sample.of(bins.cells, bins=bins)
-    ).description.findings.cell_copies.copies
+    return _answer(bins)[0]
 
 
 def each_cell_alone(bins: BinCounts) -> Ints:
@@ -42,7 +40,7 @@ def each_cell_alone(bins: BinCounts) -> Ints:
     def call(row: int) -> Ints:
         one = replace(bins, cells=bins.cells[row : row + 1], counts=bins.counts[row : row + 1])
         fits = fit_cells(one, np.zeros(1, bool), None, Params(), Journal())
-        return call_cells(fits, np.ones(1, int), 0)[0][0]
+        return call_cells(fits, np.ones(1, int))[0][0]
 
     return np.stack([call(row) for row in range(len(bins.cells))])
 
@@ -118,16 +116,8 @@ def navin_rows() -> Iterator[list[str]]:
     navin = Navin.read()
     for share in (1, 0.05, 0.01):
         samples = [navin.thinned(share, seed) for seed in (SEEDS if share < 1 else SEEDS[:1])]
-        ours = [pipeline.analyse(Sample.of(each.cells, bins=each), Params(k=4)) for each in samples]
         answers = {
-            "CAISC": [
-                (
-                    a.description.findings.cell_copies.copies,
-                    a.description.findings.cell_copies.ploidy,
-                    a.assignment.clone,
-                )
-                for a in ours
-            ],
+            "CAISC": [_answer(each, k=4) for each in samples],
             "Ginkgo's recipe": [_ginkgo(samples[0])],
         }
         for method, runs in answers.items():
@@ -136,6 +126,13 @@ def navin_rows() -> Iterator[list[str]]:
                 for run in runs
             ]
             yield [f"{share:.0%}", method, *map(_span, np.transpose(scores))]
+
+
+def _answer(bins: BinCounts, **params: int) -> tuple[Ints, np.ndarray, Ints]:
+    """Each cell's copies, ploidy and clone."""
+    analysis = pipeline.analyse(Sample.of(bins.cells, bins=bins), Params(**params))
+    calls = analysis.description.findings.cell_copies
+    return calls.copies, calls.ploidy, analysis.assignment.clone
 
 
 def _ginkgo(bins: BinCounts) -> tuple[Ints, np.ndarray, Ints]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from benchmarks.measure import print_table
 from benchmarks.navin import Navin
 from benchmarks.reference import folder_of, load, only, strict_ari
 from caisc_engine import pipeline
@@ -34,9 +35,8 @@ def kim() -> tuple[Sample, dict[str, str]]:
     """Patient 2 of Kim et al. (2018), and CHISEL's clones, of which Clone1 is diploid."""
     folder = folder_of("kim-p2")
     sample = read_inputs(Inputs(bins=folder / "bins.tsv.gz"), Params(), Journal()).sample
-    return sample, pd.read_csv(
-        folder / "labels.tsv", sep="\t", index_col=0
-    ).label.dropna().to_dict()
+    labels = pd.read_csv(folder / "labels.tsv", sep="\t", index_col=0).label
+    return sample, labels.dropna().to_dict()
 
 
 def analyse(bins: BinCounts) -> Result:
@@ -69,3 +69,7 @@ def _row(name: str, bins: BinCounts, labels: dict[str, str], normal: str) -> lis
     ari = f"{strict_ari(result, labels):.3f}" if tumour else ""
     shares = (f"{sum(each)} of {len(each)}" if each else "" for each in (normals, tumour))
     return [name, str(result.k), ari, *shares, str(events)]
+
+
+if __name__ == "__main__":
+    print_table(HEADER, rows())

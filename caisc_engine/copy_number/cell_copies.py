@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from caisc_engine.core.aggregate import even_sample
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.pairwise import Pairwise
 from caisc_engine.core.sample import BinCounts
@@ -40,8 +41,7 @@ def group_distances(
     distances: Callable[[Ints], Pairwise], usable: Ints, group: Ints
 ) -> GroupDistances:
     """Xu et al.'s criterion: mean distances within and between groups, of which 0 is none."""
-    rows = usable[group[usable] > 0]
-    rows = rows[:: len(rows) // _CELLS_FOR_MEANS + 1]
+    rows = even_sample(usable[group[usable] > 0], _CELLS_FOR_MEANS)
     values = distances(rows).condensed
     same = (group[rows, None] == group[rows])[np.triu_indices(len(rows), 1)]
     within, between = (float(x.mean()) if x.size else None for x in (values[same], values[~same]))

@@ -80,6 +80,11 @@ def median(values: Floats) -> float:
     return float(ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
 
 
+def even_sample(rows: Ints, most: int) -> Ints:
+    """At most this many, at even steps."""
+    return rows[:: len(rows) // most + 1]
+
+
 def renumber(labels: Ints) -> Ints:
     """From 0, with none unused."""
     return np.unique(labels, return_inverse=True)[1]

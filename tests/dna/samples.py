@@ -44,7 +44,7 @@ def call(bins, clone=1, references=(), journal=None, **params):
     cells, journal, params = len(bins.cells), journal or Journal(), Params(**params)
     fits = fit_cells(bins, np.isin(np.arange(cells), references), None, params, journal)
     clone = np.broadcast_to(clone, cells)
-    return assemble(fits, *call_cells(fits, clone, params.seed), clone, params, journal)
+    return assemble(fits, *call_cells(fits, clone), clone, params, journal)
 
 
 def fit(bins):

@@ -6,6 +6,8 @@ import pytest
 from caisc_engine.core.sample import Sample
 from caisc_engine.params import Params
 from caisc_engine.pipeline import analyse
+from caisc_engine.simulate.dna import simulate_dna
+from caisc_engine.simulate.dna_design import DnaDesign
 from tests.dna.samples import diploid, fit, make_loci, sequence, tumour
 
 
@@ -53,6 +55,11 @@ def test_a_replicating_cell_is_set_aside_unless_it_is_plainly_of_a_tumour_clone(
     assert "replicating" in cells[0].reason
     assert (cells[15].call, cells[15].clone) == ("aneuploid", cells[16].clone)
     assert {cell.call for cell in cells[2:15]} == {"diploid"}
+
+
+def test_cells_that_share_a_private_event_by_chance_are_no_clone():
+    design = DnaDesign(seed=1, cells=300, bins=1000, depth=150, private_events=3)
+    assert analyse(simulate_dna(design).sample).result.k == 4
 
 
 LOCI = make_loci(tuple(f"chr{number}" for number in range(1, 21)), size=50)

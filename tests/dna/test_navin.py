@@ -37,10 +37,21 @@ def test_calls_ploidies_and_clones(navin, share, seed, least_agreement, method):
     assert ari >= 0.97
 
 
-def test_gc_waves_do_not_pass_for_a_higher_ploidy(navin):
+def test_the_built_in_gc_serves_for_the_measured(navin):
     agreement, right_ploidy, _ = score(navin, replace(navin.bins, gc=None, mappability=None))
     assert agreement >= 0.92
     assert right_ploidy >= 0.97
+
+
+def test_uncorrected_gc_waves_make_no_events(navin, monkeypatch):
+    monkeypatch.setattr("caisc_engine.layers.dna.bins.GENOMES", ())
+    bins = replace(navin.bins, gc=None, mappability=None)
+    analysis = pipeline.analyse(Sample.of(bins.cells, bins=bins))
+    calls, cells = analysis.description.findings.cell_copies, analysis.result.cells
+    assert not calls.report.gc_corrected
+    assert navin.score(calls.copies, calls.ploidy, analysis.assignment.clone)[0] >= 0.93
+    normal = np.flatnonzero((navin.cells.label == "D") & (navin.cells.subpopulation != "P"))
+    assert {cells[row].call for row in normal} == {"diploid"}
 
 
 def test_the_built_in_gc_follows_the_measured(navin):

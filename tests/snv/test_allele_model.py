@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from caisc_engine.clustering.mixture.em import one_hot
 from caisc_engine.genome.sites import Sites
 from caisc_engine.layers.snv import splits, states
-from caisc_engine.layers.snv.emissions import Emissions, Survey, looks_like_call_set
+from caisc_engine.layers.snv.emissions import AlleleSummary, Emissions, looks_like_call_set
 from caisc_engine.layers.snv.likelihood import DEPTH, SHARES, Noise, code_of
 from caisc_engine.layers.snv.model import AlleleModel
 from tests.oracles import allele_model as literal
@@ -27,15 +27,17 @@ noises = st.builds(
 )
 
 
-def survey_of(alleles):
+def summary_of(alleles):
     sites = Sites.of(alleles.variants)
-    return Survey.of(alleles, np.arange(len(alleles.cells)), sites.mitochondrial, False), sites
+    return AlleleSummary.of(
+        alleles, np.arange(len(alleles.cells)), sites.mitochondrial, False
+    ), sites
 
 
 def model_of(alt, depth, variants=None):
     alleles = allele_counts(alt, depth)
     alleles = replace(alleles, variants=variants or alleles.variants)
-    return AlleleModel.of(*survey_of(alleles), np.arange(len(alt)))
+    return AlleleModel.of(*summary_of(alleles), np.arange(len(alt)))
 
 
 @given(noises, st.integers(1, 100), st.floats(0, 1))
@@ -52,8 +54,8 @@ def test_bayes_factors_are_those_of_the_cells_reads(seed, noise):
     rng = np.random.default_rng(seed)
     depth = rng.poisson(2, (6, 3))
     alt, emissions = rng.binomial(depth, rng.random(depth.shape)), Emissions.of_pileup((noise,))
-    survey = replace(survey_of(allele_counts(alt, depth))[0], emissions=emissions)
-    reads = survey.coded(np.arange(6), np.arange(3), np.zeros(3, bool))
+    summary = replace(summary_of(allele_counts(alt, depth))[0], emissions=emissions)
+    reads = summary.coded(np.arange(6), np.arange(3), np.zeros(3, bool))
     pools = reads.pool(np.arange(6), one_hot(np.arange(6) // 3))
     one, other = (
         np.column_stack([literal.group_likelihood(alt[x, v], depth[x, v], noise) for v in range(3)])

@@ -72,6 +72,8 @@ class Model(Protocol):
 
     def log_likelihoods(self, membership: Floats, joins: Joins, fold: Ints) -> Floats:
         """(cells, clusters) up to a constant per cell, each from the cells of the other folds."""
+        alone = np.column_stack(np.diag_indices(membership.shape[1]))
+        return self.doublet_log_likelihoods(membership, joins, fold, alone)
 
     def doublet_log_likelihoods(
         self, membership: Floats, joins: Joins, fold: Ints, pairs: Ints

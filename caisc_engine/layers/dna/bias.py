@@ -8,6 +8,7 @@ how well two halves of the cells agree, so that noise is not copied.
 import numpy as np
 
 from caisc_engine.copy_number.segments import Segments, segment
+from caisc_engine.core.aggregate import even_sample
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.loci import SEX_CHROMOSOMES, Loci
 from caisc_engine.genome import arms
@@ -27,9 +28,9 @@ _WIDE_BINS = 1000
 _RIPPLE, _ENOUGH_CELLS = 0.15, 5
 # Tuned: bias makes no segment longer than this share of the genome (18 Mb) or this many bins.
 _SHORT_SHARE, _SHORT_BINS = 0.006, 4
-# Tuned: beside a centromere, a spike is this many bins or this share of the genome (2.5 Mb), and
-# this factor above or below both sides.
-_SPIKE_BINS, _SPIKE_SHARE, _SPIKE_HEIGHT = 2, 0.0009, 1.3
+# Tuned: a spike is this many bins, or beside a centromere as wide as the reach below, and this
+# factor above or below both sides.
+_SPIKE_BINS, _SPIKE_HEIGHT = 2, 1.3
 # Derived: PDGFRA and EGFR, whose amplifications are real, lie just beyond this many bases.
 _CENTROMERE_REACH = 3_000_000
 # Conventional: 1q12, 9q12 and 16q11 with the duplications around them, in either human assembly.
@@ -46,7 +47,7 @@ def gc_waves(exposure: Exposure, rows: Ints) -> float:
     """
     if len(exposure.basis):
         return 0.0
-    totals = exposure.totals(rows[:: len(rows) // _SAMPLED_CELLS + 1])
+    totals = exposure.totals(even_sample(rows, _SAMPLED_CELLS))
     segments = _segment(totals, exposure.boundaries)
     expected = totals[1] * segments.expand(segments.level)[0]
     informative = expected > 0.25 * totals[1]
@@ -132,7 +133,8 @@ def _pericentromeric_artefacts(
 ) -> Bools:
     """(bins,) in a segment among repeats that is well above or below the others on both sides."""
     level, loci, masked = segments.level, exposure.bins.loci, exposure.weight == 0
-    short = segments.length <= max(_SPIKE_BINS, _SPIKE_SHARE * segments.shape[1])
+    width = np.median(loci.end - loci.start + 1)
+    short = segments.length <= max(_SPIKE_BINS, _CENTROMERE_REACH / width)
     block = np.zeros(len(loci), bool)
     if genome in (None, "hg19", "hg38") and exposure.bins.mappability is None:
         block = _in_heterochromatin(loci, masked)
@@ -192,7 +194,7 @@ def _is_uniform(exposure: Exposure, rows: Ints, segments: Segments) -> Bools:
         )
         return np.asarray((y / e - segments.level) ** 2 / variance)
 
-    squares = np.vstack(exposure.in_blocks(scores, rows[:: len(rows) // _SAMPLED_CELLS + 1]))
+    squares = np.vstack(exposure.in_blocks(scores, even_sample(rows, _SAMPLED_CELLS)))
     return np.asarray(squares.mean(axis=0) < 1.2 + 3 * np.sqrt(2 / len(squares)))
 
 
@@ -202,8 +204,8 @@ def _is_bias(
     """(segments,) which short segments of cells that only look normal may be put down to bias.
 
     These cells may be a tumour with few events. So a segment must be shared by the other cells,
-    whose counts and exposure are the (2, bins) `others`; or be `uniform` across the cells, and
-    either no whole number or a dip, as repeats make.
+    whose counts and exposure are the (2, bins) `others`; or be `uniform` across the cells, and a
+    dip, as repeats make.
     """
     before = np.pad(others.cumsum(axis=1), ((0, 0), (1, 0)))
 
@@ -216,10 +218,8 @@ def _is_bias(
     height = np.log(np.maximum(level, 1 / _WILDEST_BIAS))
     shared = (rise * height > 0.4 * height**2).any(axis=0) & others.any()
     departure, narrow = np.abs(level - 1) - 2 * waves, segments.length <= _SPIKE_BINS
-    error = np.sqrt(level_variance(level, segments.exposure, np.full(1, 2.0), SYSTEMATIC))
-    fractional = np.abs(level - np.round(2 * level) / 2) > 3 * error
     dip = (level < 1) & (narrow | ~others.any())
     short = segments.length <= max(_SHORT_BINS, _SHORT_SHARE * segments.shape[1])
     # A larger change is an amplicon or a deletion, unless it is as narrow as a pile-up.
-    small = short & (departure < 0.75) & (shared | (uniform & (fractional | dip)))
+    small = short & (departure < 0.75) & (shared | (uniform & dip))
     return np.asarray(small | (narrow & shared))

@@ -72,9 +72,8 @@ def bin_gc(
     tracks = [
         np.nan_to_num(gc, nan=float(np.nanmean(gc))) for gc in tracks if np.isfinite(gc).any()
     ]
-    if tracks and evidence(best := max(tracks, key=evidence)) > _GC_EVIDENCE + _OF_ONE_CELL / len(
-        some
-    ):
+    needed = _GC_EVIDENCE + _OF_ONE_CELL / len(some)
+    if tracks and evidence(best := max(tracks, key=evidence)) > needed:
         return best
     journal.warn(
         "no_gc",

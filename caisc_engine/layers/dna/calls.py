@@ -23,11 +23,11 @@ class _Prior:
     alone: bool = False
 
 
-def call_cells(fits: CellFits, clone: Ints, seed: int) -> tuple[Ints, dict[str, Floats]]:
+def call_cells(fits: CellFits, clone: Ints) -> tuple[Ints, dict[str, Floats]]:
     """(cells, bins) copies, and the cells' figures. `clone` is 0 for a cell that is in none."""
     copies = np.full(fits.ratio.shape, MASKED, np.int16)
     table = figures.empty_table(len(copies))
-    priors, choice = _ploidies_and_priors(fits, clone, seed)
+    priors, choice = _ploidies_and_priors(fits, clone)
     table["runner_up_ploidy"], table["ploidy_margin"] = choice[1:]
 
     def call(rows: Ints) -> None:
@@ -45,9 +45,7 @@ def call_cells(fits: CellFits, clone: Ints, seed: int) -> tuple[Ints, dict[str, 
     return copies, table
 
 
-def _ploidies_and_priors(
-    fits: CellFits, clone: Ints, seed: int
-) -> tuple[dict[int, _Prior], Floats]:
+def _ploidies_and_priors(fits: CellFits, clone: Ints) -> tuple[dict[int, _Prior], Floats]:
     """Each usable row's prior, and (3, cells) as `ploidy.choose` gives it."""
     usable, expected = fits.usable_rows(), fits.expected
     choice, priors = np.full((3, len(clone)), np.nan), dict[int, _Prior]()
@@ -59,7 +57,7 @@ def _ploidies_and_priors(
     windows, chromosomes = Windows.of(fits.bins.loci, subclones.WINDOWS), expected.boundaries[:-1]
     blocks = expected.in_blocks(lambda rows: _own_evidence(fits, rows, windows), usable)
     ratio, variance, own = (np.vstack(parts) for parts in zip(*blocks, strict=True))
-    found = subclones.find_subclones(ratio, variance, clone[usable], seed)
+    found = subclones.find_subclones(ratio, variance, clone[usable])
     for members in (each for each in found if len(each) > 1):
         rows = usable[members]
         bulk = subclones.Pseudobulk.of(fits, rows)

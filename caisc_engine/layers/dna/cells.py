@@ -20,9 +20,8 @@ from caisc_engine.params import Params
 
 # Conventional: a cell's first look is in this many windows, of this many bins or more.
 _WINDOWS, _FEWEST_BINS = 150, 10
-# Tuned: a cell's unevenness is how far from its mean this share of its windows reach, beyond
-# noise. In wide bins steps pass for noise, so no more than the second ratio is put down to it.
-_MOST_WINDOWS, _MOST_NOISE = 0.97, 0.06
+# Tuned: in wide bins steps pass for noise, so no more than this ratio is put down to it.
+_MOST_NOISE = 0.06
 
 
 @dataclass(frozen=True)
@@ -137,12 +136,12 @@ def _normalise(expected: Exposure) -> Floats:
     """Set each cell's GC curve and depth.
 
     Returns (5, cells): reads, bins with a count, dispersion, the share of the genome with almost
-    no reads, and unevenness.
+    no reads, and unevenness: how far from its mean the windows reach, beyond noise.
     """
     loci = expected.bins.loci
     windows = Windows.of(loci, min(_WINDOWS, len(loci) // _FEWEST_BINS + 1))
     fit_gc, core = expected.local_gc_fitter(windows), windows.sums(expected.core) > 0
-    most = np.clip(1 - 2 / core.sum(), 0.5, _MOST_WINDOWS)  # two may hold gaps in the assembly
+    most = max(1 - 2 / core.sum(), 0.5)  # two windows may hold gaps in the assembly
 
     def look(rows: Ints) -> Floats:
         fit_gc(rows)

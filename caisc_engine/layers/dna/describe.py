@@ -21,13 +21,13 @@ from caisc_engine.copy_number import calls
 from caisc_engine.copy_number.cell_copies import MASKED, CellCopies
 from caisc_engine.copy_number.hmm import segment_clones
 from caisc_engine.copy_number.profile import CloneProfile, CopyNumber
-from caisc_engine.core.aggregate import sum_by_group
+from caisc_engine.core.aggregate import even_sample, sum_by_group
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.loci import Loci
 from caisc_engine.genome.windows import Windows
 from caisc_engine.layers.base import Job
 from caisc_engine.layers.dna.cells import CellFits
-from caisc_engine.layers.dna.neutral import Copies, normal_copies
+from caisc_engine.layers.dna.neutral import neutral_copies, normal_copies
 from caisc_engine.layers.dna.noise import SYSTEMATIC, level_variance, pseudobulk_dispersion
 from caisc_engine.layers.dna.states import DENSE_STATES, copy_states
 from caisc_engine.layers.dna.tumour import share_changed, tumour_calls
@@ -36,8 +36,8 @@ from caisc_engine.layers.dna.tumour import share_changed, tumour_calls
 _LEAST_FRACTION = 1 / 3
 # Derived: halfway, in logs, between a clone's ploidy and that of a doubled cell.
 _OTHER_PLOIDY = np.sqrt(2)
-# Tuned: nats for a step and for a chromosome's end off neutral, and the emissions' tails.
-_STEP, _END, _FREEDOM = 7.0, 2.0, 10
+# Tuned: nats for a step, and the degrees of freedom of the emissions.
+_STEP, _FREEDOM = 7.0, 10
 _CELLS_FOR_CONSENSUS = 500
 _CELL_WINDOWS = 300
 # Conventional: the HMM takes single bins this near to a step of any consensus, and else so many
@@ -118,9 +118,9 @@ def assess(
         group[some], totals[:, at] = at, fits.expected.totals(rows[some])[:, bins]
         totals[1, at] /= np.median(ploidy[some]) if len(some) else 1
     counts, exposure = totals
-    copies = Copies.of(counts, 2 * exposure, loci, normal[bins])
-    own = np.maximum(np.outer(np.arange(1, whole.max() + 1), copies.normal) // 2, 1)
-    neutral = np.vstack([copies.neutral, own]).astype(np.int16)
+    of_clones = neutral_copies(counts, 2 * exposure, loci, normal[bins])
+    own = np.maximum(np.outer(np.arange(1, whole.max() + 1), normal[bins]) // 2, 1)
+    neutral = np.vstack([of_clones, own]).astype(np.int16)
     cells = _Cells(fits, called, rows, bins, loci, group, neutral)
     profiles = _profiles(cells, counts, exposure, members, typical)
 
@@ -216,7 +216,7 @@ def _segment(
 
     fit = np.stack([emissions(clone) for clone in range(len(mean))])
     layout = np.searchsorted(states, usual), windows.loci.boundaries(), np.full(len(windows), _STEP)
-    paths = segment_clones(lambda clone, _: fit[clone], *layout, _END)
+    paths = segment_clones(lambda clone, _: fit[clone], *layout, 0.0)
     _share_breakpoints(paths, windows.loci.chrom, fit)
     return windows.expand(states[paths])
 
@@ -246,7 +246,7 @@ def _consensus(cells: _Cells, some: Ints, neutral: Ints) -> Floats:
     """(2, bins) the consensus of some cells' calls, and their mean weighted by reads."""
     if not len(some):
         return np.stack([neutral, neutral]).astype(float)
-    some = some[:: len(some) // _CELLS_FOR_CONSENSUS + 1]
+    some = even_sample(some, _CELLS_FOR_CONSENSUS)
     copies = cells.copies(some)
     seen = copies != MASKED
     np.copyto(copies, neutral.astype(copies.dtype), where=~seen)

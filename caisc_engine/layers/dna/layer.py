@@ -75,7 +75,7 @@ class DnaLayer(Layer[BinCounts]):
         """Made once: clones are only where the search for subclones starts."""
         if self._called is None:
             with self.job.journal.stage(self.name):
-                self._called = call_cells(self.fits, clone, self.job.params.seed)
+                self._called = call_cells(self.fits, clone)
         return self._called
 
     def describe(self, assignment: Assignment) -> Findings:

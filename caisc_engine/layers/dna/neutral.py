@@ -1,13 +1,12 @@
 """The numbers of copies that are no event, given the sample's sex and each clone's ploidy."""
 
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
 
 import numpy as np
 
 from caisc_engine.copy_number import calls
 from caisc_engine.copy_number.cell_copies import CellCopies
+from caisc_engine.core.aggregate import even_sample
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.loci import SEX_CHROMOSOMES, Loci
 from caisc_engine.layers.dna.cells import CellFits
@@ -19,28 +18,20 @@ _AGREEMENT, _SOME = 0.9, 0.1
 _NEAR_PLOIDY = 0.65
 
 
-@dataclass(frozen=True)
-class Copies:
-    normal: Ints
-    """(bins,) in a normal cell."""
-    neutral: Ints
-    """(k, bins) in each clone, where it has no event."""
-
-    @classmethod
-    def of(cls, counts: Floats, exposure: Floats, loci: Loci, normal: Ints) -> Self:
-        """From (k, bins) reads, and those expected of two copies."""
-        ploidy = _mean_copies(counts[:, loci.autosomal()], exposure[:, loci.autosomal()])
-        whole = np.maximum(np.rint(ploidy), 1)
-        # Clones come by falling size, so this is the largest one that is not near-diploid.
-        usual = whole[np.argmax(whole != 2)]
-        whole[(np.abs(ploidy - usual) < _NEAR_PLOIDY) & (whole != 2)] = usual
-        neutral = whole[:, None] * normal / 2
-        # A triploid male has one X or two, and neither is an event.
-        for first, stop in pairwise(loci.boundaries()):
-            held = _mean_copies(counts[:, first:stop], exposure[:, first:stop])[:, None]
-            here = neutral[:, first:stop]
-            here[:] = np.clip(np.rint(held), np.floor(here), np.ceil(here))
-        return cls(normal, np.maximum(neutral, 1).astype(int))
+def neutral_copies(counts: Floats, exposure: Floats, loci: Loci, normal: Ints) -> Ints:
+    """(k, bins) where a clone has no event, from its reads and those expected of two copies."""
+    ploidy = _mean_copies(counts[:, loci.autosomal()], exposure[:, loci.autosomal()])
+    whole = np.maximum(np.rint(ploidy), 1)
+    # Clones come by falling size, so this is the largest one that is not near-diploid.
+    usual = whole[np.argmax(whole != 2)]
+    whole[(np.abs(ploidy - usual) < _NEAR_PLOIDY) & (whole != 2)] = usual
+    neutral = whole[:, None] * normal / 2
+    # A triploid male has one X or two, and neither is an event.
+    for first, stop in pairwise(loci.boundaries()):
+        held = _mean_copies(counts[:, first:stop], exposure[:, first:stop])[:, None]
+        here = neutral[:, first:stop]
+        here[:] = np.clip(np.rint(held), np.floor(here), np.ceil(here))
+    return np.asarray(np.maximum(neutral, 1), int)
 
 
 def normal_copies(fits: CellFits, copy_number: CellCopies, rows: Ints, call: Ints) -> Ints:
@@ -48,13 +39,12 @@ def normal_copies(fits: CellFits, copy_number: CellCopies, rows: Ints, call: Int
     loci, usable = fits.bins.loci, fits.usable_bins()
     names = np.array(loci.chromosomes)[loci.chrom]
     on_x, on_y = (usable & (names == name) for name in SEX_CHROMOSOMES)
-    step = len(rows) // _SAMPLED_CELLS + 1
-    rows, diploid = rows[::step], call[::step] == calls.DIPLOID
+    rows, call = even_sample(rows, _SAMPLED_CELLS), even_sample(call, _SAMPLED_CELLS)
     x, y = (
         np.median(copy_number.copies[np.ix_(rows, on)], axis=1) if on.any() else np.zeros(len(rows))
         for on in (on_x, on_y)
     )
-    xs, ys = _sex(x, y >= 1, copy_number.ploidy[rows], diploid)
+    xs, ys = _sex(x, y >= 1, copy_number.ploidy[rows], call == calls.DIPLOID)
     return np.select([usable & loci.autosomal(), on_x, on_y], [2, xs, ys], 0)
 
 

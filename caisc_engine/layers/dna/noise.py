@@ -17,6 +17,7 @@ from scipy.special import logsumexp
 
 from caisc_engine.copy_number.dispersion import dispersion
 from caisc_engine.copy_number.segments import level_dispersion
+from caisc_engine.core.aggregate import even_sample
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.kernels import in_blocks
 from caisc_engine.genome.windows import Windows
@@ -34,7 +35,7 @@ _SIMILAR, _LANDMARKS = 5, 400
 # Tuned: the dispersion of windows is rough, so it counts only at this many times that of bins.
 _CLEARLY_LARGER = 1.6
 # Tuned: a replicating cell's domains vary by this ratio beyond Poisson noise, and by so many times
-# the usual cell's; against similar cells, which may be replicating too, by half that many times.
+# the usual cell's.
 _REPLICATING, _TIMES_USUAL = 0.08, 3.0
 # Tuned: a sample is damaged if a quarter of its cells have chromosomes that scatter by this ratio,
 # and that beats whole numbers by so many nats a cell.
@@ -107,12 +108,9 @@ def measure_noise(expected: Exposure, rows: Ints, delta: float) -> Noise:
         # In wide bins, the differences between neighbours are largely steps.
         phi = np.minimum(phi, of_windows)
 
-    waves, residual = np.sqrt((of_domains - 1) / domain_reads), np.sqrt((of_windows - 1) / reads)
-    usual = min(np.median(waves), 1.5 * np.median(residual))  # the first holds some steps
-    replicating = (waves > max(_REPLICATING, _TIMES_USUAL * usual)) & (of_domains > 1.5)
-    replicating &= residual > _TIMES_USUAL / 2 * np.median(residual)
+    waves = np.sqrt((of_domains - 1) / domain_reads)
+    replicating = (waves > max(_REPLICATING, _TIMES_USUAL * np.median(waves))) & (of_domains > 1.5)
     replicating &= 2 * len(loci) > _WINDOWS + _DOMAINS  # wider bins hide the domains
-    phi = np.where(replicating, np.maximum(phi, 2 * of_domains), phi)
     chromosomes = windows.loci.take(usable).boundaries()
     damage = _damage(ratio, like, phi[:, None] / (e + 1e-9), delta, chromosomes)
     return Noise(phi, damage, replicating)
@@ -165,7 +163,7 @@ def _damage(
     if 4 * len(some) <= len(ratio):
         return none
 
-    some = some[:: len(some) // _SAMPLED_CELLS + 1]
+    some = even_sample(some, _SAMPLED_CELLS)
     level = medians(ratio[some])
 
     def evidence(error: Floats | float) -> float:
@@ -177,6 +175,4 @@ def _damage(
 
     if evidence(np.sqrt(scatter[some, None])) < evidence(delta) + _DAMAGE_EVIDENCE * len(some):
         return none
-    damage = np.sqrt(np.mean(np.minimum(shifts, 1) ** 2, axis=1))
-    # A cell's few chromosomes may be lucky.
-    return np.where(stepped, 0, np.maximum(damage, np.median(damage)))
+    return np.where(stepped, 0, np.sqrt(np.mean(np.minimum(shifts, 1) ** 2, axis=1)))

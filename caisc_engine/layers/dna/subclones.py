@@ -1,8 +1,7 @@
 """Subclones: cells that are alike enough to lend each other reads, and their pseudobulks.
 
-A clone is only where the search starts: it may be too coarse or plain wrong. It is halved for as
-long as its first principal component rises above the Marchenko-Pastur edge, and a cell unlike the
-rest of its subclone is left on its own.
+A clone is only where the search starts: it may be too coarse or plain wrong. Cells that are unlike
+its mean are taken out of it, and both parts are looked at again.
 """
 
 from dataclasses import dataclass, replace
@@ -12,19 +11,16 @@ import numpy as np
 
 from caisc_engine.copy_number.segments import Segments, segment
 from caisc_engine.core.arrays import Bools, Floats, Ints
-from caisc_engine.core.components import principal_axes
 from caisc_engine.genome.windows import sum_spans
 from caisc_engine.layers.dna.cells import CellFits
 from caisc_engine.layers.dna.noise import level_variance, pseudobulk_dispersion
 from caisc_engine.layers.dna.ploidy import SAME_PLOIDY
 from caisc_engine.layers.dna.states import DENSE_STATES
 
-# Conventional. The last is a cell's weight over the median cell's.
-WINDOWS, _HIGHEST_RATIO, _MOST_WEIGHT = 250, 3.0, 2.0
-# Derived: two halves must differ by this ratio somewhere; less is not a copy, even in a tetraploid.
-_SMALLEST_DIFFERENCE = 0.15
-# Tuned: they must do so in this share of the windows, since a cell's prior allows for a few.
-_MANY_DIFFERENCES = 0.08
+# Conventional.
+WINDOWS, _HIGHEST_RATIO = 250, 3.0
+# Tuned: see `_outliers`.
+_OVER_NOISE, _OF_THE_PROFILE, _LEAST_EXCESS = 1.5, 0.4, 0.01
 # Tuned: the part of a cell's systematic error that other cells share.
 _SHARED_ERROR = 0.6
 # Derived: a cell this far from its subclone's median ratio differs by more than a copy.
@@ -105,7 +101,7 @@ def _mixture_modes(copies: Floats, variance: Floats) -> Floats:
     return np.where(copies > DENSE_STATES, np.round(copies), posterior.argmax(axis=2))
 
 
-def find_subclones(ratio: Floats, variance: Floats, clone: Ints, seed: int) -> list[Ints]:
+def find_subclones(ratio: Floats, variance: Floats, clone: Ints) -> list[Ints]:
     """The members of each subclone; some have one cell.
 
     `ratio` and its `variance` at a ratio of 1 are (cells, windows), and `clone` is (cells,).
@@ -114,15 +110,7 @@ def find_subclones(ratio: Floats, variance: Floats, clone: Ints, seed: int) -> l
     found, waiting = [], [np.flatnonzero(clone == each) for each in np.unique(clone)]
     while waiting:
         members = waiting.pop()
-        # One clean cell among noisy ones must not outweigh them all.
-        own = np.maximum(
-            variance[members], np.median(variance[members].mean(axis=1)) / _MOST_WEIGHT
-        )
-        mean = np.average(ratio[members], axis=0, weights=1 / own)
-        residual, noise = ratio[members] - mean, own * np.maximum(mean, 0.25) * np.maximum(mean, 1)
-        apart = _half(residual, noise, seed)
-        if not apart.any():
-            apart = _outliers(residual, noise, mean)
+        apart = _outliers(ratio[members], variance[members])
         if apart.all():
             found += list(members[:, None])
         elif apart.any():
@@ -132,36 +120,15 @@ def find_subclones(ratio: Floats, variance: Floats, clone: Ints, seed: int) -> l
     return found
 
 
-def _half(residual: Floats, noise: Floats, seed: int) -> Bools:
-    """(cells,) one side of the first principal component, if it rises above noise; else none."""
-    cells, windows = residual.shape
-    side = np.zeros(cells, bool)
-    if cells < 4:
-        return side
-    scores = (residual / np.sqrt(noise)).astype(np.float32)
-    # Equal lengths keep one odd cell from making a component by itself.
-    scores /= np.sqrt(np.mean(scores**2, axis=1, keepdims=True)) + 1e-9
-    sizes, axes = principal_axes(scores, 2, np.random.default_rng(seed))
-    if sizes[0] < 1.1 * (np.sqrt(cells) + np.sqrt(windows)) ** 2:
-        return side
-    # The cut that leaves the least variance on its two sides.
-    position, below = scores @ axes[:, 0], np.arange(1, cells)
-    order = np.argsort(position)
-    sums = np.cumsum(position[order] - position.mean())[:-1]
-    side[order[: np.argmax(sums**2 / (below * below[::-1])) + 1]] = True
-    halves = [(residual[each], 1 / noise[each]) for each in (side, ~side)]
-    first, second = (np.average(values, axis=0, weights=weights) for values, weights in halves)
-    error = np.sqrt(sum(1 / weights.sum(axis=0) for _, weights in halves))
-    differs = np.abs(first - second) > np.maximum(_SMALLEST_DIFFERENCE, 3 * error)
-    return side & (differs.mean() > _MANY_DIFFERENCES)
-
-
-def _outliers(residual: Floats, noise: Floats, mean: Floats) -> Bools:
+def _outliers(ratio: Floats, variance: Floats) -> Bools:
     """(cells,) those that differ from the others by much of what sets them all apart from flat."""
-    cells = len(residual)
+    cells = len(ratio)
     if cells == 1:
         return np.zeros(1, bool)
+    mean = np.average(ratio, axis=0, weights=1 / variance)
+    noise = variance * np.maximum(mean, 0.25) * np.maximum(mean, 1)
     # The mean includes the cell itself, which hides part of the difference among few cells.
-    squares = (residual * cells / (cells - 1)) ** 2
-    excess = np.average(squares - 1.5 * noise * cells / (cells - 1), axis=1, weights=1 / noise)
-    return np.asarray(excess > 0.4 * mean.var() + 0.01)
+    hidden = cells / (cells - 1)
+    squares = ((ratio - mean) * hidden) ** 2
+    excess = np.average(squares - _OVER_NOISE * noise * hidden, axis=1, weights=1 / noise)
+    return np.asarray(excess > _OF_THE_PROFILE * mean.var() + _LEAST_EXCESS)

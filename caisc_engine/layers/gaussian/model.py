@@ -16,6 +16,7 @@ import numpy as np
 from caisc_engine.clustering.mixture.model import (
     NO_EVIDENCE,
     Joins,
+    Model,
     SplitTest,
     node_sums,
 )
@@ -35,18 +36,16 @@ _LEAST_GAIN = 3.0
 # Derived: clones differ by this log ratio somewhere, which is one copy in seven.
 _SMALLEST_SHIFT = 0.14
 # Tuned: a split explains this much of the variance that private events give cells, so that a few
-# cells with one event by chance are no clone. However rare, a clone may stand the second number of
-# times further off, in squares, than those events put a cell.
-_OVER_PRIVATE, _FAR = 0.15, 8.0
-# Tuned: degrees of freedom of the cells' noise, and the most precision that a cell has over the
-# typical one.
-_TAIL, _MOST_PRECISE = 6, 4.0
+# cells with one event by chance are no clone.
+_OVER_PRIVATE = 0.15
+# Tuned: degrees of freedom of the cells' noise.
+_TAIL = 6
 # Conventional: enough cells for the noise's factors, and for a split's test.
 _FACTOR_CELLS, _JUDGED_CELLS = 800, 600
 
 
 @dataclass(frozen=True)
-class GaussianModel:
+class GaussianModel(Model):
     values: Floats
     """(cells, features) float32, with noise of about 1 in a typical cell."""
     precision: Floats
@@ -80,7 +79,10 @@ class GaussianModel:
         return []
 
     def statistics(self, membership: Floats) -> Floats:
-        return _sums(self.values, self.precision, membership)
+        """(clusters, features + 2) sums of weighted values, then of weights, then of cells."""
+        weights = membership * self.precision[:, None]
+        cells = self.present @ membership
+        return np.column_stack([weights.T @ self.values, weights.sum(axis=0), cells])
 
     def merge_costs(self, one: Floats, others: Floats) -> Floats:
         differences = _mean(others) - _mean(one)
@@ -89,10 +91,6 @@ class GaussianModel:
         # By cells and not by their precision: deep cells are no more unlike than shallow ones.
         cells, other_cells = one[-1], others[:, -1]
         return np.asarray(energy * cells * other_cells / (2 * (cells + other_cells) + 1e-6))
-
-    def log_likelihoods(self, membership: Floats, joins: Joins, fold: Ints) -> Floats:
-        alone = np.column_stack(np.diag_indices(membership.shape[1]))
-        return self.doublet_log_likelihoods(membership, joins, fold, alone)
 
     def doublet_log_likelihoods(
         self, membership: Floats, joins: Joins, fold: Ints, pairs: Ints
@@ -135,7 +133,7 @@ class GaussianModel:
         evidence = energy / 2 * len(left) * len(right) / (len(left) + len(right))
         if self.windows:
             private = self.windows.shared_energy(pair.values - _mean(sums)[side]).sum()
-            private *= min(_OVER_PRIVATE / side.var(), _FAR) / (len(side) - 2)
+            private *= _OVER_PRIVATE / side.var() / (len(side) - 2)
             if energy < private or self.windows.largest_shift(difference) < _SMALLEST_SHIFT:
                 return SplitTest(evidence, False)
         gain = two_cloud_gain(pair.projections()[0].values, side == 0, self.seed)
@@ -180,7 +178,7 @@ def along_genome(
     values -= np.outer(values @ direction, direction)  # each cell's overall level
     typical = float(np.median(variance))
     values /= typical**0.5
-    precision = np.minimum(typical / variance, _MOST_PRECISE)
+    precision = typical / variance
     windows = replace(windows, response=windows.response / typical**0.5)
     return GaussianModel(*_with_absent_cells(values, precision, rows), seed, windows)
 
@@ -220,13 +218,6 @@ def _shrink(differences: Floats, noise: Floats, windows: Contiguity | None) -> F
     rest = differences - runs
     spread = np.maximum(np.mean(rest**2, axis=-1, keepdims=True), 1e-12)
     return np.asarray(runs + rest * np.maximum(0, 1 - noise / spread))
-
-
-def _sums(values: Floats, precision: Floats, membership: Floats) -> Floats:
-    """(clusters, features + 2) sums of weighted values, then of weights, then of cells."""
-    weights = membership * precision[:, None]
-    cells = (precision > 0) @ membership
-    return np.column_stack([weights.T @ values, weights.sum(axis=0), cells])
 
 
 def _weight(sums: Floats) -> Floats:

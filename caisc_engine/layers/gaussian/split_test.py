@@ -31,7 +31,7 @@ def two_cloud_gain(values: Floats, left: Bools, seed: int) -> float:
     lengths = np.linalg.norm(values, axis=1, keepdims=True) + 1e-20
     values = values * np.minimum(1, _LONGEST * np.median(lengths) / lengths)
     values -= values.mean(axis=0)
-    axes = principal_axes((values - values.mean(axis=0)).T, count, np.random.default_rng(seed))[1]
+    axes = principal_axes(values.T, count, np.random.default_rng(seed))[1]
     side = left - size / cells
     residuals = side[:, None] - np.cumsum(axes * (side @ axes), axis=1)
     # A cell with an event of its own makes a component, and says nothing of the others.

@@ -18,15 +18,24 @@ _LANDMARKS = 1500
 def profile_coordinates(profiles: Profiles, rows: Ints) -> Floats:
     """(rows, features) means of neighbouring features, which smoothing has made alike."""
     columns = np.arange(len(profiles.features)) if profiles.placed is None else profiles.placed
-    order = np.arange(len(columns))
-    windows = Windows.of(Loci((UNPLACED,), 0 * order, order, order), WINDOWS)
+    values = window_means(profiles, rows, columns, Windows.of(unplaced(len(columns)), WINDOWS))
+    return np.asarray(values - values.mean(axis=0))
+
+
+def window_means(profiles: Profiles, rows: Ints, columns: Ints, windows: Windows) -> Floats:
+    """(rows, windows) float32, for windows of these columns."""
 
     def means(start: int, stop: int) -> Floats:
-        block = profiles.values[rows[start:stop]][:, columns]
+        block = profiles.values[rows[start:stop]].take(columns, axis=1)
         return np.asarray(windows.means(block), np.float32)
 
-    values = np.vstack(in_blocks(means, len(rows), 256))
-    return np.asarray(values - values.mean(axis=0))
+    return np.vstack(in_blocks(means, len(rows), 256))
+
+
+def unplaced(features: int) -> Loci:
+    """Features in the file's order, as one chromosome."""
+    place = np.arange(features) + 1
+    return Loci((UNPLACED,), np.zeros_like(place), place, place)
 
 
 def distance_coordinates(distances: Floats, rows: Ints, rng: np.random.Generator) -> Floats:

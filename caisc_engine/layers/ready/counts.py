@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from caisc_engine.copy_number.log_ratios import Grid
-from caisc_engine.copy_number.profile import UNPLACED, CopyNumber
+from caisc_engine.copy_number.profile import CopyNumber
 from caisc_engine.copy_number.window_counts import WindowCounts
 from caisc_engine.core.aggregate import mean_by_group
 from caisc_engine.core.arrays import Floats, Ints
-from caisc_engine.core.kernels import in_blocks
 from caisc_engine.core.loci import Loci
 from caisc_engine.core.sample import Profiles
 from caisc_engine.genome.windows import Windows
+from caisc_engine.layers.ready.coordinates import unplaced, window_means
 
 _FEWEST_FEATURES, _MOST_WINDOWS, _FEWEST_WINDOWS = 20, 400, 100
 _WIDEST_LOG2 = 6.0
@@ -47,10 +47,8 @@ def as_counts(profiles: Profiles, rows: Ints, clone: Ints) -> Stretched | None:
 
     def log_means(count: int) -> tuple[Windows, Floats]:
         windows = Windows.of(loci, count, names=names)
-        blocks = in_blocks(
-            lambda a, b: windows.means(profiles.values[rows[a:b]][:, columns]), len(rows), 256
-        )
-        return windows, _as_logs(np.vstack(blocks), profiles.values.min())
+        means = window_means(profiles, rows, columns, windows)
+        return windows, _as_logs(means, profiles.values.min())
 
     windows, logs = log_means(_MOST_WINDOWS)
     if (span := _noise(logs, clone)[1]) > 1.5:
@@ -72,10 +70,8 @@ def as_counts(profiles: Profiles, rows: Ints, clone: Ints) -> Stretched | None:
 
 
 def _features(profiles: Profiles) -> tuple[Ints, Loci]:
-    """Features without positions are taken in the file's order, as one chromosome."""
     if profiles.placed is None or profiles.loci is None:
-        columns = np.arange(len(profiles.features))
-        return columns, Loci((UNPLACED,), np.zeros_like(columns), columns + 1, columns + 1)
+        return np.arange(len(profiles.features)), unplaced(len(profiles.features))
     kept = profiles.loci.autosomal()
     return profiles.placed[kept], profiles.loci.take(kept)
 

@@ -14,6 +14,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from caisc_engine.core.aggregate import even_sample
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.kernels import for_each, kernel, vector_kernel
 from caisc_engine.core.sample import AlleleCounts
@@ -30,8 +31,7 @@ from caisc_engine.layers.snv.likelihood import (
     fit_noise,
 )
 
-_SHOWN, _CALLED = thresholds.SHOWN_SHARE, thresholds.CALLED_SHARE
-_LONE_READ = thresholds.LONE_READ
+_DETECTED, _CALLED = thresholds.DETECTED_SHARE, thresholds.CALLED_SHARE
 _MIXED_SHARES = np.array([0.03, 0.5, 0.9], np.float32)
 _EFFORTS = np.geomspace(1 / 64, 8, 91)
 
@@ -78,10 +78,7 @@ class Emissions:
 
     @classmethod
     def of_call_set(cls) -> Self:
-        rates = thresholds.CALL_RATES
-        pairs = thresholds.LACKING_CALLS[:, None] * (
-            rates > thresholds.CARRIER_CALLS * rates[:, None]
-        )
+        rates, pairs = thresholds.CALL_RATES, thresholds.CALL_CONTRASTS
         missed = _EFFORTS[:, None] * np.log1p(-rates)
         own = cls._of((), -np.expm1(missed), np.log1p(-rates), np.ones(len(missed)), pairs, rates)
         # Pools count a miss at every site, which a call takes back.
@@ -137,14 +134,14 @@ class CodedReads:
 
 
 @dataclass(frozen=True)
-class Survey:
+class AlleleSummary:
     """What the cells of a sample show, before anything is known of its clones."""
 
     alleles: AlleleCounts
     mitochondrial: Bools
     minor_is_ref: Bools
     """(variants,)"""
-    showing: Ints
+    detected: Ints
     """(2, variants) the cells that show the alternative allele, and the reference."""
     emissions: Emissions
 
@@ -152,19 +149,19 @@ class Survey:
     def of(cls, alleles: AlleleCounts, rows: Ints, mitochondrial: Bools, call_set: bool) -> Self:
         """The noise is fitted to the first of these rows, which should be a fair sample."""
         reads = alleles.depth.indptr, alleles.depth.indices, alleles.alt, alleles.depth.data
-        showing, excess = _count_cells(rows, *reads, len(mitochondrial))
+        detected, excess = _count_cells(rows, *reads, len(mitochondrial))
         if call_set:
-            return cls(alleles, mitochondrial, excess < -np.inf, showing, Emissions.of_call_set())
-        survey = cls(alleles, mitochondrial, excess > 0, showing, Emissions.of_pileup((Noise(),)))
+            return cls(alleles, mitochondrial, excess < -np.inf, detected, Emissions.of_call_set())
+        summary = cls(alleles, mitochondrial, excess > 0, detected, Emissions.of_pileup((Noise(),)))
 
         def noise_of(kind: bool) -> Noise:
-            sites = np.flatnonzero((mitochondrial == kind) & survey.informative)
-            sites = sites[:: len(sites) // thresholds.FITTED_SITES + 1]
-            some = survey.coded(rows[: thresholds.FITTED_CELLS], sites, survey.minor_is_ref).codes
+            sites = np.flatnonzero((mitochondrial == kind) & summary.informative)
+            sites = even_sample(sites, thresholds.FITTED_SITES)
+            some = summary.coded(rows[: thresholds.FITTED_CELLS], sites, summary.minor_is_ref).codes
             return fit_noise(some.indices, some.data % CODES, kind)
 
         kinds = [False, True] if mitochondrial.any() else [False]
-        return replace(survey, emissions=Emissions.of_pileup(tuple(for_each(noise_of, kinds))))
+        return replace(summary, emissions=Emissions.of_pileup(tuple(for_each(noise_of, kinds))))
 
     @property
     def call_set(self) -> bool:
@@ -179,7 +176,7 @@ class Survey:
     @property
     def informative(self) -> Bools:
         """(variants,) true where two cells show each allele that the input can show."""
-        return np.asarray(self.showing[: 1 if self.call_set else 2].min(axis=0) >= 2)
+        return np.asarray(self.detected[: 1 if self.call_set else 2].min(axis=0) >= 2)
 
     def coded(self, rows: Ints, sites: Ints, of_ref: Bools) -> CodedReads:
         """These rows, of which -1 is a cell with no reads, at these sites in rising order.
@@ -223,9 +220,8 @@ def _count_kinds(indices: Ints, alt: Ints, depth: Ints, variants: int) -> Ints:
     cells = np.zeros((3, variants), np.int64)
     for entry in range(len(indices)):
         least = _CALLED * depth[entry]
-        cells[
-            int(alt[entry] >= least) + int(depth[entry] - alt[entry] < least), indices[entry]
-        ] += 1
+        kind = int(alt[entry] >= least) + int(depth[entry] - alt[entry] < least)
+        cells[kind, indices[entry]] += 1
     return cells
 
 
@@ -233,13 +229,13 @@ def _count_kinds(indices: Ints, alt: Ints, depth: Ints, variants: int) -> Ints:
 def _count_cells(
     rows: Ints, indptr: Ints, indices: Ints, alt: Ints, depth: Ints, variants: int
 ) -> tuple[Ints, Floats]:
-    """`Survey.showing`, and the sum of the cells' alternative shares, less 1/2 each."""
+    """`AlleleSummary.detected`, and the sum of the cells' alternative shares, less 1/2 each."""
     cells, excess = np.zeros((2, variants), np.int64), np.zeros(variants, np.int64)
     for row in rows:
         for entry in range(indptr[row], indptr[row + 1]):
             share = alt[entry] / depth[entry]
-            cells[0, indices[entry]] += share >= _SHOWN
-            cells[1, indices[entry]] += share <= 1 - _SHOWN
+            cells[0, indices[entry]] += share >= _DETECTED
+            cells[1, indices[entry]] += share <= 1 - _DETECTED
             # In whole numbers, so that the order of the cells cannot tip a tie.
             excess[indices[entry]] += int(1024 * share) - 512
     return cells, excess / 1024
@@ -263,8 +259,7 @@ def _encode(
     for cell, row in enumerate(rows):
         for entry in range(indptr[row], indptr[row + 1] if row >= 0 else 0):
             variant, total = indices[entry], depth[entry]
-            error = alt[entry] < _CALLED * total or (alt[entry] == 1 and total > _LONE_READ)
-            if slot[variant] < 0 or (call_set and error):
+            if slot[variant] < 0 or (call_set and alt[entry] < _CALLED * total):
                 continue
             code = code_of(total - alt[entry] if of_ref[variant] else alt[entry], total)
             codes[kept] = 0 if call_set else code + CODES * mitochondrial[variant]

@@ -18,7 +18,7 @@ from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.genome.sites import Sites
 from caisc_engine.layers.base import CloneGenotypes
 from caisc_engine.layers.snv import thresholds
-from caisc_engine.layers.snv.emissions import Survey
+from caisc_engine.layers.snv.emissions import AlleleSummary
 from caisc_engine.layers.snv.likelihood import CODES, HETEROZYGOUS, OTHER_ALLELE, SHARES, STATES
 from caisc_engine.layers.snv.states import relative
 
@@ -26,34 +26,33 @@ _BELOW = np.arange(STATES)[:, None] < np.arange(STATES)
 
 
 def genotype_clones(
-    survey: Survey, sites: Sites, clone: Ints, is_reference: Bools, k: int
+    summary: AlleleSummary, sites: Sites, clone: Ints, is_reference: Bools, k: int
 ) -> CloneGenotypes:
     """`clone` (0 for none) and `is_reference` follow the cells of the allele counts."""
-    alleles, group = survey.alleles, np.where(is_reference, k, clone - 1)
+    alleles, group = summary.alleles, np.where(is_reference, k, clone - 1)
     alt, depth = (sum_by_group(x, group, k + 1) for x in (alleles.alt_matrix(), alleles.depth))
     rows, variants = np.flatnonzero(group >= 0), len(alleles.variants)
-    reads = survey.coded(rows, np.arange(variants), np.zeros(variants, bool))
+    reads = summary.coded(rows, np.arange(variants), np.zeros(variants, bool))
     members = np.arange(len(rows)), np.eye(k + 1, dtype=np.float32)[group[rows]]
 
     likelihoods = relative(reads.pool(*members))
-    if survey.call_set:
+    if summary.call_set:
         has_alt = _evidence_of_calls(likelihoods)
         # Cells that show only the reference are missing, so it takes many calls to rule it out.
         calls = sum_by_group(alleles.depth.sign(), group, k + 1)
         pure = (calls >= thresholds.HOMOZYGOUS_CALLS) & (alt > (1 - SHARES[1]) * depth)
         has_ref = -2 * thresholds.SURE_GENOTYPE * pure
     else:
-        has_alt = _evidence(likelihoods, depth > 0, survey)
+        has_alt = _evidence(likelihoods, depth > 0, summary)
         table = reads.emissions.log_likelihood
         mirrored = table.reshape(-1, CODES, STATES)[:, OTHER_ALLELE].reshape(table.shape)
         reads = replace(reads, emissions=replace(reads.emissions, log_likelihood=mirrored))
-        has_ref = _evidence(relative(reads.pool(*members)), depth > 0, survey)
+        has_ref = _evidence(relative(reads.pool(*members)), depth > 0, summary)
 
     sure = thresholds.SURE_GENOTYPE
     heterozygous = (has_alt > sure) & (has_ref > sure)
     # In RNA, one allele of X may be silent in a whole clone.
-    may_lose = heterozygous.any(axis=0) & (survey.resolves_shares | ~sites.on("chrX"))
-    lost = np.where(has_ref < 0, np.maximum(-has_ref - thresholds.RARE_LOSS, 0), -has_ref)
+    may_lose = heterozygous.any(axis=0) & (summary.resolves_shares | ~sites.on("chrX"))
     germline = has_alt[k] > thresholds.LIKELY_GENOTYPE
     germline |= _lost_with_neighbours(
         sites, has_alt[:k], heterozygous[:k], -(has_ref * may_lose)[:k]
@@ -61,7 +60,6 @@ def genotype_clones(
     individual = _individuals(sites, has_alt[:k], has_ref[:k])
     if individual.any():
         germline |= sum((has_alt[:k][individual == x] > 0).any(axis=0) for x in set(individual)) > 1
-    alt_lost = np.where(has_alt < 0, np.maximum(-has_alt - thresholds.RARE_LOSS, 0), -has_alt)
     return CloneGenotypes(
         alleles=alleles,
         sites=sites,
@@ -69,14 +67,14 @@ def genotype_clones(
         depth=depth[:k],
         posterior=_posterior(has_alt[:k]),
         log_likelihood_ratio=has_alt[:k],
-        reference_lost=(lost * may_lose)[:k],
-        alternative_lost=(alt_lost * may_lose)[:k],
+        reference_lost=_evidence_of_loss(has_ref[:k]) * may_lose,
+        alternative_lost=_evidence_of_loss(has_alt[:k]) * may_lose,
         germline=germline,
         individual=individual,
     )
 
 
-def _evidence(likelihoods: Floats, covered: Bools, survey: Survey) -> Floats:
+def _evidence(likelihoods: Floats, covered: Bools, summary: AlleleSummary) -> Floats:
     """(groups, variants) from (groups, states, variants) likelihoods.
 
     A small share is a genotype of its own where single cells resolve it. Beside a far larger one
@@ -85,25 +83,27 @@ def _evidence(likelihoods: Floats, covered: Bools, survey: Survey) -> Floats:
     best = likelihoods.argmax(axis=1)
     highest = np.where(covered, best, 0).max(axis=0)
     lowest = np.where(covered, best, STATES).min(axis=0)
+    # Each site's first state that counts as carrying the allele; those below it lack it.
     nuclear = np.clip(highest - 1, 2, HETEROZYGOUS - 1)
     heteroplasmic = np.where(highest >= lowest + 2, lowest + 2, 2)
-    first = np.where(survey.mitochondrial, heteroplasmic, nuclear)
-    first = np.where(survey.resolves_shares, first, 3)
+    first = np.where(summary.mitochondrial, heteroplasmic, nuclear)
+    first = np.where(summary.resolves_shares, first, 3)
     lacking = _BELOW * (thresholds.LACKING[:, None] + 0.01)
     return _ratio(likelihoods, ~_BELOW * thresholds.CARRYING[:, None], lacking, first) * covered
 
 
+def _evidence_of_loss(has: Floats) -> Floats:
+    """From the evidence that a clone has an allele. Losses are rare, so a weak one counts for 0."""
+    return np.where(has < 0, np.maximum(-has - thresholds.RARE_LOSS, 0), -has)
+
+
 def _evidence_of_calls(likelihoods: Floats) -> Floats:
     """A site's rate follows its gene's expression, so the group that calls it most sets it."""
-    states, rates = np.arange(STATES, dtype=np.float32), thresholds.CALL_RATES
-    # A tiny group's lucky call must not set the rate.
-    spread = likelihoods.sum(axis=1)
-    highest = (np.einsum("gsv,s->gv", likelihoods, states) / spread - spread / 4).max(axis=0)
+    states = np.arange(STATES, dtype=np.float32)
+    highest = (np.einsum("gsv,s->gv", likelihoods, states) / likelihoods.sum(axis=1)).max(axis=0)
     carrying = np.exp(-abs(states[:, None] - states)) * (states[:, None] >= 2)
-    lacking = thresholds.LACKING_CALLS[:, None] * (
-        rates > thresholds.CARRIER_CALLS * rates[:, None]
-    )
-    return _ratio(likelihoods, carrying, lacking, np.maximum(np.rint(highest).astype(int), 2))
+    kind = np.maximum(np.rint(highest).astype(int), 2)
+    return _ratio(likelihoods, carrying, thresholds.CALL_CONTRASTS, kind)
 
 
 def _ratio(likelihoods: Floats, carrying: Floats, lacking: Floats, kind: Ints) -> Floats:

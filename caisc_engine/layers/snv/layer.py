@@ -12,13 +12,13 @@ from caisc_engine.genome.sites import Sites
 from caisc_engine.layers.base import FEWEST_FEATURES, Findings, Layer, Reasons, far_below
 from caisc_engine.layers.snv import thresholds
 from caisc_engine.layers.snv.dendro import divergence
-from caisc_engine.layers.snv.emissions import Survey, looks_like_call_set
+from caisc_engine.layers.snv.emissions import AlleleSummary, looks_like_call_set
 from caisc_engine.layers.snv.genotypes import genotype_clones
 from caisc_engine.layers.snv.model import AlleleModel
 
 
 class SnvLayer(Layer[AlleleCounts]):
-    _survey: Survey | None = None
+    _summary: AlleleSummary | None = None
 
     @cached_property
     def sites(self) -> Sites:
@@ -32,9 +32,9 @@ class SnvLayer(Layer[AlleleCounts]):
         return shallow | far_below(sites, sites, FEWEST_FEATURES, "covered sites")
 
     def model(self, rows: Ints) -> AlleleModel:
-        self._survey = self._surveyed(rows[rows >= 0])
-        model = AlleleModel.of(self._survey, self.sites, rows)
-        if not self._survey.informative.any():
+        self._summary = self._summarise(rows[rows >= 0])
+        model = AlleleModel.of(self._summary, self.sites, rows)
+        if not self._summary.informative.any():
             self.job.journal.warn(
                 "few_features",
                 "No variant shows each allele in two or more cells, so the snv layer "
@@ -56,8 +56,8 @@ class SnvLayer(Layer[AlleleCounts]):
     def describe(self, assignment: Assignment) -> Findings:
         rows = self.assay.rows
         groups = assignment.clone[rows], self.job.cells.is_reference[rows]
-        survey = self._survey or self._surveyed(np.argsort(self.assay.cells))
-        genotypes = genotype_clones(survey, self.sites, *groups, assignment.k)
+        summary = self._summary or self._summarise(np.argsort(self.assay.cells))
+        genotypes = genotype_clones(summary, self.sites, *groups, assignment.k)
         if people := genotypes.individual.max():
             self.job.journal.warn(
                 "unrelated_clones",
@@ -73,8 +73,8 @@ class SnvLayer(Layer[AlleleCounts]):
         kind = "variant-only calls" if self.resolved.get("variant_only") else "read counts"
         return f"{kind} at {len(self.assay.variants):,} variants"
 
-    def _surveyed(self, rows: Ints) -> Survey:
+    def _summarise(self, rows: Ints) -> AlleleSummary:
         if (call_set := self.job.params.variant_only) is None:
             call_set = looks_like_call_set(self.assay)
         self.resolved["variant_only"] = call_set
-        return Survey.of(self.assay, rows, self.sites.mitochondrial, call_set)
+        return AlleleSummary.of(self.assay, rows, self.sites.mitochondrial, call_set)

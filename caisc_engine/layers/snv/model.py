@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from caisc_engine.clustering.mixture.model import NO_EVIDENCE, Joins, SplitTest, node_sums
+from caisc_engine.clustering.mixture.model import NO_EVIDENCE, Joins, Model, SplitTest, node_sums
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.components import (
     MOST_COMPONENTS,
@@ -22,12 +22,12 @@ from caisc_engine.core.components import (
 from caisc_engine.core.kernels import for_each, vector_kernel
 from caisc_engine.genome.sites import Sites
 from caisc_engine.layers.snv import splits, states, thresholds
-from caisc_engine.layers.snv.emissions import CodedReads, Survey, pool_entries
+from caisc_engine.layers.snv.emissions import AlleleSummary, CodedReads, pool_entries
 from caisc_engine.layers.snv.likelihood import STATES
 
 
 @dataclass(frozen=True)
-class AlleleModel:
+class AlleleModel(Model):
     reads: CodedReads
     locus: Ints
     """(sites,) numbered from 0, with none unused."""
@@ -36,17 +36,17 @@ class AlleleModel:
     """(sites,) float32 weight in the embedding."""
 
     @classmethod
-    def of(cls, survey: Survey, sites: Sites, rows: Ints) -> "AlleleModel":
+    def of(cls, summary: AlleleSummary, sites: Sites, rows: Ints) -> "AlleleModel":
         """For these rows of the allele counts; -1 stands for a cell that they lack."""
-        used = survey.informative
-        if survey.call_set:
-            used &= _could_be_somatic(survey, sites)
-        used[np.argmax(survey.showing[0])] = True  # with nothing to tell, it still needs a column
-        reads = survey.coded(rows, np.flatnonzero(used), survey.minor_is_ref)
+        used = summary.informative
+        if summary.call_set:
+            used &= ~_in_clusters(summary, sites)
+        used[np.argmax(summary.detected[0])] = True  # with nothing to tell, it still needs a column
+        reads = summary.coded(rows, np.flatnonzero(used), summary.minor_is_ref)
         sites = sites.take(used)
         # Where all cells are heterozygous, dropout hides either allele as often.
-        rarer, commoner = np.sort(survey.showing[:, used], axis=0)
-        evenness = rarer / np.maximum(commoner, 1) * (not survey.call_set)
+        rarer, commoner = np.sort(summary.detected[:, used], axis=0)
+        evenness = rarer / np.maximum(commoner, 1) * (not summary.call_set)
         weight = np.minimum(1 + thresholds.LEAST_WEIGHT - evenness, 1).astype(np.float32)
         return cls(reads, _loci(sites), sites.on("chrX"), weight)
 
@@ -106,27 +106,10 @@ class AlleleModel:
             low, high = emissions.log_likelihood[codes[:, None], pair].T
             side = np.where(codes < 0, np.mean((high > low)[codes >= 0]) > 0.5, high > low)
             if side.any() and not side.all():
-                side = self._sharpen(side)
                 test = self.test_split(np.flatnonzero(side), np.flatnonzero(~side))
                 found += [(test.evidence, side)] if test.supported else []
         found.sort(key=lambda each: -each[0])
         return [side.astype(np.int64) for _, side in found[: thresholds.CANDIDATES]]
-
-    def _sharpen(self, side: Bools) -> Bools:
-        """A few steps of classification EM, with each side in its likeliest state at each site."""
-        reads, rows = self.reads, np.arange(len(side))
-        for _ in range(3):
-            membership = np.column_stack([~side, side]).astype(np.float32)
-            best = reads.pool(rows, membership).argmax(axis=2)
-            # Sides in neighbouring states do not differ.
-            best[1] = np.where(abs(best[1] - best[0]) > 1, best[1], best[0])
-            sure = np.eye(STATES, dtype=np.float32)[best.T.copy()]
-            scores = states.score_cells(rows, *reads.entries, reads.emissions.likelihood, sure)
-            moved = (scores + np.log(membership.sum(axis=0))).argmax(axis=1) == 1
-            if (moved == side).all() or moved.all() or not moved.any():
-                break
-            side = moved
-        return side
 
     def statistics(self, membership: Floats) -> Floats:
         """(clusters, 3, sites) the covered cells, and the sums of their signals and squares."""
@@ -138,10 +121,6 @@ class AlleleModel:
 
     def merge_costs(self, one: Floats, others: Floats) -> Floats:
         return _excess_chi_square(one, others)
-
-    def log_likelihoods(self, membership: Floats, joins: Joins, fold: Ints) -> Floats:
-        alone = np.column_stack(np.diag_indices(membership.shape[1]))
-        return self.doublet_log_likelihoods(membership, joins, fold, alone)
 
     def doublet_log_likelihoods(
         self, membership: Floats, joins: Joins, fold: Ints, pairs: Ints
@@ -182,24 +161,17 @@ class AlleleModel:
         return mean, np.maximum(square - mean**2, 0), covered
 
 
-def _could_be_somatic(survey: Survey, sites: Sites) -> Bools:
-    """(variants,) of a call set, where a site is also missing if its gene or artefact was not read.
-
-    A somatic variant stands alone, where misaligned reads make clusters. It is also heterozygous,
-    which shows in several calls of several reads.
-    """
-    calls, with_ref = survey.showing
-    deep = survey.alleles.depth.sum(axis=0) >= thresholds.HOMOZYGOUS_DEPTH * calls
-    one_allele = deep & (calls >= thresholds.FEWEST_HOMOZYGOUS) & (10 * with_ref < calls)
+def _in_clusters(summary: AlleleSummary, sites: Sites) -> Bools:
+    """(variants,) those called together with a close neighbour, as misaligned reads make them."""
+    calls = summary.detected[0]
     placed = np.flatnonzero((sites.chrom >= 0) & ~sites.mitochondrial & (calls >= 2))
     placed = placed[np.lexsort((sites.position[placed], sites.chrom[placed]))]
     near = np.diff(sites.position[placed]) <= thresholds.CLUSTER_SPAN
     near &= np.diff(sites.chrom[placed]) == 0
     pairs = np.array([placed[1:][near], placed[:-1][near]])
-    one, other = (survey.alleles.depth[:, x].sign() for x in pairs)
+    one, other = (summary.alleles.depth[:, x].sign() for x in pairs)
     together = (one * other).sum(axis=0) > thresholds.CLUSTER_CELLS * calls[pairs].max(axis=0)
-    clustered = np.isin(np.arange(len(calls)), pairs[:, together])
-    return np.asarray(~one_allele & ~clustered)
+    return np.isin(np.arange(len(calls)), pairs[:, together])
 
 
 def _loci(sites: Sites) -> Ints:
