@@ -100,7 +100,9 @@ def _evidence_of_loss(has: Floats) -> Floats:
 def _evidence_of_calls(likelihoods: Floats) -> Floats:
     """A site's rate follows its gene's expression, so the group that calls it most sets it."""
     states = np.arange(STATES, dtype=np.float32)
-    highest = (np.einsum("gsv,s->gv", likelihoods, states) / likelihoods.sum(axis=1)).max(axis=0)
+    # A tiny group's lucky call must not set the rate.
+    spread = likelihoods.sum(axis=1)
+    highest = (np.einsum("gsv,s->gv", likelihoods, states) / spread - spread / 4).max(axis=0)
     carrying = np.exp(-abs(states[:, None] - states)) * (states[:, None] >= 2)
     kind = np.maximum(np.rint(highest).astype(int), 2)
     return _ratio(likelihoods, carrying, thresholds.CALL_CONTRASTS, kind)
