@@ -18,10 +18,11 @@ from caisc_engine.copy_number.events import Namer, event_spans
 from caisc_engine.copy_number.profile import GAIN, IMBALANCE, LOH, LOSS, NEUTRAL_LOH, CloneProfile
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.model import Genome
-from caisc_engine.results.clones import Change
+from caisc_engine.results.clones import Change, State
 
 # Keeps positions on different chromosomes apart on one axis.
 _STRIDE = 2**40
+_OPPOSITE: dict[State, State] = {"gain": "loss", "loss": "gain"}
 
 
 def _track(profile: CloneProfile, segment: int) -> tuple[str, int]:
@@ -137,7 +138,7 @@ class Changes:
             if change := namer.change_if_measured(chrom, start, end, kind if named > 0 else LOSS):
                 if undoes[first]:
                     change.label += " reduced" if own[first] else " reversed"
-                    change.state = "gain" if sign[first] > 0 else "loss"
+                    change.state = _OPPOSITE.get(change.state, change.state)
                 changes.append(change)
                 certainty.append(expit(nats[:, first:stop].max(axis=0).sum()))
         return changes, np.array(certainty)

@@ -24,7 +24,8 @@ def dispersion(counts: Floats, exposure: Floats, span: int = 1) -> Floats:
     `counts` and `exposure` are (rows, positions), both 0 where masked. Noise that runs in waves
     shows only at a longer span.
     """
-    return _dispersion(*(np.ascontiguousarray(x, np.float32) for x in (counts, exposure)), span)
+    y, e = (np.ascontiguousarray(each, np.float32) for each in (counts, exposure))
+    return _dispersion(y, e, span)
 
 
 @vector_kernel

@@ -78,10 +78,10 @@ def test_the_changes_on_the_way_to_a_clone_add_up_to_its_events(job):
             found = np.zeros(len(genes), bool)
             for x in (x for x in path if not x.label.endswith("reduced")):
                 here = held([x], genes, x.state)
-                if x.label.endswith("reversed") or {x.state, state} == {"gain", "loss"}:
+                if {x.state, state} == {"gain", "loss"}:
                     found &= ~here
                 elif x.state == state:
-                    found |= here
+                    found[here] = not x.label.endswith("reversed")
             np.testing.assert_array_equal(found, held(clone.events, genes, state))
 
 

@@ -159,7 +159,7 @@ def _damage(
     inside = np.minimum(np.abs(residual - np.repeat(offset, sizes, axis=1)), HIGHEST_RATIO)
     rough = np.median(np.abs(np.diff(residual)), axis=1) / _MEDIAN_DEVIATION
     stepped = np.mean(inside**2, axis=1) > (_STEPPED * rough) ** 2
-    some = np.flatnonzero((scatter > _DAMAGED**2) & ~stepped)
+    some: Ints = np.flatnonzero((scatter > _DAMAGED**2) & ~stepped)
     if 4 * len(some) <= len(ratio):
         return none
 

@@ -155,7 +155,7 @@ class AlleleSummary:
         summary = cls(alleles, mitochondrial, excess > 0, detected, Emissions.of_pileup((Noise(),)))
 
         def noise_of(kind: bool) -> Noise:
-            sites = np.flatnonzero((mitochondrial == kind) & summary.informative)
+            sites: Ints = np.flatnonzero((mitochondrial == kind) & summary.informative)
             sites = even_sample(sites, thresholds.FITTED_SITES)
             some = summary.coded(rows[: thresholds.FITTED_CELLS], sites, summary.minor_is_ref).codes
             return fit_noise(some.indices, some.data % CODES, kind)
