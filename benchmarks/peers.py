@@ -18,29 +18,29 @@ def as_anndata(sample: Sample) -> anndata.AnnData:
 
     expression = sample.expression
     assert expression
-    loci = expression.loci
+    loci, placed = expression.loci, expression.placed
     genes = pd.DataFrame(
         {
             "chromosome": np.array(loci.chromosomes)[loci.chrom],
             "start": loci.start,
             "end": loci.end,
         },
-        index=expression.genes,
+        index=np.array(expression.names)[placed],
     )
     groups = np.where(sample.cells.is_reference[expression.rows], REFERENCE, "tumour")
     cells = pd.DataFrame({"group": groups}, index=expression.cells)
-    return anndata.AnnData(csr_matrix(expression.counts.tocsr()), cells, genes)
+    return anndata.AnnData(csr_matrix(expression.counts.take(genes=placed).tocsr()), cells, genes)
 
 
-def infercnvpy_profiles(data: anndata.AnnData) -> None:
+def infercnvpy_profiles(data: anndata.AnnData, **options: Any) -> None:
     import infercnvpy
     import scanpy
 
     scanpy.pp.normalize_total(data)
     scanpy.pp.log1p(data)
-    infercnvpy.tl.infercnv(
-        data, reference_key="group", reference_cat=REFERENCE, n_jobs=thread_count()
-    )
+    if (data.obs["group"] == REFERENCE).any():
+        options |= {"reference_key": "group", "reference_cat": REFERENCE}
+    infercnvpy.tl.infercnv(data, n_jobs=thread_count(), **options)
 
 
 def swiftcnv_profiles(data: anndata.AnnData, cutoff: float = 0.1) -> None:
@@ -88,13 +88,16 @@ def cnvturbo_profiles(data: anndata.AnnData) -> None:
     )
 
 
-def copykat_clones(data: anndata.AnnData, k: int) -> Any:
-    """CopyKAT leaves k to the user, who cuts its tree. It writes into the working folder."""
+def copykat(data: anndata.AnnData) -> Any:
+    """It writes into the working folder."""
     from copykat import copykat
+
+    normal = data.obs_names[data.obs["group"] == REFERENCE].tolist() or None
+    return copykat(data.to_df().T, norm_cell_names=normal, plot_genes=False, n_cores=thread_count())
+
+
+def copykat_cut(found: Any, k: int) -> Any:
+    """CopyKAT leaves k to the user, who cuts its tree."""
     from scipy.cluster.hierarchy import fcluster
 
-    normal = data.obs_names[data.obs["group"] == REFERENCE].tolist()
-    found = copykat(
-        data.to_df().T, norm_cell_names=normal, plot_genes=False, n_cores=thread_count()
-    )
     return pd.Series(fcluster(found.hclustering, k, "maxclust"), found.CNAmat.columns[3:])

@@ -137,7 +137,7 @@ def _timed_peer(peer: str, inputs: Inputs) -> tuple[float, float]:
 
     def clones(data: anndata.AnnData) -> Any:
         if peer == "copykat-python":
-            return peers.copykat_clones(data, CLONES + 1)
+            return peers.copykat_cut(peers.copykat(data), CLONES + 1)
         getattr(peers, f"{peer.split()[0].lower()}_profiles")(data)
         if peer == "SwiftCNV":
             return peers.swiftcnv_subclusters(data, CLONES)

@@ -107,9 +107,11 @@ class WindowCounts:
     def log_likelihoods(self, ratios: Floats) -> Floats:
         """(cells, profiles) for (profiles, windows) ratios, up to a constant per cell."""
         # Differences from the first profile are small enough for single precision.
-        logs, totals = np.log(ratios / ratios[0]), np.log(self.expected @ ratios.T)
-        totals = (totals - totals[:, :1]).astype(np.float32)
-        return self.times(logs.T) - self.depth[:, None] * totals[self.state]
+        logs, totals = np.log(ratios[1:] / ratios[0]), np.log(self.expected @ ratios.T)
+        totals = (totals[:, 1:] - totals[:, :1]).astype(np.float32)
+        scores = np.zeros((len(self.rows), len(ratios)), np.float32)
+        scores[:, 1:] = self.times(logs.T) - self.depth[:, None] * totals[self.state]
+        return scores
 
     def bounded_log_likelihoods(self, ratios: Floats) -> Floats:
         """The same, given that cells stray: the deepest favours a profile by only so many nats."""

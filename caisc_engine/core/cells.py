@@ -39,7 +39,7 @@ class CellTable:
         references: Mapping[str, str] | None = None,
         samples: Mapping[str, str] | None = None,
     ) -> Self:
-        status = np.full(len(names), "assigned", object)
+        status = np.array(["assigned"], object).repeat(len(names))
         table = cls(names, dict(references or {}), status, samples=dict(samples or {}))
         table.status[table.is_reference] = "reference"
         return table
@@ -150,4 +150,6 @@ class Barcodes:
 
     def spread(self, values: NDArray[Any], others: Any) -> NDArray[Any]:
         """(barcodes,) from the cells' values, and one value or (barcodes,) values for the rest."""
-        return np.where(self.row < 0, others, values[self.row])
+        spread = np.full(len(self.row), others, values.dtype)
+        spread[self.row >= 0] = values
+        return spread

@@ -25,13 +25,13 @@ class Fields(NamedTuple):
 
     @classmethod
     def of_texts(cls, texts: Sequence[str], separator: str, codes: Ints | None = None) -> "Fields":
-        whole = separator.join([*texts, ""])
-        lengths = map(len, texts if whole.isascii() else map(str.encode, texts))
-        bounds = np.append(
-            0, (np.fromiter(lengths, np.int64, len(texts)) + len(separator)).cumsum()
-        )
+        whole = separator.join(texts) + separator * bool(texts)
+        text = np.frombuffer(bytearray(whole, "utf-8"), np.uint8)
+        ends = np.flatnonzero(text == ord(separator)) + 1
+        if len(ends) > len(texts):  # some text holds the separator
+            ends = np.cumsum([len(each.encode()) + 1 for each in texts])
         codes = np.arange(len(texts)) if codes is None else codes.astype(np.int64)
-        return cls(np.frombuffer(bytearray(whole, "utf-8"), np.uint8), bounds, codes)
+        return cls(text, np.append(0, ends), codes)
 
     @classmethod
     def of_lines(cls, lines: bytes, separator: str) -> "Fields":

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,12 +18,16 @@ def quote(name: str) -> str:
 
 
 def newick(tree: Tree) -> str:
-    parent, length, names = tree.parent, tree.length, tree.names
+    return _text(tree, list(map(quote, tree.names)))
+
+
+def _text(tree: Tree, names: list[str]) -> str:
+    parent, length = tree.parent, tree.length
     children: list[list[int]] = [[] for _ in range(len(parent) + 1)]
     for node, above in enumerate(parent.tolist()):
         children[above].append(node)
     (root,) = children[-1]
-    labels = [*map(quote, names), *[""] * (len(parent) - len(names))]
+    labels = [*names, *[""] * (len(parent) - len(names))]
     endings = [f"{label}:{size:.6g}" for label, size in zip(labels, length.tolist(), strict=True)]
     endings[root] = labels[root]
 
@@ -45,19 +50,11 @@ def newick(tree: Tree) -> str:
 
 def dendrogram_newick(dendrogram: Dendrogram, cells: Sequence[str]) -> str:
     """The cells of a dendrogram. Those of one leaf hang from it by branches of length 0."""
-    members, tree = np.flatnonzero(dendrogram.leaf >= 0), dendrogram.tree
-    parent, length, leaves = tree.parent, tree.length, tree.leaves
-
-    # A cell that is alone in its leaf takes that leaf's place.
-    leaf = dendrogram.leaf[members]
-    alone = np.bincount(leaf, minlength=leaves)[leaf] == 1
-    kept = np.ones(len(parent), bool)
-    kept[leaf[alone]] = False
-    number = np.append(len(members) + np.cumsum(kept) - 1, -1)
-    return newick(
-        Tree(
-            number[np.concatenate([np.where(alone, parent[leaf], leaf), parent[kept]])],
-            np.concatenate([np.where(alone, length[leaf], 0), length[kept]]),
-            [cells[member] for member in members.tolist()],
-        )
-    )
+    tree, names = dendrogram.tree, cells
+    if _NEEDS_QUOTES.search("".join(cells)):
+        names = list(map(quote, cells))
+    order = np.argsort(dendrogram.leaf, kind="stable")
+    ordered = [names[cell] for cell in order.tolist()]
+    bounds = np.searchsorted(dendrogram.leaf[order], np.arange(tree.leaves + 1)).tolist()
+    leaves = (ordered[first:stop] for first, stop in pairwise(bounds))
+    return _text(tree, [x[0] if len(x) == 1 else f"({':0,'.join(x)}:0)" for x in leaves])

@@ -88,7 +88,7 @@ def write_rows(
 
 def _texts(column: Sequence[str | None] | Coded) -> Fields:
     texts, codes = column if isinstance(column, Coded) else (column, None)
-    filled = [MISSING if text is None else text for text in texts]
+    filled: Any = texts if all(texts) else [MISSING if text is None else text for text in texts]
     return Fields.of_texts(as_texts(filled), "\t", codes)
 
 

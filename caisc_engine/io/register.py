@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 from itertools import combinations, filterfalse, islice
 
+import numpy as np
+
 from caisc_engine.io.cell_names import Matching, before_r, match, r_name, repeated
 from caisc_engine.io.source import Source, examples
 from caisc_engine.model import LayerName
@@ -14,11 +16,13 @@ def check_cells(source: Source, cells: Sequence[str]) -> None:
     if not cells:
         raise source.error("empty_file", "The file holds no cells.")
     source.check_barcodes(len(cells))
-    if "" in cells:
+    if not all(cells):
         message = f"Cell number {cells.index('') + 1} has no name. Name it or remove it."
         raise source.error("missing_name", message)
-    if len(set(cells)) < len(cells):
-        message = f"Cells occur twice: {examples(repeated(cells))}. Give each its own name."
+    # Sorting a million hashes takes a third of the time of a set.
+    hashes = np.sort(np.fromiter(map(hash, cells), np.int64, len(cells)))
+    if not np.diff(hashes).all() and (twice := repeated(cells)):
+        message = f"Cells occur twice: {examples(twice)}. Give each its own name."
         raise source.error("duplicate_cell", message)
 
 
@@ -82,7 +86,7 @@ class CellRegister:
         )
         firsts = [pairs.get(name, name) for name in names] if pairs else names
         new = list(filterfalse(pairs.__contains__, names)) if pairs else names
-        self._firsts = self._firsts + new
+        self._firsts = self._firsts + new if self._firsts else new
         # Of two spellings, the one that R has not rewritten is the user's.
         for name in filter(originals.__contains__, new) if originals else []:
             self._respelled[name] = name if name in self._listed else originals[name]

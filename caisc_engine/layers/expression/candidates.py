@@ -29,7 +29,8 @@ _STATE_PRIOR = 16.0
 def candidate_splits(counts: WindowCounts) -> Iterator[Ints]:
     """Along the runs of windows that covary most."""
     windows, depth = counts.windows, counts.depth + 1e-3
-    observed, expected = counts.total() + 0.5
+    total = counts.total()
+    observed, expected = total + 0.5
     residuals = counts.residuals(observed / expected, 3)
     shares = observed / observed.sum()
     residuals -= residuals.mean(axis=0)
@@ -47,17 +48,20 @@ def candidate_splits(counts: WindowCounts) -> Iterator[Ints]:
         scores = np.column_stack([scores @ axis, scores])
     tried: list[Ints] = []
     for score in scores.T:
-        halves = _sharpen(counts, _two_groups(score, depth), tried)
+        halves = _sharpen(counts, total, _two_groups(score, depth), tried)
         if halves is not None:
             tried.append(halves)
             yield halves
 
 
-def _sharpen(counts: WindowCounts, share: Floats, tried: list[Ints]) -> Ints | None:
+def _sharpen(counts: WindowCounts, total: Floats, share: Floats, tried: list[Ints]) -> Ints | None:
     """EM for two clones from each cell's `share` in the second; None if it finds nothing new."""
     state = counts.state
     for _ in range(_SHARPENING_STEPS):
-        sums = counts.weighted_pseudobulks(np.column_stack([1 - share, share]).astype(np.float32))
+        # The smaller side is summed, since the difference of two large sums would be rough.
+        is_smaller = share.mean() < 0.5
+        (few,) = counts.weighted_pseudobulks((share if is_smaller else 1 - share)[:, None])
+        sums = np.stack([total - few, few] if is_smaller else [few, total - few]).clip(0)
         contrast = Contrast.of(between(sums[1], sums[0], counts.grid))
         if not contrast.levels.any() or min(share.sum(), (1 - share).sum()) < 1.5:
             return None
