@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.sparse import csr_array, vstack
 
 from benchmarks.reference import folder_of
+from benchmarks.samples import ambient
 from caisc_engine.copy_number.events import arm_features
 from caisc_engine.core.arrays import Bools, Floats
 from caisc_engine.core.counts import Counts
@@ -78,7 +79,10 @@ class Cells:
         shape = other.expression.counts.shape[1], self.expression.counts.shape[1]
         moved = other.counts @ csr_array((np.ones(len(ours)), (theirs, ours)), shape)
         own = self.counts.multiply(np.isin(np.arange(shape[1]), ours))
-        names = [*self.expression.cells, *(f"other_{cell}" for cell in other.expression.cells)]
+        names = [
+            *self.expression.cells,
+            *(f"{len(self.types)}_{cell}" for cell in other.expression.cells),
+        ]
         return self._with(names, vstack([own, moved], "csr"), np.append(self.types, other.types))
 
     def _with(self, names: list[str], counts: csr_array, types: np.ndarray) -> Self:
@@ -125,13 +129,9 @@ def with_doublets(cells: Cells, tumour: Bools, share: float, seed: int) -> Cells
 
 
 def with_droplets(cells: Cells, droplets: int, molecules: int, seed: int) -> Cells:
-    rng, soup = np.random.default_rng(seed), cells.counts.sum(axis=0, dtype=float)
+    rng = np.random.default_rng(seed)
     totals = rng.lognormal(np.log(molecules), 0.35, droplets).astype(int)
-    entries = (
-        np.repeat(np.arange(droplets), totals),
-        rng.choice(len(soup), totals.sum(), p=soup / soup.sum()),
-    )
-    return cells.plus(csr_array((np.ones(totals.sum()), entries), (droplets, len(soup))), "droplet")
+    return cells.plus(ambient(cells.counts, totals, rng), "droplet")
 
 
 def arm_states(result: Result, arms: list[str]) -> Floats:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.measure import Row, best_seconds, in_fresh_process
+from benchmarks.samples import CLONES, REFERENCE, write_rna
 from caisc_engine import Inputs, Params, run
 from caisc_engine.core.kernels import thread_count
 from caisc_engine.scoring import adjusted_rand_index
@@ -23,11 +24,10 @@ SIZES = (200, 2_000, 10_000, 20_000, 100_000)
 GROWTH_FROM = PEER_CELLS = 10_000
 COPYKAT_CELLS = 2_000
 PUBLISHED_CELLS = 20_000
-GENES = VARIANTS = 20_000
-CLONES = 5
+VARIANTS = 20_000
 PEERS = ("infercnvpy", "SwiftCNV", "SwiftCNV with Leiden", "cnvturbo")
 
-PARAMS = {"annotations_column": "group", "reference_groups": ["normal"], "artifacts": []}
+PARAMS = REFERENCE | {"artifacts": []}
 
 
 def rows() -> Iterator[Row]:
@@ -36,7 +36,7 @@ def rows() -> Iterator[Row]:
         yardstick = None
         for cells in SIZES:
             with tempfile.TemporaryDirectory() as folder:
-                inputs = in_fresh_process(_write_sample, Path(folder), seed, cells, variants)[0]
+                inputs = in_fresh_process(write_rna, Path(folder), seed, cells, variants)[0]
                 size = f"{cells:,} cells" + (", variants" if variants else "")
                 job = _job("Default job", size, inputs)
                 yardstick = job.seconds if cells == GROWTH_FROM else yardstick
@@ -62,24 +62,6 @@ def _variations(inputs: Inputs, cells: int, job: Row) -> Iterator[Row]:
     for k in (CLONES, "elbow", "gap"):
         yield _job(f"Default job, k = {k}", job.size, inputs, k=k)
     yield from _interfaces(inputs, job.size)
-
-
-def _write_sample(folder: Path, seed: int, cells: int, variants: int) -> Inputs:
-    from benchmarks.peers import as_anndata
-    from caisc_engine.simulate.design import Design
-    from caisc_engine.simulate.rna import simulate_rna
-
-    design = Design(
-        seed=seed, cells=cells, genes=GENES, variants=variants, protocol="umi", clones=CLONES
-    )
-    simulation = simulate_rna(design)
-    as_anndata(simulation.sample).write_h5ad(folder / "sample.h5ad")
-    tumour = {cell: x for cell, x in simulation.labels.items() if x != "normal"}
-    rest = replace(simulation, sample=simulation.sample.but(expression=None), labels=tumour)
-    written = rest.write(folder, sparse=True)
-    return Inputs(
-        expression=folder / "sample.h5ad", variants=written.variants, labels=written.labels
-    )
 
 
 def _job(stage: str, size: str, inputs: Inputs, **params: Any) -> Row:
