@@ -30,8 +30,6 @@ _PSEUDOCOUNT = 5.0
 # Tuned: the share of L that is hidden from the regression. The rest lets it fit long waves.
 _HIDDEN = 0.6
 _STEPS, _STEPS_AMONG_RELATIVES = 4, 2
-# Tuned: no two groups of cells agree better than this, as a standard deviation.
-_LEAST_SCATTER = 0.12
 
 
 @dataclass(frozen=True)
@@ -127,7 +125,6 @@ class _Fit:
         # Genes whose variance is mostly their counts' say little about the scale.
         say, classes = self.measured * (variance / total) ** 2, self.panel.classes
         self.scale *= ((say * trust * squares) @ classes + 1) / (say @ classes + 1)
-        np.maximum(self.scale, _LEAST_SCATTER**2, out=self.scale)
         return residual, trust / total
 
 
