@@ -33,7 +33,7 @@ from caisc_engine.core.arrays import Bools, Floats, Ints
 _ANEUPLOID = 4.0
 # Tuned: the z of an event in a clone that is known to be aneuploid.
 _SUPPORT = 3.4
-# Derived: the smallest change that is an event is one copy in five or six.
+# Derived: two clones are alike where they differ by less than one copy in five or six.
 _SMALLEST = 0.16
 # Conventional: a log ratio that counts however short its segment is.
 _AMPLICON = 0.8
@@ -274,15 +274,9 @@ def _karyotype(
 ) -> Karyotype:
     starts = counts.grid.segment_starts(path)
     level, error = signal.means(LEVELS[path], starts)
-    sign = (
-        np.sign(level)
-        * (path[starts] != 0)
-        * (abs(level) > np.maximum(_SMALLEST, _SUPPORT * error))
-    )
+    sign = np.sign(level) * (path[starts] != 0) * (abs(level) > _SUPPORT * error)
     # Neighbours are one event unless their levels are clearly two.
-    steps = abs(np.diff(level)) > np.maximum(
-        1.5 * _SMALLEST, _SUPPORT * np.hypot(error[1:], error[:-1])
-    )
+    steps = abs(np.diff(level)) > _SUPPORT * np.hypot(error[1:], error[:-1])
     opens = np.append(True, (np.diff(sign) != 0) | (steps & (sign[1:] != 0)))
     opens |= counts.grid.opens_chromosome[starts]
     starts, changed = starts[opens], sign[opens] != 0
