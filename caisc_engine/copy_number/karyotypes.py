@@ -45,8 +45,6 @@ _ARM, _LARGEST_ERROR = 1 / 50, 0.13
 _RELATED, _OTHER_TYPE = 0.7, 0.015
 # Tuned: the z within which a clone may be the unchanged one, where related clones differ.
 _UNCHANGED_Z = 2.0
-# Measured in simulation: with no atlas, the share of an event that the choice of genes hides.
-_HIDDEN = 0.5
 # Tuned: the least that a step costs, however many a genome has.
 _LEAST_STEP = 3.0
 # Tuned: the share of its cost that a step pays where two related clones are known to part.
@@ -111,10 +109,7 @@ def normal_clones(sums: Floats, counts: WindowCounts) -> Bools:
         events -= np.average(events, weights=1 / own.variance)
         size, level = events @ (events / own.variance), float(np.median(own.values))
         mirrored = -events @ (own.weights(level) * (own.values - level)) / (size + 1e-9)
-        # Genes were chosen by their mean in all cells, which hides part of the mean's events.
-        others = 1 - sums[clone, 0].sum() / sums[:, 0].sum()
-        if_normal, if_not = _HIDDEN * others, 1 - _HIDDEN * (1 - others)
-        odds = size * (if_not - if_normal) * ((if_not + if_normal) / 2 - mirrored)
+        odds = size * (0.5 - mirrored)
         normal[clone] = odds > 1 and min(each.systematic for each in contrasts) > _OTHER_TYPE
     return normal
 
