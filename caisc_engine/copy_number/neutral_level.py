@@ -1,7 +1,7 @@
 """Which level of a profile is two copies, where only ratios are known.
 
 Ratios alone cannot prove it. The level is chosen that best explains the segments as whole copies
-over a ploidy of 2, 3 or 4, with a prior that favours few changes, and gains over losses.
+over a ploidy of 2 or 3, with a prior that favours few changes, and gains over losses.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ from caisc_engine.core.arrays import Floats
 
 _OFFSETS = np.linspace(-0.8, 0.8, 81)
 # Tuned: the log prior of each ploidy, and the chance of each change of copies from it.
-_PLOIDIES = {2: 0.0, 3: -2.0, 4: -4.0}
+_PLOIDIES = {2: 0.0, 3: -2.0}
 _CHANGES = {-2: 0.02, -1: 0.11, 0: 0.55, 1: 0.2, 2: 0.07, 3: 0.03, 4: 0.02}
 # Measured against DNA: expression follows this power of copy number, give or take this log ratio.
 RESPONSE, _DOSAGE_ERROR = 0.9, 0.07
