@@ -35,8 +35,6 @@ from caisc_engine.layers.expression.splits import test_split
 _CONCENTRATIONS = np.array([1.0, 4, 16, 64, 1000])
 # Tuned: against doublets the spread is measured, and widened for its tails, down to this.
 _TAILS, _LEAST_SPREAD, _ONE_SIGMA = 1.2, 0.1, 0.68
-# Derived: a doublet is nearly twice as deep, in logs.
-_DOUBLET_DEPTH = 0.6
 _WINDOWS_PER_BLOCK = 4
 
 
@@ -112,16 +110,7 @@ class ExpressionModel:
         place = 0.5 - abs(np.diff(alone[cells[:, None], pairs[nearest]])[:, 0]) / distance
         seen = np.quantile(place[self.present] ** 2, _ONE_SIGMA) if self.present.any() else 0
         spread = np.clip(_TAILS**2 * seen, _LEAST_SPREAD**2, SPREAD**2)
-        return scores / (1 + spread * distance)[:, None] + np.outer(self._deep_odds(), mixed)
-
-    def _deep_odds(self) -> Floats:
-        """(cells,) the log likelihood ratio of its depth, for two cells of its state over one."""
-        logs, state = np.log(self.counts.depth + 1), self.counts.state
-        logs -= (
-            np.bincount(state, logs * self.present) / np.bincount(state, self.present).clip(1)
-        )[state]
-        odds = _DOUBLET_DEPTH * (logs - _DOUBLET_DEPTH / 2) / (np.var(logs[self.present]) + 0.1)
-        return np.minimum(odds, 1) * self.present
+        return scores / (1 + spread * distance)[:, None]
 
     def _held_out(
         self, membership: Floats, joins: Joins, fold: Ints
