@@ -33,8 +33,8 @@ from caisc_engine.layers.expression.splits import test_split
 
 # Conventional: how many cells' worth of belief a state's shares of clones may start from.
 _CONCENTRATIONS = np.array([1.0, 4, 16, 64, 1000])
-# Tuned: against doublets the spread is measured, and widened for its tails, down to this.
-_TAILS, _LEAST_SPREAD, _ONE_SIGMA = 1.2, 0.1, 0.68
+# Tuned: against doublets the spread is measured, and widened for its tails.
+_TAILS, _ONE_SIGMA = 1.2, 0.68
 _WINDOWS_PER_BLOCK = 4
 
 
@@ -109,7 +109,7 @@ class ExpressionModel:
         distance, alone = apart[cells, nearest] + 1e-6, scores[:, ~mixed]
         place = 0.5 - abs(np.diff(alone[cells[:, None], pairs[nearest]])[:, 0]) / distance
         seen = np.quantile(place[self.present] ** 2, _ONE_SIGMA) if self.present.any() else 0
-        spread = np.clip(_TAILS**2 * seen, _LEAST_SPREAD**2, SPREAD**2)
+        spread = min(_TAILS**2 * seen, SPREAD**2)
         return scores / (1 + spread * distance)[:, None]
 
     def _held_out(
