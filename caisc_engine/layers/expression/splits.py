@@ -138,7 +138,7 @@ def _replication(amounts: Floats, precision: Floats, is_left: Bools, state: Ints
     slope = np.sum(weight * x * y, axis=0) / information
     # Errors may be each cell's own, or shared by its state.
     errors = y - slope * x
-    by_cell = np.maximum(np.sum(weight * errors**2, axis=0) / (len(x) - 2), 0.8) * information
+    by_cell = np.sum(weight * errors**2, axis=0) / (len(x) - 2) * information
     by_state = np.sum(sum_by_group(weight * x * errors, state, states) ** 2, axis=0)
     return float(
         np.mean((slope - _GRADIENT) * information / np.sqrt(np.maximum(by_cell, by_state)))
