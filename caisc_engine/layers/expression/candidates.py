@@ -63,7 +63,7 @@ def _sharpen(counts: WindowCounts, total: Floats, share: Floats, tried: list[Int
         (few,) = counts.weighted_pseudobulks((share if is_smaller else 1 - share)[:, None])
         sums = np.stack([total - few, few] if is_smaller else [few, total - few]).clip(0)
         contrast = Contrast.of(between(sums[1], sums[0], counts.grid))
-        if not contrast.levels.any() or min(share.sum(), (1 - share).sum()) < 1.5:
+        if not contrast.levels.any():
             return None
         factor, (observed, expected) = np.exp(contrast.profile), (sums + 0.5).swapaxes(0, 1)
         first = observed.sum(axis=0) / (expected[0] + expected[1] * factor)
