@@ -131,7 +131,7 @@ class _Scores:
         for cluster in np.argsort(shares, kind="stable").tolist() if self.k > 2 else []:
             own, apart = (self.labels == cluster) & ~self.moved, (self.pairs != cluster).all(axis=1)
             mixed = self.mixed[own][:, apart]
-            used = np.bincount(mixed.argmax(axis=1), minlength=apart.sum()) > 0.1 * own.sum()
+            used = np.bincount(mixed.argmax(axis=1), minlength=apart.sum()) > 0
             others = shares / (1 - shares[cluster])
             expected = _RATES[-1] * 2 * others[self.pairs[apart][used]].prod(axis=1).sum()
             if shares[cluster] > expected:
