@@ -277,6 +277,21 @@ def test_sums_of_a_tumour_cell_and_a_normal_one_are_doublets(name):
     assert flagged[:, ~mixed[0].of_type("doublet")].mean() <= 0.02
 
 
+def test_fifteen_tumour_cells_among_thousands_of_blood_cells_are_a_clone():
+    blood, breast = (
+        read_cells("normal-pbmc-a").merged(read_cells("normal-pbmc3k")),
+        read_cells("breast-10x"),
+    )
+    tumour = breast.of_type("aneuploid")
+    few = breast.only(tumour & (tumour.cumsum() <= 15))
+    counts = few.counts
+    counts.data[:] = np.random.default_rng(0).binomial(counts.data.astype(int), 0.3)
+    cells = blood.merged(few.plus(counts, "rare").only(np.arange(30) >= 15))
+    result = cells.solve()
+    assert [clone.call for clone in result.clones] == ["diploid", "aneuploid"]
+    assert np.array_equal(clones_of(result) == 2, cells.of_type("rare"))
+
+
 def test_host_cells_are_set_aside_though_they_hold_ambient_rna_of_the_graft(tmp_path):
     human, mouse, rng = (
         read_cells("breast-10x"),

@@ -6,6 +6,7 @@ import numpy as np
 
 from caisc_engine.clustering.assignment import Assignment
 from caisc_engine.clustering.mixture.given import Given
+from caisc_engine.clustering.mixture.search import smallest_clone, stands
 from caisc_engine.clustering.published import LayerDistances
 from caisc_engine.copy_number.from_ratios import Groups, assess, tumour_cells
 from caisc_engine.core.arrays import Bools, Floats, Ints
@@ -174,6 +175,21 @@ class ExpressionLayer(Layer[Expression]):
         place = np.full(len(self.assay.cells) + 1, -1)
         place[measurement.molecules.rows] = np.arange(len(measurement.tumour))
         return ExpressionModel.of(measurement.counts, place[rows], measurement.tumour)
+
+    def review(self, clone: Ints, free: bool) -> Ints:
+        """A tumour too rare for the search still shows against the atlas, in a state of its own."""
+        if not (free and (measurement := self._measurement)):
+            return clone
+        rows, tumour = self.assay.rows[measurement.molecules.rows], measurement.tumour
+        own = clone[rows]
+        if not tumour.any() or (2 * np.bincount(own, tumour) > np.bincount(own))[1:].any():
+            return clone
+        few, rest = (np.flatnonzero(x & (own > 0)) for x in (tumour, ~tumour))
+        model = ExpressionModel.of(measurement.counts, np.arange(len(rows)), tumour)
+        if stands(model.test_split(few, rest), len(few), smallest_clone(0)):
+            clone = clone.copy()
+            clone[rows[few]] = clone.max() + 1
+        return clone
 
     def given_clones(self) -> Given | None:
         segments, cells = self.job.sample.segments, self.job.cells
