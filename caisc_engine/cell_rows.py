@@ -4,7 +4,7 @@ An unfiltered matrix has millions of barcodes. They become `Cell` objects only w
 """
 
 import gc
-from collections import UserList
+from collections import Counter, UserList
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -121,6 +121,16 @@ class LazyCells(UserList[Cell]):
     @cached_property
     def data(self) -> list[Cell]:  # type: ignore[override]
         return self._rows.cells()
+
+    @property
+    def statuses(self) -> Counter[str] | None:
+        """The cells of each status, as long as the list has not been read and perhaps changed."""
+        if "data" in vars(self):
+            return None
+        counts = Counter[str]()
+        for kind, cells in zip(self._rows.kinds, np.bincount(self._rows.kind), strict=False):
+            counts[kind["status"]] += int(cells)
+        return +counts
 
     def __copy__(self) -> Self:
         return type(self)(self.data)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit, logit, logsumexp
 
-from caisc_engine.copy_number.log_ratios import shared_squares
+from caisc_engine.copy_number.log_ratios import lagged_products
 from caisc_engine.copy_number.window_counts import WindowCounts
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.kernels import in_blocks
@@ -17,7 +17,7 @@ _SURE, _CLEAR_MAJORITY = 0.8, 2 / 3
 # Conventional: the share of a group's cells that are taken to belong elsewhere.
 _STRAYS = 0.01
 # Derived: the mean squared log ratio of a cell that has lost a large chromosome, and its least z.
-_WAVY, _WAVY_Z = 0.01, 5.0
+_OWN_MEAN_SQUARE, _OWN_Z = 0.01, 5.0
 _STEPS = 10
 
 
@@ -29,14 +29,15 @@ def aneuploid_odds(counts: WindowCounts, events: Floats) -> Floats:
     return np.asarray(logsumexp(scores[:, 1:], axis=1) - scores[:, 0] - np.log(len(events)))
 
 
-def is_wavy(counts: WindowCounts, cells: Ints) -> Bools:
+def has_own_events(counts: WindowCounts, cells: Ints) -> Bools:
     """(cells,) whether each has gains or losses of its own, wherever they may be."""
 
     def test(start: int, stop: int) -> Bools:
         some = counts.take(cells[start:stop])
-        shared = shared_squares(some.residuals(1, 4))
+        shared = lagged_products(some.residuals(1, 4))
         return np.asarray(
-            shared > np.maximum(_WAVY_Z * np.sqrt(len(counts.windows) / 3), _WAVY * some.depth)
+            shared
+            > np.maximum(_OWN_Z * np.sqrt(len(counts.windows) / 3), _OWN_MEAN_SQUARE * some.depth)
         )
 
     return np.concatenate([np.empty(0, bool), *in_blocks(test, len(cells), 512)])

@@ -10,12 +10,12 @@ from caisc_engine.copy_number import calls
 from caisc_engine.copy_number.karyotypes import (
     Karyotype,
     against_normal_cells,
+    can_detect_arm_loss,
     find_karyotypes,
     first_calls,
-    is_sensitive,
     normal_clones,
 )
-from caisc_engine.copy_number.log_ratios import Contrast, log_ratios_of
+from caisc_engine.copy_number.log_ratios import Segmentation, log_ratios_of
 from caisc_engine.copy_number.profile import CloneProfile, CopyNumber
 from caisc_engine.copy_number.window_counts import WindowCounts
 from caisc_engine.core.arrays import Bools, Floats, Ints
@@ -34,17 +34,17 @@ _FEWEST_REFERENCE_CELLS = 10
 _MINOR_STATE = 0.03
 # Derived: the log ratio to look for in a cell whose clone has no event there, by sign.
 _ONE_COPY = {1: 0.38, -1: -0.6}
-# Tuned: the share of the clones' signal that their mean keeps, unless it is the baseline.
+# Tuned: profiles are centred if their mean has under this share of the clones' squared log ratios.
 _UNCENTRED = 0.15
 _CELLS_FOR_FRACTIONS = 500
-# Conventional: a clone that takes an event from its kin must show it in this share of its cells.
+# Tuned: a clone that takes an event from its kin must show it in this share of its cells.
 _FEWEST_CARRIERS = 0.05
 _LOWEST_RATIO = 0.125
 
 
 @dataclass(frozen=True)
 class Groups:
-    """Who the cells of some counts are."""
+    """Each cell's clone, and the normal cells."""
 
     rows: Ints
     """(cells,) rows of the cell table."""
@@ -66,7 +66,7 @@ def tumour_cells(counts: WindowCounts, cells: Bools) -> Bools:
     if not (changed := first_calls(sums, counts) == calls.ANEUPLOID).any():
         return np.zeros(len(cells), bool)
     own = (log_ratios_of(each, counts.grid) for each in sums[changed])
-    events = np.array([Contrast.of(each).profile for each in own])
+    events = np.array([Segmentation.of(each).profile for each in own])
     prior = np.where(np.isin(group, held[changed]), calls.ANEUPLOID, calls.DIPLOID)
     return cells & (
         calls.call_cells(calls.aneuploid_odds(counts, events), group + 1, prior) == calls.ANEUPLOID
@@ -77,12 +77,14 @@ def is_centred(counts: WindowCounts, groups: Groups) -> bool:
     """Whether the baseline is the cells' own mean, which keeps little of the clones' signal."""
     sums = counts.pseudobulks(groups.clone - 1, groups.k)
     ratios = (log_ratios_of(each, counts.grid) for each in (*sums, sums.sum(axis=0)))
-    *own, together = (np.sum(Contrast.of(each).profile ** 2) for each in ratios)
+    *own, together = (np.sum(Segmentation.of(each).profile ** 2) for each in ratios)
     return bool(together <= _UNCENTRED * np.average(own, weights=sums[:, 0].sum(axis=1) + 1e-9))
 
 
-def assess(counts: WindowCounts, groups: Groups, plain: Baseline, journal: Journal) -> CopyNumber:
-    """`plain` names the baseline that the counts have with no normal cells."""
+def call_copy_number(
+    counts: WindowCounts, groups: Groups, fallback: Baseline, journal: Journal
+) -> CopyNumber:
+    """`fallback` names the baseline that the counts have with no normal cells."""
     # Reference cells that are really tumour are measured as one more clone.
     suspect = tumour_cells(counts, groups.is_reference)
     named, k = groups.is_reference & ~suspect, groups.k
@@ -102,11 +104,11 @@ def assess(counts: WindowCounts, groups: Groups, plain: Baseline, journal: Journ
         )
     )
 
-    if plain == "sample":
+    if fallback == "sample":
         karyotypes = {c: replace(x, call=calls.UNCERTAIN) for c, x in karyotypes.items()}
     normal = named | np.isin(member, [c for c, x in karyotypes.items() if x.call == calls.DIPLOID])
-    baseline: Baseline = "reference" if len(references) else "found" if normal.any() else plain
-    if baseline == plain and not any(is_sensitive(x.ratios) for x in karyotypes.values()):
+    baseline: Baseline = "reference" if len(references) else "found" if normal.any() else fallback
+    if baseline == fallback and not any(can_detect_arm_loss(x.ratios) for x in karyotypes.values()):
         baseline = "sample"
     _warn(counts, groups, sums, references, list(karyotypes.values()), journal)
 
@@ -115,9 +117,9 @@ def assess(counts: WindowCounts, groups: Groups, plain: Baseline, journal: Journ
         events[clone] = karyotype.events
     group = np.where(normal, k + 1, -1) if normal.any() else member
     # What tumour cells share beyond their events may be an event that was missed, so it is shown.
-    shown, counts = counts, counts.over(_shared_error(counts, group, events))
+    displayed, counts = counts, counts.against(_shared_error(counts, group, events))
     if normal.any() or baseline == "sample":
-        shown = counts
+        displayed = counts
     fractions = {
         c: _fractions(counts, np.flatnonzero(member == c), x) for c, x in karyotypes.items()
     }
@@ -133,12 +135,12 @@ def assess(counts: WindowCounts, groups: Groups, plain: Baseline, journal: Journ
     # Cells that lack another clone's events may still have their own.
     call[(prior == calls.UNCERTAIN) & (call == calls.DIPLOID) & (member >= 0)] = calls.UNCERTAIN
     diploid = np.flatnonzero(call == calls.DIPLOID)
-    call[diploid[calls.is_wavy(counts, diploid)]] = calls.UNCERTAIN
+    call[diploid[calls.has_own_events(counts, diploid)]] = calls.UNCERTAIN
     profiles = [
         _profile(counts.windows, *fractions[c], baseline) if c in fractions else None
         for c in range(k)
     ]
-    cells = _Cells(shown, np.where(call == calls.DIPLOID, k + 1, member), events)
+    cells = _Cells(displayed, np.where(call == calls.DIPLOID, k + 1, member), events)
     burden = np.where((member < 0) & (call != calls.DIPLOID), np.nan, cells.burden())
     return CopyNumber(
         counts.windows, groups.rows, cells.log2_ratios(), call, burden, profiles, cells.carries
@@ -236,7 +238,7 @@ def _in_stretches(
 
     Deep cells would show the baseline's least error, so what they share beyond the events is that.
     """
-    counts = counts.over(_shared_error(counts, np.zeros_like(counts.state), events[None]))
+    counts = counts.against(_shared_error(counts, np.zeros_like(counts.state), events[None]))
     position = np.arange(len(events))[:, None]
     inside = ((first <= position) & (position < stop)).astype(np.float32)
     shares = counts.expected @ inside / (counts.expected @ np.exp(events))[:, None]
@@ -282,8 +284,7 @@ class _Cells:
         return ratios
 
     def burden(self) -> Floats:
-        """(cells,) a cell is too noisy to segment, so the part of its clone's events that it
-        has."""
+        """(cells,) a cell is too noisy to segment, so its part of its clone's events."""
         burden, edges = np.zeros(len(self.group)), self.counts.windows.edges
         for group in np.flatnonzero(self.events.any(axis=1)).tolist():
             cuts = np.union1d(

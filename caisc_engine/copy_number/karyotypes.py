@@ -20,8 +20,8 @@ from caisc_engine.copy_number.log_ratios import (
     FINE_LEVELS,
     LEVELS,
     STEP_COST,
-    Contrast,
     LogRatios,
+    Segmentation,
     between,
     log_ratios_of,
 )
@@ -30,12 +30,12 @@ from caisc_engine.copy_number.window_counts import WindowCounts
 from caisc_engine.core.arrays import Bools, Floats, Ints
 
 # Tuned: the nats beyond the cost of their steps that a clone's events need to make it aneuploid.
-_ANEUPLOID = 4.0
+_ANEUPLOID_NATS = 4.0
 # Tuned: the z of an event in a clone that is known to be aneuploid.
-_SUPPORT = 3.4
+_EVENT_Z = 3.4
 # Derived: two clones are alike where they differ by less than one copy in five or six.
-_SMALLEST = 0.16
-# Conventional: a log ratio that counts however short its segment is.
+_SMALLEST_LOG_RATIO = 0.16
+# Tuned: a log ratio that counts however short its segment is.
 _AMPLICON = 0.8
 # Derived: a clone is diploid only if the loss of this share of the genome, an arm, would have
 # stood out by five standard errors.
@@ -49,6 +49,7 @@ _UNCHANGED_Z = 2.0
 _LEAST_STEP = 3.0
 # Tuned: the share of its cost that a step pays where two related clones are known to part.
 _KNOWN_STEP = 0.2
+# Tuned: the ridge of the regression on normal cells, as a share of each sum of squares.
 _RIDGE = 0.05
 
 
@@ -77,7 +78,7 @@ class Karyotype:
         return np.repeat(self.level * self.changed, self.sizes)
 
 
-def is_sensitive(ratios: LogRatios) -> bool:
+def can_detect_arm_loss(ratios: LogRatios) -> bool:
     """Whether the loss of an arm would show. A panel of genes has no window on most arms."""
     variance = 1 / (np.sum(1 / ratios.variance) * _ARM) + ratios.systematic**2
     return bool(len(ratios.values) * _ARM >= 1 and variance < _LARGEST_ERROR**2)
@@ -86,17 +87,23 @@ def is_sensitive(ratios: LogRatios) -> bool:
 def first_calls(sums: Floats, counts: WindowCounts) -> Ints:
     """(pseudobulks,) each by itself against the atlas."""
     own = [log_ratios_of(each, counts.grid) for each in sums]
-    changed = [x.is_wavy or Contrast.of(x).evidence.sum() > _ANEUPLOID for x in own]
-    verdicts = [np.array(changed, bool), np.array([is_sensitive(each) for each in own], bool)]
+    changed = [
+        x.is_autocorrelated or Segmentation.of(x).evidence.sum() > _ANEUPLOID_NATS for x in own
+    ]
+    verdicts = [
+        np.array(changed, bool),
+        np.array([can_detect_arm_loss(each) for each in own], bool),
+    ]
     return np.select(verdicts, [calls.ANEUPLOID, calls.DIPLOID], calls.UNCERTAIN)
 
 
 def normal_clones(sums: Floats, counts: WindowCounts) -> Bools:
     """(pseudobulks,) those that the atlas shows to be diploid, or else that the others do.
 
-    Where the atlas is of little help, cells are normal if they are of another type than the rest,
-    and the segments between them show in the rest's own ratios and not in theirs. Cells of the
-    tumour's own type might be its ancestors.
+    Where the atlas is of little help, let d be the other clones' segments against one clone. Its
+    own log ratios have a slope of 0 on -d if it is normal, and of 1 if the events are its own. It
+    is normal if the log likelihood ratio exceeds 1 and it is of another cell type than the rest,
+    since cells of the tumour's own type might be its ancestors.
     """
     verdicts = first_calls(sums, counts)
     normal = verdicts == calls.DIPLOID
@@ -104,12 +111,12 @@ def normal_clones(sums: Floats, counts: WindowCounts) -> Bools:
         np.flatnonzero(verdicts == calls.UNCERTAIN) if len(sums) > 1 and not normal.any() else []
     ):
         contrasts = [between(x, sums[clone], counts.grid) for x in np.delete(sums, clone, axis=0)]
-        events = np.mean([Contrast.of(each).sure_profile for each in contrasts], axis=0)
+        events = np.mean([Segmentation.of(each).sure_profile for each in contrasts], axis=0)
         own = log_ratios_of(sums[clone], counts.grid)
         events -= np.average(events, weights=1 / own.variance)
         size, level = events @ (events / own.variance), float(np.median(own.values))
-        mirrored = -events @ (own.weights(level) * (own.values - level)) / (size + 1e-9)
-        odds = size * (0.5 - mirrored)
+        slope = -events @ (own.weights(level) * (own.values - level)) / (size + 1e-9)
+        odds = size * (0.5 - slope)
         normal[clone] = odds > 1 and min(each.systematic for each in contrasts) > _OTHER_TYPE
     return normal
 
@@ -135,7 +142,7 @@ def find_karyotypes(
     signals, margins = dict[int, LogRatios](), dict[int, float]()
     known = np.zeros(len(counts.windows), bool)
     if from_dna is not None:
-        known[1:] = (abs(np.diff(from_dna)) > _SMALLEST / 2).any(axis=0)
+        known[1:] = (abs(np.diff(from_dna)) > _SMALLEST_LOG_RATIO / 2).any(axis=0)
     for family in _families(sums, flat, counts):
         members, differences = list(family), np.array([d for d, _ in family.values()])
         noise = [variance for _, variance in family.values()]
@@ -182,7 +189,7 @@ def _families(
     for clone in np.argsort(-sums[:, 0].sum(axis=1), kind="stable").tolist():
         alone = log_ratios_of(sums[clone], counts.grid)
         options = [
-            (Contrast.of(ratios), family, other)
+            (Segmentation.of(ratios), family, other)
             for family in families
             for other in family
             if flat[other] == flat[clone]
@@ -194,7 +201,7 @@ def _families(
             continue
         contrast, family, other = min(options, key=lambda x: np.sum(x[0].profile ** 2))
         rest = replace(contrast.ratios, values=contrast.ratios.values - contrast.sure_profile)
-        difference = contrast.profile if rest.is_wavy else contrast.sure_profile
+        difference = contrast.profile if rest.is_autocorrelated else contrast.sure_profile
         family[clone] = family[other][0] + difference, contrast.ratios.variance
     return families
 
@@ -216,7 +223,7 @@ def _as_a_family(
     # The neutral level shows best in the member with the fewest changes.
     spread = np.abs(np.diff(np.quantile(trunk.values + differences, [0.15, 0.85], axis=1), axis=0))
     plainest = replace(trunk, values=trunk.values + differences[spread.argmin()])
-    profile = Contrast.of(plainest, FINE_LEVELS)
+    profile = Segmentation.of(plainest, FINE_LEVELS)
     level, margin = choose_neutral(profile) if dna is None else neutral_from_dna(profile, dna)
     trunk = replace(trunk, values=profile.ratios.values - differences[spread.argmin()] - level)
 
@@ -226,7 +233,7 @@ def _as_a_family(
     means, errors = trunk.means(
         np.repeat(np.add.reduceat(trunk.values, starts) / sizes, sizes), starts
     )
-    alike = abs(steps[:, None] - steps) < _SMALLEST
+    alike = abs(steps[:, None] - steps) < _SMALLEST_LOG_RATIO
     costs = ((means + steps) / errors) ** 2 / 2
     unchanged = (costs - np.log(alike.sum(axis=1))).argmin(axis=0), np.arange(len(starts))
     settled = np.repeat(~alike.all(axis=(0, 1)) & (costs[unchanged] < _UNCHANGED_Z**2 / 2), sizes)
@@ -235,7 +242,7 @@ def _as_a_family(
         replace(
             trunk,
             values=values + own,
-            anchored=settled & (not is_sensitive(trunk)),
+            anchored=settled & (not can_detect_arm_loss(trunk)),
             variance=np.where(settled, np.minimum(variance, trunk.variance), trunk.variance),
         )
         for own, variance in zip(
@@ -269,9 +276,9 @@ def _karyotype(
 ) -> Karyotype:
     starts = counts.grid.segment_starts(path)
     level, error = signal.means(LEVELS[path], starts)
-    sign = np.sign(level) * (path[starts] != 0) * (abs(level) > _SUPPORT * error)
+    sign = np.sign(level) * (path[starts] != 0) * (abs(level) > _EVENT_Z * error)
     # Neighbours are one event unless their levels are clearly two.
-    steps = abs(np.diff(level)) > _SUPPORT * np.hypot(error[1:], error[:-1])
+    steps = abs(np.diff(level)) > _EVENT_Z * np.hypot(error[1:], error[:-1])
     opens = np.append(True, (np.diff(sign) != 0) | (steps & (sign[1:] != 0)))
     opens |= counts.grid.opens_chromosome[starts]
     starts, changed = starts[opens], sign[opens] != 0
@@ -283,16 +290,20 @@ def _karyotype(
     changed &= (gains > STEP_COST) | (abs(level) > _AMPLICON)
     karyotype = Karyotype(starts, level, error, changed, calls.ANEUPLOID, signal)
 
-    # The clone's own ratios must bear the events out, or it is unknown which clone has them.
+    # Unless the clone's own log ratios support the events, it is unknown which clone has them.
     nats = signal.gains(karyotype.events, starts, error) - 2 * STEP_COST
     centred = replace(own, values=own.values - np.median(own.values - karyotype.events))
-    borne_out = np.sum(np.diff(centred.emissions(karyotype.events[:, None] * [0, 1])))
-    if own.is_wavy or np.maximum(nats, 0).sum() > _ANEUPLOID:
-        if borne_out > _ANEUPLOID:
+    own_support = np.sum(np.diff(centred.emissions(karyotype.events[:, None] * [0, 1])))
+    if own.is_autocorrelated or np.maximum(nats, 0).sum() > _ANEUPLOID_NATS:
+        if own_support > _ANEUPLOID_NATS:
             return karyotype
-        if not (flat or is_sensitive(own)):
+        if not (flat or can_detect_arm_loss(own)):
             return replace(karyotype, call=calls.UNCERTAIN)
-    call = calls.DIPLOID if flat or (is_sensitive(own) and not own.is_wavy) else calls.UNCERTAIN
+    call = (
+        calls.DIPLOID
+        if flat or (can_detect_arm_loss(own) and not own.is_autocorrelated)
+        else calls.UNCERTAIN
+    )
     starts = counts.grid.boundaries[:-1]
     level, error = signal.means(0 * signal.values, starts)
     return Karyotype(starts, level, error, np.zeros(len(starts), bool), call, signal)

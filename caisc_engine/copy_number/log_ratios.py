@@ -35,16 +35,16 @@ _NATS_PER_WINDOW, _NATS_PER_MEGABASE = 2.9, 0.8
 STEP_COST, END_COST = 5.0, 1.5
 # Measured: normal cells' autocorrelation stays under 0.1, and that of unstable genomes over 0.3.
 # In those a step is common, and so costs less.
-_WAVY, _WAVY_STEP = 0.2, 3.0
+_AUTOCORRELATION, _UNSTABLE_STEP = 0.2, 3.0
 # Conventional: log ratios this close are one level.
 _SAME_LEVEL = 0.1
-# Tuned: the nats that it costs to suppose so many differences that their steps cost half.
+# Tuned: an unstable genome pays one step for each event, not two, at this prior cost in nats.
 _UNSTABLE = 10.0
 # Conventional: the noise of a window for which `LEVELS` are well spaced.
 _TYPICAL_NOISE = 0.15
 # Conventional: added to a sum of squares, so that a few windows show no correlation by chance.
 _FEW_WINDOWS = 30
-# Conventional: the share of the systematic error that a relative leaves.
+# Tuned: where a related clone is the baseline, the systematic error is scaled by this.
 _RELATIVE = 0.5
 
 
@@ -129,16 +129,15 @@ class LogRatios:
         return _means(self.values, self.weights(levels), left, starts)
 
     @cached_property
-    def is_wavy(self) -> bool:
+    def is_autocorrelated(self) -> bool:
         """Whether neighbouring windows correlate, as they do in a genome with many changes."""
         z = (self.values - median(self.values)) / np.sqrt(self.variance)
         z = np.minimum(np.maximum(z, -3), 3)
         z -= z.sum() / len(z)
-        return bool(shared_squares(z) > _WAVY * (z @ z + _FEW_WINDOWS))
+        return bool(lagged_products(z) > _AUTOCORRELATION * (z @ z + _FEW_WINDOWS))
 
     def gains(self, levels: Floats, starts: Ints, errors: Floats) -> Floats:
-        """(segments,) nats for these (windows,) levels against 0, within what their errors
-        allow."""
+        """(segments,) nats for these (windows,) levels against 0, as their errors allow."""
         fits = self.emissions(levels[:, None] * [0, 1])
         gains = np.add.reduceat(np.minimum(fits[:, 1] - fits[:, 0], _NATS_PER_WINDOW), starts)
         gains = np.minimum(gains, _NATS_PER_MEGABASE * np.add.reduceat(self.grid.megabases, starts))
@@ -146,20 +145,20 @@ class LogRatios:
 
 
 @dataclass(frozen=True)
-class Contrast:
-    """The segments in which two groups of cells differ."""
+class Segmentation:
+    """Segments of some log ratios, with their levels and standard errors."""
 
     ratios: LogRatios
     """Centred on the level that most of the genome has."""
     starts: Ints
     levels: Floats
-    """(segments,) 0 where the groups are alike."""
+    """(segments,) 0 where nothing changed."""
     errors: Floats
 
     @classmethod
     def of(cls, ratios: LogRatios, levels: Floats = LEVELS) -> Self:
         windows, grid = len(ratios.values), ratios.grid
-        step = _WAVY_STEP if ratios.is_wavy else STEP_COST
+        step = _UNSTABLE_STEP if ratios.is_autocorrelated else STEP_COST
         costs = np.full(windows, step), np.full(windows, END_COST)
         centre = median(ratios.values)
         for _ in range(2):
@@ -211,17 +210,17 @@ class Contrast:
         return gains * (few / (totals + 1e-9))[event]
 
 
-def shared_squares(z: Floats) -> Floats:
-    """The part of the sum of squares along the last axis that windows up to three apart share."""
+def lagged_products(z: Floats) -> Floats:
+    """The mean over lags 1 to 3 of sum z_w z_{w+lag}: the sum of squares of runs, without noise."""
     return np.asarray(sum(np.vecdot(z[..., lag:], z[..., :-lag]) for lag in (1, 2, 3)) / 3)
 
 
 def contiguous_part(effect: LogRatios) -> Floats:
-    """(windows,) the segments of an effect that has no natural size, and 0 elsewhere."""
+    """(windows,) the segments of a slope by window, with its noise scaled to that of ratios."""
     scale = _TYPICAL_NOISE / np.sqrt(median(effect.variance))
     variances = effect.sampling * scale**2, effect.variance * scale**2
     scaled = LogRatios(effect.grid, effect.values * scale, *variances, effect.systematic * scale)
-    found = Contrast.of(scaled)
+    found = Segmentation.of(scaled)
     return found.sure_profile / scale
 
 

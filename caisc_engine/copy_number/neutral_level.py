@@ -6,7 +6,7 @@ over a ploidy of 2 or 3, with a prior that favours few changes, and gains over l
 
 import numpy as np
 
-from caisc_engine.copy_number.log_ratios import Contrast
+from caisc_engine.copy_number.log_ratios import Segmentation
 from caisc_engine.core.arrays import Floats
 
 _OFFSETS = np.linspace(-0.8, 0.8, 81)
@@ -23,7 +23,7 @@ _OBSERVATIONS = 22
 _OTHER_ANSWER = 0.2
 
 
-def choose_neutral(profile: Contrast) -> tuple[float, float]:
+def choose_neutral(profile: Segmentation) -> tuple[float, float]:
     """The neutral level of `profile.ratios.values`, and its log odds over the best other one."""
     means = profile.ratios.means(profile.profile, profile.starts)[0]
     variance = (profile.errors**2 + _DOSAGE_ERROR**2)[:, None]
@@ -43,7 +43,7 @@ def choose_neutral(profile: Contrast) -> tuple[float, float]:
     return float(near @ means / near.sum()), float(margin)
 
 
-def neutral_from_dna(profile: Contrast, known: Floats) -> tuple[float, float]:
+def neutral_from_dna(profile: Segmentation, known: Floats) -> tuple[float, float]:
     """The same, given the DNA's (windows,) log ratios. Cells that lack its changes ignore it."""
     values = profile.ratios.values
     spreads = [np.mean(abs(x - np.median(x))) for x in (values - known, values)]

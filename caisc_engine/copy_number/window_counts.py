@@ -62,7 +62,7 @@ class WindowCounts:
         self._in_blocks(lambda cells: _multiply(self.matrix, self.rows[cells], across, out[cells]))
         return out
 
-    def over(self, baseline: Floats) -> Self:
+    def against(self, baseline: Floats) -> Self:
         """Against a baseline that is this many times higher in each window."""
         return replace(self, expected=(self.expected * baseline).astype(np.float32))
 
@@ -116,10 +116,12 @@ class WindowCounts:
     def bounded_log_likelihoods(self, ratios: Floats) -> Floats:
         """The same, given that cells stray: the deepest favours a profile by only so many nats."""
         own = self.log_likelihoods(ratios)
-        spread = SPREAD**2 * self.apart(ratios)[own.argmax(axis=1)] * self.depth[:, None]
+        spread = (
+            SPREAD**2 * self.squared_distances(ratios)[own.argmax(axis=1)] * self.depth[:, None]
+        )
         return np.asarray((own - own.max(axis=1, keepdims=True)) / np.hypot(1, spread))
 
-    def apart(self, ratios: Floats) -> Floats:
+    def squared_distances(self, ratios: Floats) -> Floats:
         """(profiles, profiles) squared distances, in units of one molecule's noise."""
         shares = ratios * self.expected.mean(axis=0)
         roots = np.sqrt(shares / shares.sum(axis=1, keepdims=True))

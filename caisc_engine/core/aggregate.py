@@ -58,6 +58,11 @@ def sum_by_group(
     return total
 
 
+def others_in_group(shares: Floats, group: Ints) -> Floats:
+    """(cells, n) the sums of these shares over the other cells of each one's group."""
+    return np.maximum(sum_by_group(shares, group, group.max() + 1)[group] - shares, 0)
+
+
 def gene_totals(counts: Counts, cells: Ints) -> tuple[Floats, Floats]:
     """Each gene's counts in these rows, and how many of them show it."""
     group = np.full(counts.shape[0], -1)

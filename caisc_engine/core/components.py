@@ -6,6 +6,7 @@ import numpy as np
 
 from caisc_engine.core.aggregate import mean_by_group, renumber
 from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.pairwise import Pairwise
 
 MOST_COMPONENTS = 16
 _POWER_STEPS = 5
@@ -99,6 +100,13 @@ def k_means(points: Floats, most: int) -> tuple[Ints, Floats]:
         return np.arange(len(points)), points
     centroids = lloyd(points[: 20 * most], points[:most], _K_MEANS_STEPS - 1)[1]
     return lloyd(points, centroids, 1)
+
+
+def ward_k_means(points: Floats, count: int, centroids: int) -> Ints:
+    """At most `count` clusters: Ward's method on so many centroids, and then k-means."""
+    nearest, centres = k_means(points, centroids)
+    cluster = Pairwise.euclidean(centres).agglomerate("ward.D2").cut(min(count, len(centres)))
+    return lloyd(points, mean_by_group(points, cluster[nearest]), 3)[0]
 
 
 def lloyd(points: Floats, centroids: Floats, steps: int) -> tuple[Ints, Floats]:

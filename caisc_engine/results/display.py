@@ -21,6 +21,12 @@ def leading_events(clone: Clone) -> str:
     return ", ".join(event.label for event in events[:_MOST_EVENTS]) + more
 
 
+def count_statuses(result: "Result") -> Counter[str]:
+    """A result of `run` can count them without making its cells."""
+    counted: Counter[str] | None = getattr(result.cells, "statuses", None)
+    return counted or Counter(cell.status for cell in result.cells)
+
+
 def as_lines(result: "Result") -> str:
     rows = _rows(result)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -43,7 +49,8 @@ def _headline(result: "Result") -> str:
     title = f"Result {result.name!r}" if result.name else "Result"
     if not result.k:
         return f"{title} of a dry run: see its `inputs`"
-    counts = Counter(cell.status for cell in result.cells if cell.status != "assigned")
+    counts = count_statuses(result)
+    del counts["assigned"]
     others = "".join(f", {count:,} {status}" for status, count in counts.most_common())
     assigned = sum(clone.size for clone in result.clones)
     return f"{title}: {result.k} clone{'s' * (result.k != 1)} among {assigned:,} cells{others}"

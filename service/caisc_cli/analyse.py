@@ -1,5 +1,7 @@
 """`caisc run` and `caisc submit`: the same job, in this process or through a service."""
 
+import atexit
+import gc
 import os
 import tempfile
 from pathlib import Path
@@ -71,6 +73,10 @@ def run(
     ):
         os.environ.update(cache_variables(Path(scratch)))
         bars.show("job", "start", 0)
+        # The engine's imports make many lasting objects. Collecting among them, as they come and
+        # again at exit, would take a sixth of a small job.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
         from caisc_engine import pipeline
 
         result = pipeline.run(

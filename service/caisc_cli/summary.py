@@ -1,11 +1,9 @@
 """A result in a few lines for the terminal."""
 
-from collections import Counter
-
 from caisc_cli.terminal import say, show_table, warn
 from caisc_engine.results import CellStatus, Result
 from caisc_engine.results.clustering import AriReport
-from caisc_engine.results.display import leading_events
+from caisc_engine.results.display import count_statuses, leading_events
 from caisc_engine.results.inputs import InputReport
 
 _MOST_LABELS = 15
@@ -31,7 +29,7 @@ def show_result(result: Result) -> None:
 
 
 def _show_clones(result: Result) -> None:
-    counts = Counter(cell.status for cell in result.cells)
+    counts = count_statuses(result)
     aside = [
         f"{counts[status]:,} {words}" for status, words in _SET_ASIDE.items() if counts[status]
     ]

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from anndata import AnnData
 from scipy.sparse import csr_array, vstack
 
 from caisc_engine import Inputs, Params, Result, run
+from caisc_engine.cell_rows import LazyCells
+from caisc_engine.results.display import count_statuses
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.rna import simulate_rna
 
@@ -42,6 +45,11 @@ def job(tmp_path_factory):
         run(inputs, params, folder / "out", name='"cells":[]'),
         folder / "out",
     )
+
+
+def test_statuses_are_counted_alike_before_and_after_the_cells_are_made(job):
+    result = job[2].model_copy(update={"cells": LazyCells(job[2].cells._rows)})
+    assert count_statuses(result) == Counter(cell.status for cell in result.cells)
 
 
 def test_the_file_holds_what_the_objects_hold(job):

@@ -28,7 +28,7 @@ _CALLED = 0.8
 # any real sample has a few odd cells.
 _LEAST_GAIN, _MOST_PER_CELL = 5.0, 6.0
 # Tuned. Nats taken off each cell's odds, since single cells stray further than any model has it.
-_DOUBT = 1.0
+_PENALTY = 1.0
 # Derived. A cluster of doublets gains next to nothing from a profile of its own. A clone that lies
 # between its ancestor and its descendant gains as much again as their mixture gains over either.
 _OWN_GAIN = 0.4
@@ -111,7 +111,7 @@ class _Scores:
         shares = self.shares
         unlike = 1 - shares @ shares
         odds = logsumexp(self._pair_scores(), axis=1) - np.log(unlike)
-        odds -= logsumexp(self.single + np.log(shares), axis=1) + _DOUBT
+        odds -= logsumexp(self.single + np.log(shares), axis=1) + _PENALTY
         ratio = np.exp(np.minimum(odds, _MOST_PER_CELL))
         gains = [np.log1p(rate * unlike * (ratio - 1)).sum() for rate in _RATES]
         seen = _RATES[np.argmax(gains)] * unlike

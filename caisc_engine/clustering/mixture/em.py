@@ -14,7 +14,7 @@ _SETTLED, _SETTLED_CELLS = 0.005, 0.1
 _HALVINGS = 4
 _CELLS_FOR_STABILITY = 300
 _NEGLIGIBLE = 1e-3
-# Tuned. Small clusters merge first; past this share of cells, size counts less than difference.
+# Tuned: Ward's weight n1 n2 / (n1 + n2) levels off at clusters of this share of the cells.
 _MAJOR_SHARE = 0.2
 
 MayMerge = Callable[[Ints, Ints], bool]

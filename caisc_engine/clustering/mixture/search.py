@@ -12,11 +12,9 @@ import numpy as np
 
 from caisc_engine.clustering.mixture.em import Fit, classify, merge, refine
 from caisc_engine.clustering.mixture.model import Model, SplitTest, split_entropy
-from caisc_engine.core.aggregate import mean_by_group
 from caisc_engine.core.arrays import Floats, Ints
-from caisc_engine.core.components import k_means, lloyd, reliable_part
+from caisc_engine.core.components import reliable_part, ward_k_means
 from caisc_engine.core.kernels import for_each
-from caisc_engine.core.pairwise import Pairwise
 
 # Tuned. In a large sample a few cells share any event by chance, so a clone needs a share of them
 # too, unless it differs in many.
@@ -26,8 +24,8 @@ _LOOKED_AT = 2500
 _MOST_PIECES, _MOST_ROUNDS, _CENTROIDS = 24, 6, 300
 # Tuned: the share of the nats that a split needs, which a rough cut must have to be refined.
 _FAIR_CANDIDATE = 0.2
-# Conventional: a clone that has kept this share of its cells is not looked at again; or the
-# second, if it was divided and its parts were merged again.
+# Tuned: a clone is searched again unless it has kept this share of its cells, or the second share
+# if its last split was merged back.
 _SAME_CELLS, _ALL_CELLS = 0.9, 0.995
 # Conventional: a split that fails is reported if another sample has this chance of showing it.
 _NEAR = 0.2
@@ -127,13 +125,12 @@ class Search:
                 return self._extend(rows, parts)
             candidates += _candidate_splits(models, points, pieces)
         # Rough pieces can hide a split that the mixture would sharpen.
-        for model in embedded:
-            for candidate in _most_promising([model], candidates, 1, _FAIR_CANDIDATE):
-                halves = refine([model], candidate, keep_all=True, steps=6).labels
-                if _supported(models, halves, smallest).any():
-                    return self._extend(rows, halves)
-        for model in embedded:
-            for candidate in model.candidate_splits():
+        rough = chain(
+            ((x, _most_promising([x], candidates, 1, _FAIR_CANDIDATE)) for x in embedded),
+            ((x, x.candidate_splits()) for x in embedded),
+        )
+        for model, offers in rough:
+            for candidate in offers:
                 halves = refine([model], candidate, keep_all=True, steps=6).labels
                 if _supported(models, halves, smallest).any():
                     return self._extend(rows, halves)
@@ -184,11 +181,9 @@ class Search:
 
 
 def _pieces(points: Floats) -> Ints:
-    """More clusters than the embedding can hold clones, by Ward's method and then k-means."""
+    """More clusters than the embedding can hold clones."""
     count = max(2, min(_MOST_PIECES, 2 * points.shape[1] + 2, len(points) // 4))
-    cluster, centroids = k_means(points, _CENTROIDS)
-    pieces = Pairwise.euclidean(centroids).agglomerate("ward.D2").cut(min(count, len(centroids)))
-    return lloyd(points, mean_by_group(points, pieces[cluster]), 3)[0]
+    return ward_k_means(points, count, _CENTROIDS)
 
 
 def _candidate_splits(models: Sequence[Model], points: Floats, pieces: Ints) -> list[Ints]:

@@ -121,11 +121,13 @@ class _Fit:
         residual = (self.logs - np.log(padded)) * (padded / mean) + 0.5 / padded
         total = variance + 1 / mean
         squares = residual**2 / total
-        trust = self.measured * np.float32(_FREEDOM + 1) / (np.float32(_FREEDOM) + squares)
+        t_weight = self.measured * np.float32(_FREEDOM + 1) / (np.float32(_FREEDOM) + squares)
         # Genes whose variance is mostly their counts' say little about the scale.
-        say, classes = self.measured * (variance / total) ** 2, self.panel.classes
-        self.scale *= ((say * trust * squares) @ classes + 1) / (say @ classes + 1)
-        return residual, trust / total
+        scale_weight, classes = self.measured * (variance / total) ** 2, self.panel.classes
+        self.scale *= ((scale_weight * t_weight * squares) @ classes + 1) / (
+            scale_weight @ classes + 1
+        )
+        return residual, t_weight / total
 
 
 def _means(windows: Windows, values: Floats, weight: Floats) -> Floats:
@@ -137,15 +139,15 @@ def _shared(residual: Floats, weight: Floats, windows: Windows) -> Floats:
     """(pseudobulks, genes) e as each one's relatives show it, with no mean in any window."""
     scaled = residual * np.sqrt(weight)
     scaled /= np.linalg.norm(scaled, axis=1, keepdims=True) + 1e-9
-    kinship = np.maximum(scaled @ scaled.T, 0) ** 2
+    similarity = np.maximum(scaled @ scaled.T, 0) ** 2
     # A row is as like itself as its nearest relative, since its own noise is not shared.
-    np.fill_diagonal(kinship, 0)
-    np.fill_diagonal(kinship, kinship.max(axis=1))
-    common = kinship @ weight + 1e-9
-    shared = kinship @ (weight * residual) / common
+    np.fill_diagonal(similarity, 0)
+    np.fill_diagonal(similarity, similarity.max(axis=1))
+    common = similarity @ weight + 1e-9
+    shared = similarity @ (weight * residual) / common
     shared -= windows.expand(windows.sums(shared * common) / windows.sums(common))
     slope = np.vecdot(weight * shared, residual) / (np.vecdot(weight * shared, shared) + 1e-9)
-    return np.asarray(shared * np.clip(slope, 0, 1)[:, None] * (kinship.diagonal() > 0)[:, None])
+    return np.asarray(shared * np.clip(slope, 0, 1)[:, None] * (similarity.diagonal() > 0)[:, None])
 
 
 def _technical(genes: Loci) -> Floats:

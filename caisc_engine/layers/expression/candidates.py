@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from caisc_engine.copy_number.log_ratios import (
-    Contrast,
+    Segmentation,
     between,
 )
 from caisc_engine.copy_number.window_counts import WindowCounts
@@ -22,7 +22,7 @@ from caisc_engine.layers.expression.splits import state_prior
 # Tuned: how many chromosomes' best runs are tried as splits, and the z that a run needs.
 _RUNS, _RUN_Z = 4, 3.0
 _SHARPENING_STEPS = 8
-# Conventional: how many cells' worth of belief a state's share of a side starts from.
+# Tuned: how many cells' worth of belief a state's share of a side starts from.
 _STATE_PRIOR = 16.0
 
 
@@ -62,7 +62,7 @@ def _sharpen(counts: WindowCounts, total: Floats, share: Floats, tried: list[Int
         is_smaller = share.mean() < 0.5
         (few,) = counts.weighted_pseudobulks((share if is_smaller else 1 - share)[:, None])
         sums = np.stack([total - few, few] if is_smaller else [few, total - few]).clip(0)
-        contrast = Contrast.of(between(sums[1], sums[0], counts.grid))
+        contrast = Segmentation.of(between(sums[1], sums[0], counts.grid))
         if not contrast.levels.any():
             return None
         factor, (observed, expected) = np.exp(contrast.profile), (sums + 0.5).swapaxes(0, 1)

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from caisc_engine.copy_number.karyotypes import is_sensitive
+from caisc_engine.copy_number.karyotypes import can_detect_arm_loss
 from caisc_engine.copy_number.log_ratios import log_ratios_of
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.layers.expression.measure import Measurement
@@ -48,7 +48,7 @@ def _within_sample(measurement: Measurement, cells: Ints) -> Bools:
     if weight.sum() < max(_FEWEST_CELLS, tumour.sum() / 2) or not len(normal):
         return np.zeros(len(state), bool)
     # Where the atlas is of little help, cells that show no event may be tumour all the same.
-    if not is_sensitive(log_ratios_of(counts.pseudobulks(~tumour - 1, 1)[0], counts.grid)):
+    if not can_detect_arm_loss(log_ratios_of(counts.pseudobulks(~tumour - 1, 1)[0], counts.grid)):
         return np.zeros(len(state), bool)
     cancer = weight @ means / weight.sum()
     healthy = normal_cells[normal] @ means[normal] / normal_cells[normal].sum()

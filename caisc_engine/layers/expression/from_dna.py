@@ -13,7 +13,7 @@ from scipy.special import softmax
 
 from caisc_engine.copy_number.neutral_level import RESPONSE
 from caisc_engine.copy_number.window_counts import WindowCounts
-from caisc_engine.core.aggregate import sum_by_group
+from caisc_engine.core.aggregate import others_in_group
 from caisc_engine.core.arrays import Bools, Floats
 from caisc_engine.core.sample import Segments
 from caisc_engine.genome.windows import Windows
@@ -21,7 +21,7 @@ from caisc_engine.genome.windows import Windows
 _STEPS = 15
 # Derived: a log ratio too small to be a copy.
 _FLAT = 0.1
-# Conventional: how many cells' worth of belief a state's shares of the clones start from.
+# Tuned: how many cells' worth of belief a state's shares of the clones start from.
 _STATE_PRIOR = 16.0
 
 
@@ -53,6 +53,6 @@ def clone_posteriors(counts: WindowCounts, log_ratios: Floats, is_reference: Boo
         error *= (observed.sum(axis=0) + 0.5) / (expected.sum(axis=0) + 0.5)
         free = posterior * ~is_reference[:, None]
         overall = (free.sum(axis=0) + 0.1) / (free.sum() + 0.1 * len(ratios))
-        others = sum_by_group(free, counts.state, len(counts.expected))[counts.state] - free
-        shares = others.clip(0) + _STATE_PRIOR * overall
+        others = others_in_group(free, counts.state)
+        shares = others + _STATE_PRIOR * overall
     return np.asarray(posterior)

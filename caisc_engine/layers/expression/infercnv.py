@@ -10,23 +10,34 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caisc_engine.core.aggregate import mean_by_group
+from caisc_engine.core.aggregate import gene_totals, mean_by_group
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.counts import Counts
 from caisc_engine.core.kernels import in_blocks, kernel, vector_kernel
+from caisc_engine.core.loci import Loci
 from caisc_engine.core.sample import Expression, Profiles
 from caisc_engine.errors import InputError
-from caisc_engine.layers.expression.genes import (
-    FEWEST_COUNTS,
-    autosomal_genes,
-    choose_genes,
-)
+from caisc_engine.layers.expression.genes import FEWEST_GENES, autosomal_genes
 
+FEWEST_COUNTS = 100
+_FEWEST_CELLS = 3
+# A detected gene has about 2 to 6 UMIs, and dozens to hundreds of full-length reads or TPM.
+_FULL_LENGTH_DEPTH = 12
 # The peak of the triangular window, which spans 101 genes.
 _PEAK = 51
 _CLIP = 3.0
 _NOISE_DEVIATIONS = 1.5
 _BLOCK = 32
+
+
+@dataclass(frozen=True)
+class GeneChoice:
+    columns: Ints
+    """The kept genes' columns, in genome order."""
+    loci: Loci
+    slot: Ints
+    """(all genes,) int32 position among the kept genes; -1 for the others."""
+    min_mean_expression: float
 
 
 @dataclass(frozen=True)
@@ -74,6 +85,36 @@ def infer_profiles(
     features = [expression.genes[column] for column in genes.columns]
     profiles = Profiles(cells, features, values, np.arange(width), genes.loci)
     return InferredProfiles(profiles, total_counts, genes.min_mean_expression)
+
+
+def choose_genes(expression: Expression, rows: Ints, min_mean: float | None) -> GeneChoice:
+    """inferCNV's filter: autosomal genes that these cells express often and strongly enough."""
+    counts = expression.counts
+    if len(rows) < _FEWEST_CELLS:
+        raise InputError(
+            "too_few_cells",
+            f"Copy number needs at least {_FEWEST_CELLS} cells with enough counts in genes that "
+            f"have a position, and the sample has {len(rows)}.",
+            input="expression",
+        )
+    sums, seen = gene_totals(expression.counts, rows)
+    means = sums / len(rows)
+    if min_mean is None:
+        min_mean = 1.0 if sums.sum() > _FULL_LENGTH_DEPTH * seen.sum() else 0.1
+    passing = (means >= min_mean) & (seen >= _FEWEST_CELLS)
+    kept = passing[expression.placed] & expression.loci.autosomal()
+    if kept.sum() < FEWEST_GENES:
+        raise InputError(
+            "too_few_genes",
+            f"Only {kept.sum()} autosomal genes with a position have a mean of {min_mean:g} or "
+            f"more; copy number needs at least {FEWEST_GENES}. Lower `min_mean_expression`, or "
+            "give the unfiltered genes.",
+            input="expression",
+        )
+    columns = expression.placed[kept]
+    slot = np.full(counts.shape[1], -1, np.int32)
+    slot[columns] = np.arange(len(columns))
+    return GeneChoice(columns, expression.loci.take(kept), slot, min_mean)
 
 
 def _reference_groups(cells: list[str], references: dict[str, str]) -> list[Ints]:

@@ -8,7 +8,7 @@ from caisc_engine.clustering.assignment import Assignment
 from caisc_engine.clustering.mixture.given import Given
 from caisc_engine.clustering.mixture.search import smallest_clone, stands
 from caisc_engine.clustering.published import LayerDistances
-from caisc_engine.copy_number.from_ratios import Groups, assess, tumour_cells
+from caisc_engine.copy_number.from_ratios import Groups, call_copy_number, tumour_cells
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.cells import EMPTY_DROPLET
 from caisc_engine.core.sample import Expression, Profiles
@@ -26,12 +26,11 @@ from caisc_engine.layers.expression.doublets import mixed_doublets
 from caisc_engine.layers.expression.droplets import DEPTHS
 from caisc_engine.layers.expression.from_dna import clone_posteriors, expected_log_ratios
 from caisc_engine.layers.expression.genes import (
-    FEWEST_COUNTS,
     FEWEST_GENES,
     autosomal_genes,
     infer_sex,
 )
-from caisc_engine.layers.expression.infercnv import infer_profiles
+from caisc_engine.layers.expression.infercnv import FEWEST_COUNTS, infer_profiles
 from caisc_engine.layers.expression.measure import Measurement, measure
 from caisc_engine.layers.expression.model import ExpressionModel
 from caisc_engine.layers.expression.molecules import Molecules, in_fair_order, in_one_unit
@@ -235,7 +234,9 @@ class ExpressionLayer(Layer[Expression]):
             known = expected_log_ratios(segments, counts.windows) if segments else None
             clone, named = assignment.clone[rows], cells.is_reference[rows]
             groups = Groups(rows, clone, assignment.k, named, measurement.outside, known)
-            copy_number = assess(counts, groups, "atlas", self.job.journal) if len(rows) else None
+            copy_number = (
+                call_copy_number(counts, groups, "atlas", self.job.journal) if len(rows) else None
+            )
         return Findings(
             copy_number=copy_number,
             expression=(self.assay, compared),

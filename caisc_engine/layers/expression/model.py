@@ -18,13 +18,13 @@ from scipy.special import gammaln
 from caisc_engine.clustering.mixture.model import Joins, SplitTest, node_sums
 from caisc_engine.copy_number.log_ratios import (
     FINE_LEVELS,
-    Contrast,
+    Segmentation,
     between,
+    lagged_products,
     log_ratios_of,
-    shared_squares,
 )
 from caisc_engine.copy_number.window_counts import SPREAD, WindowCounts
-from caisc_engine.core.aggregate import sum_by_group
+from caisc_engine.core.aggregate import others_in_group, sum_by_group
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.components import MOST_COMPONENTS, components, principal_axes, random_signs
 from caisc_engine.genome.windows import Windows
@@ -33,7 +33,7 @@ from caisc_engine.layers.expression.splits import test_split
 
 # Conventional: how many cells' worth of belief a state's shares of clones may start from.
 _CONCENTRATIONS = np.array([1.0, 4, 16, 64, 1000])
-# Tuned: against doublets the spread is measured, and widened for its tails.
+# Tuned: singlets' standard deviation along the line between two clones is widened by this.
 _TAILS, _ONE_SIGMA = 1.2, 0.68
 _WINDOWS_PER_BLOCK = 4
 
@@ -49,7 +49,7 @@ class ExpressionModel:
     def of(cls, counts: WindowCounts, cells: Ints, is_tumour: Bools) -> Self:
         """For some of the cells of `counts`, among which -1 is one that it lacks."""
         ratios = log_ratios_of(counts.pseudobulks(is_tumour - 1, 1)[0], counts.grid)
-        return cls(counts.take(cells), Contrast.of(ratios, FINE_LEVELS).profile)
+        return cls(counts.take(cells), Segmentation.of(ratios, FINE_LEVELS).profile)
 
     @cached_property
     def present(self) -> Bools:
@@ -86,7 +86,7 @@ class ExpressionModel:
         difference = np.log(one[0] * others[:, 1] / (one[1] * others[:, 0]))
         difference -= (np.vecdot(difference, share) / share.sum(axis=1))[:, None]
         z = difference * np.sqrt(share)
-        return np.asarray(shared_squares(z) / (2 / one[2, 0] + 2 / others[:, 2, 0]))
+        return np.asarray(lagged_products(z) / (2 / one[2, 0] + 2 / others[:, 2, 0]))
 
     def log_likelihoods(self, membership: Floats, joins: Joins, fold: Ints) -> Floats:
         scores = self._state_odds(membership)
@@ -102,7 +102,7 @@ class ExpressionModel:
         for rows, counts, ratios in self._held_out(membership, joins, fold):
             ratios = ratios / (ratios @ counts.expected.mean(axis=0))[:, None]
             scores[rows] = counts.log_likelihoods(ratios[pairs].mean(axis=1))
-            apart[rows] = np.outer(counts.depth, counts.apart(ratios)[*pairs.T])
+            apart[rows] = np.outer(counts.depth, counts.squared_distances(ratios)[*pairs.T])
         cells, mixed = np.arange(len(fold)), pairs[:, 0] != pairs[:, 1]
         nearest = np.where(mixed, scores, -np.inf).argmax(axis=1)
         # A cell's place on the line from its likelier clone, at 0, to the other, at 1.
@@ -134,7 +134,7 @@ class ExpressionModel:
         ratios[-1] = plain[-1, 1:]
         for node, (left, right) in reversed(list(enumerate(joins, clusters))):
             whole = between(sums[left, 0, :2], sums[right, 0, :2], self.counts.grid)
-            contrast = Contrast.of(whole, FINE_LEVELS)
+            contrast = Segmentation.of(whole, FINE_LEVELS)
             weight = contrast.ratios.weights(contrast.profile)
             logs = np.log(plain[left, 1:] / plain[right, 1:]) - (
                 whole.values - contrast.ratios.values
@@ -155,7 +155,7 @@ class ExpressionModel:
         prior = _CONCENTRATIONS[:, None, None] * shares
         fit = (gammaln(cells + prior) - gammaln(prior)).sum(axis=2)
         fit -= gammaln(cells.sum(axis=1) + prior.sum(axis=2)) - gammaln(prior.sum(axis=2))
-        others = (cells[state] - held).clip(0) + prior[fit.sum(axis=1).argmax()]
+        others = others_in_group(held, state) + prior[fit.sum(axis=1).argmax()]
         return (np.log(others / shares) * self.present[:, None]).astype(np.float32)
 
     def test_split(self, left: Ints, right: Ints) -> SplitTest:

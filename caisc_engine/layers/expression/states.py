@@ -9,12 +9,10 @@ from typing import Self
 
 import numpy as np
 
-from caisc_engine.core.aggregate import mean_by_group
 from caisc_engine.core.arrays import Floats, Ints
-from caisc_engine.core.components import k_means, lloyd, principal_axes
+from caisc_engine.core.components import principal_axes, ward_k_means
 from caisc_engine.core.counts import Counts
 from caisc_engine.core.kernels import in_blocks, kernel
-from caisc_engine.core.pairwise import Pairwise
 from caisc_engine.layers.expression.molecules import Molecules
 
 # Conventional: the variable genes, the cells and the components of the embedding.
@@ -77,10 +75,7 @@ def cluster(points: Floats, most: float) -> Ints:
     most = min(most, len(points) // _CELLS_PER_STATE)
     if most < 2:
         return np.zeros(len(points), np.int64)
-    nearest, centroids = k_means(points, _CENTROIDS)
-    count = int(np.clip(most, 1, len(centroids)))
-    state = Pairwise.euclidean(centroids).agglomerate("ward.D2").cut(count)[nearest]
-    return lloyd(points, mean_by_group(points, state), 3)[0]
+    return ward_k_means(points, int(most), _CENTROIDS)
 
 
 @kernel

@@ -4,7 +4,7 @@ import numpy as np
 
 from caisc_engine.clustering.assignment import Assignment
 from caisc_engine.clustering.published import LayerDistances
-from caisc_engine.copy_number.from_ratios import Groups, assess, is_centred
+from caisc_engine.copy_number.from_ratios import Groups, call_copy_number, is_centred
 from caisc_engine.core.arrays import Ints
 from caisc_engine.core.pairwise import Pairwise
 from caisc_engine.core.sample import Distances, Profiles
@@ -34,9 +34,11 @@ class ProfileLayer(Layer[Profiles]):
         counts = stretched.counts
         if groups.is_reference.any():
             observed, expected = counts.pseudobulks(groups.is_reference - 1, 1)[0]
-            counts = counts.over(observed / expected)
+            counts = counts.against(observed / expected)
         relative = not groups.is_reference.any() and is_centred(counts, groups)
-        found = assess(counts, groups, "sample" if relative else "absolute", self.job.journal)
+        found = call_copy_number(
+            counts, groups, "sample" if relative else "absolute", self.job.journal
+        )
         return Findings(copy_number=stretched.restored(found), feature_profiles=self.assay)
 
     def memory(self) -> int:
