@@ -37,7 +37,7 @@ def large_sample(tmp_path_factory):
 @pytest.fixture(scope="session")
 def served(tmp_path_factory):
     """`caisc serve` with threaded jobs, shared by the tests that do it no harm."""
-    with Deployment(tmp_path_factory.mktemp("served"), threads=2, preload=True) as deployment:
+    with Deployment(tmp_path_factory.mktemp("served"), threads=2) as deployment:
         deployment.start("serve")
         yield deployment
 
@@ -49,5 +49,10 @@ def finished_job(served, sample):
 
 @pytest.fixture
 def deploy(tmp_path):
+    """Its workers run a few small jobs, which load their own kernels in far less time than all."""
+
+    def make(*args, preload=False, **settings):
+        return stack.enter_context(Deployment(tmp_path, *args, preload=preload, **settings))
+
     with ExitStack() as stack:
-        yield lambda *args, **settings: stack.enter_context(Deployment(tmp_path, *args, **settings))
+        yield make

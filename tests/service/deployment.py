@@ -40,9 +40,7 @@ class Deployment:
             settings |= {"database_url": postgres.new_database(), "broker_url": self.redis.url}
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        # Most workers here run a few small jobs, which load their own kernels in far less time.
-        self.settings = {"port": self.port, "token": TOKEN, "threads": 1, "preload": False}
-        self.settings |= settings
+        self.settings = {"port": self.port, "token": TOKEN, "threads": 1} | settings
         self.log_file = folder / "service.log"
         self.client = Client(self.url, TOKEN, retry_seconds=120)
         self.http = self.http_as(TOKEN)

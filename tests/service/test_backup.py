@@ -40,7 +40,7 @@ def test_a_backup_restores_jobs_files_tokens_and_the_feed(
         restore(Settings(**live.settings), backup)
 
     (tmp_path / "new").mkdir()
-    with Deployment(tmp_path / "new", None if back_end else postgres) as new:
+    with Deployment(tmp_path / "new", None if back_end else postgres, preload=False) as new:
         assert new.caisc("restore", backup).stdout == "Restored 3 jobs.\n"
         new.start("serve")
         with Client(data_dir=new.data_dir) as client, Client(new.url, tokens[1]) as lab:

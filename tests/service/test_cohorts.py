@@ -17,7 +17,7 @@ embedded_only = pytest.mark.parametrize("back_end", ["embedded"], indirect=True,
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory, back_end):
-    with Deployment(tmp_path_factory.mktemp("cohorts"), back_end, preload=True) as deployment:
+    with Deployment(tmp_path_factory.mktemp("cohorts"), back_end) as deployment:
         deployment.start("worker")
         deployment.start("api")
         yield deployment

@@ -24,7 +24,7 @@ with_servers = pytest.mark.parametrize(
 @pytest.fixture(scope="module")
 def deployment(tmp_path_factory, back_end):
     folder = tmp_path_factory.mktemp("faults")
-    settings = {"lease_seconds": LEASE_SECONDS, "reaper_seconds": 0.2, "preload": True}
+    settings = {"lease_seconds": LEASE_SECONDS, "reaper_seconds": 0.2}
     with Deployment(folder, back_end, job_memory_limit_bytes="1GiB", **settings) as started:
         yield started
 

@@ -20,7 +20,9 @@ CELLS = 200_000
 @pytest.fixture(scope="module")
 def started(tmp_path_factory, sample):
     """An API with no worker, and a job whose result has `CELLS` cells."""
-    with Deployment(tmp_path_factory.mktemp("memory"), header_seconds=1) as deployment:
+    with Deployment(
+        tmp_path_factory.mktemp("memory"), header_seconds=1, preload=False
+    ) as deployment:
         worker = deployment.start("worker")
         deployment.start("api")
         job = deployment.client.wait(deployment.client.submit(sample, QUICK).id, timeout=300)

@@ -29,7 +29,7 @@ def old(request, tmp_path_factory, back_end):
         }
         for role in SUCCEEDED
     }
-    with Deployment(folder, back_end) as deployment:
+    with Deployment(folder, back_end, preload=False) as deployment:
         if back_end:
             load = ["-q", "-v", "ON_ERROR_STOP=1", "-f", folder / "table.sql"]
             url = deployment.settings["database_url"]
