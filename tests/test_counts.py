@@ -1,6 +1,7 @@
 """The run-coded count matrix against a dense one."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
@@ -60,3 +61,12 @@ def test_blocks_of_rows_stack_to_the_whole(drawn):
 def test_droplets_take_little_over_two_bytes_an_entry():
     counts = Counts.of(csr_array(np.random.default_rng(0).poisson(0.2, (50, 20_000))))
     assert counts.nbytes < 2.1 * counts.nnz
+
+
+@pytest.mark.parametrize("cells", [50, 6000])
+def test_dense_sums_of_some_rows_equal_a_product_on_one_thread_or_several(cells):
+    rng = np.random.default_rng(0)
+    dense, rows = rng.random((cells + 9, 400)), rng.permutation(cells + 9)[:cells]
+    group, weight = rng.integers(-1, 4, cells), rng.random(cells)
+    expected = (weight * (group == np.arange(5)[:, None])) @ dense[rows]
+    np.testing.assert_allclose(sum_by_group(dense, group, 5, weight, rows), expected)

@@ -133,13 +133,26 @@ class WindowCounts:
 
 @vector_kernel
 def _multiply(matrix: Floats, rows: Ints, across: Floats, out: Floats) -> None:
-    for cell in range(len(rows)):
-        own = matrix[rows[cell]]
+    """Four cells at a time, so that their rows are fetched from memory together."""
+    last = len(rows) - 1
+    for first in range(0, len(rows), 4):
+        cells = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+        a, b, c, d = (
+            matrix[rows[cells[0]]],
+            matrix[rows[cells[1]]],
+            matrix[rows[cells[2]]],
+            matrix[rows[cells[3]]],
+        )
         for column in range(len(across)):
-            total, other = np.float32(0), across[column]
-            for window in range(len(own)):
-                total += own[window] * other[window]
-            out[cell, column] = total if rows[cell] >= 0 else 0
+            other = across[column]
+            of_a = of_b = of_c = of_d = np.float32(0)
+            for window in range(len(other)):
+                of_a += a[window] * other[window]
+                of_b += b[window] * other[window]
+                of_c += c[window] * other[window]
+                of_d += d[window] * other[window]
+            for cell, total in zip(cells, (of_a, of_b, of_c, of_d)):  # noqa: B905
+                out[cell, column] = total if rows[cell] >= 0 else 0
 
 
 @vector_kernel

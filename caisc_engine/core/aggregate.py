@@ -10,7 +10,7 @@ from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.counts import Counts
 from caisc_engine.core.kernels import add_at, in_blocks, kernel
 
-_CELLS_PER_BLOCK = 2048
+_CELLS_PER_BLOCK, _VALUES_FOR_THREADS = 2048, 2**21
 
 
 def sum_by_group(
@@ -26,35 +26,39 @@ def sum_by_group(
     be some `rows` of it.
     """
     weights = np.ones(len(group)) if weight is None else weight.astype(np.float64)
+    add: Callable[..., None]
     if isinstance(values, np.ndarray):
         dense = np.ascontiguousarray(values, np.result_type(values, np.float32))
-        sums = np.zeros((groups, *dense.shape[1:]), dense.dtype)
         rows = np.arange(len(dense)) if rows is None else rows
         if len(rows) != len(group) or group.max(initial=-1) >= groups:
             raise ValueError("Every row needs a group, and every group a sum.")
-        if sums.size and dense.size:
-            flat = dense.reshape(len(dense), -1), sums.reshape(groups, -1)
-            _add_dense(rows, group.astype(np.int64), weights.astype(dense.dtype), *flat)
-        return sums
-    rows = np.flatnonzero(group >= 0)
+        total = np.zeros((groups, *dense.shape[1:]), dense.dtype)
+        if not (total.size and dense.size):
+            return total
+        add = partial(_add_dense, dense.reshape(len(dense), -1), rows)
+        weights, flat = weights.astype(dense.dtype), total.reshape(groups, -1)
+        if len(rows) * flat.shape[1] < _VALUES_FOR_THREADS:
+            add(np.arange(len(rows)), group.astype(np.int64), weights, flat)
+            return total
+    else:
+        flat = total = np.zeros((groups, values.shape[1]))
+        if isinstance(values, Counts):
+            add = partial(_add_runs, values)
+        else:
+            add = partial(_add_rows, values.indptr, values.indices, values.data)
+    cells = np.flatnonzero(group >= 0)
     # In order of group, a block of cells touches few rows of the sums.
-    rows = rows[np.argsort(group[rows], kind="stable")]
-    add: Callable[..., None] = (
-        partial(_add_runs, values)
-        if isinstance(values, Counts)
-        else partial(_add_rows, values.indptr, values.indices, values.data)
-    )
+    cells = cells[np.argsort(group[cells].astype(np.min_scalar_type(groups)), kind="stable")]
 
     def add_block(start: int, stop: int) -> tuple[int, Floats]:
-        block = rows[start:stop]
+        block = cells[start:stop]
         first, last = group[block[[0, -1]]]
-        sums = np.zeros((last - first + 1, values.shape[1]))
+        sums = np.zeros((last - first + 1, flat.shape[1]), flat.dtype)
         add(block, (group[block] - first).astype(np.int64), weights, sums)
         return first, sums
 
-    total = np.zeros((groups, values.shape[1]))
-    for first, sums in in_blocks(add_block, len(rows), _CELLS_PER_BLOCK):
-        total[first : first + len(sums)] += sums
+    for first, sums in in_blocks(add_block, len(cells), _CELLS_PER_BLOCK):
+        flat[first : first + len(sums)] += sums
     return total
 
 
@@ -96,10 +100,12 @@ def renumber(labels: Ints) -> Ints:
 
 
 @kernel
-def _add_dense(rows: Ints, group: Ints, weight: Floats, values: Floats, sums: Floats) -> None:
-    for row in range(len(group)):
-        if group[row] >= 0:
-            into, own, scale = sums[group[row]], values[rows[row]], weight[row]
+def _add_dense(
+    values: Floats, rows: Ints, cells: Ints, group: Ints, weight: Floats, sums: Floats
+) -> None:
+    for at, cell in enumerate(cells):
+        if group[at] >= 0:
+            into, own, scale = sums[group[at]], values[rows[cell]], weight[cell]
             for feature in range(len(into)):
                 into[feature] += own[feature] * scale
 
