@@ -32,6 +32,7 @@ from caisc_engine.layers.snv.likelihood import (
 )
 
 _DETECTED, _CALLED = thresholds.DETECTED_SHARE, thresholds.CALLED_SHARE
+_LONE_READ = thresholds.LONE_READ
 _MIXED_SHARES = np.array([0.03, 0.5, 0.9], np.float32)
 _EFFORTS = np.geomspace(1 / 64, 8, 91)
 
@@ -259,7 +260,8 @@ def _encode(
     for cell, row in enumerate(rows):
         for entry in range(indptr[row], indptr[row + 1] if row >= 0 else 0):
             variant, total = indices[entry], depth[entry]
-            if slot[variant] < 0 or (call_set and alt[entry] < _CALLED * total):
+            error = alt[entry] < _CALLED * total or (alt[entry] == 1 and total > _LONE_READ)
+            if slot[variant] < 0 or (call_set and error):
                 continue
             code = code_of(total - alt[entry] if of_ref[variant] else alt[entry], total)
             codes[kept] = 0 if call_set else code + CODES * mitochondrial[variant]

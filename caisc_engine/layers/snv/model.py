@@ -40,7 +40,7 @@ class AlleleModel(Model):
         """For these rows of the allele counts; -1 stands for a cell that they lack."""
         used = summary.informative
         if summary.call_set:
-            used &= ~_in_clusters(summary, sites)
+            used &= ~_in_clusters(summary, sites) & ~_homozygous(summary)
         used[np.argmax(summary.detected[0])] = True  # with nothing to tell, it still needs a column
         reads = summary.coded(rows, np.flatnonzero(used), summary.minor_is_ref)
         sites = sites.take(used)
@@ -159,6 +159,13 @@ class AlleleModel(Model):
         covered, *sums = self.statistics(np.ones((len(self.reads.effort), 1), np.float32))[0]
         mean, square = sums / np.maximum(covered, 1e-6)
         return mean, np.maximum(square - mean**2, 0), covered
+
+
+def _homozygous(summary: AlleleSummary) -> Bools:
+    """(variants,) those whose many deep calls lack the reference, as no somatic variant's do."""
+    calls, with_ref = summary.detected
+    deep = summary.alleles.depth.sum(axis=0) >= thresholds.HOMOZYGOUS_DEPTH * calls
+    return np.asarray(deep & (calls >= thresholds.FEWEST_HOMOZYGOUS) & (10 * with_ref < calls))
 
 
 def _in_clusters(summary: AlleleSummary, sites: Sites) -> Bools:
