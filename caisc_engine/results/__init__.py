@@ -74,7 +74,7 @@ class Result(Model):
     ari: AriReport | None = None
     """Null without labels."""
     sex: Sex | None = None
-    """As expression shows it; null if it does not."""
+    """As expression shows it; null if it does not, or if the samples differ."""
     tree: CloneTree | None = None
     differential_expression: DifferentialExpression | None = None
     dna: DnaReport | None = None

@@ -292,6 +292,19 @@ def test_fifteen_tumour_cells_among_thousands_of_blood_cells_are_a_clone():
     assert np.array_equal(clones_of(result) == 2, cells.of_type("rare"))
 
 
+def test_a_clone_of_a_handful_of_cells_is_never_firm():
+    cells = read_cells("oligodendroglioma")
+    other = cells.of_type("malignant_MGH36")
+    result = cells.only(cells.of_type("malignant_93") | other & (other.cumsum() <= 4)).solve()
+    assert (result.clones[-1].size, result.clones[-1].certainty) == (4, "weak")
+
+
+def test_a_small_subclone_outlives_the_merging_of_the_parts_beside_it():
+    small = read_cells("ovarian-11").solve().clones[-1]
+    assert small.size < 20
+    assert any("18q" in event.arms and event.clones == [small.id] for event in small.events)
+
+
 def test_host_cells_are_set_aside_though_they_hold_ambient_rna_of_the_graft(tmp_path):
     human, mouse, rng = (
         read_cells("breast-10x"),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from hashlib import blake2b
 
 import numpy as np
+from scipy.special import pdtrc
 
 from caisc_engine.clustering.assignment import (
     FUSED,
@@ -20,7 +21,13 @@ from caisc_engine.clustering.mixture.doublets import Doublets, find_doublets
 from caisc_engine.clustering.mixture.em import Fit, merge, one_hot, stability
 from caisc_engine.clustering.mixture.given import Given, Placement, place
 from caisc_engine.clustering.mixture.model import Joins, Model
-from caisc_engine.clustering.mixture.search import NearMiss, Search, smallest_clone, stands
+from caisc_engine.clustering.mixture.search import (
+    FEWEST_CELLS,
+    NearMiss,
+    Search,
+    smallest_clone,
+    stands,
+)
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.cells import CellTable
 from caisc_engine.core.journal import Journal
@@ -269,6 +276,8 @@ def _found_again(sizes: Ints, splits: list[Split], near: list[NearSplit]) -> Flo
                 chance, clone = split.repeatability or 0, own[0] - 1
                 sister = sizes[np.array(other) - 1].max()
                 kept[clone] = chance + (1 - chance) * sizes[clone] / (sizes[clone] + sister)
+    # Another sample has a Poisson number of a clone's cells, which may be too few for a clone.
+    kept *= pdtrc(FEWEST_CELLS - 1, sizes) if splits else 1
     for each in near:
         kept[each.clone - 1] *= 1 - each.repeatability * each.cells / sizes[each.clone - 1]
     return kept

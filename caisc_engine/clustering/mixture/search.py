@@ -12,13 +12,13 @@ import numpy as np
 
 from caisc_engine.clustering.mixture.em import Fit, classify, merge, refine
 from caisc_engine.clustering.mixture.model import Model, SplitTest, split_entropy
-from caisc_engine.core.arrays import Floats, Ints
+from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.components import reliable_part, ward_k_means
 from caisc_engine.core.kernels import for_each
 
 # Tuned. In a large sample a few cells share any event by chance, so a clone needs a share of them
 # too, unless it differs in many.
-_FEWEST_CELLS, _SMALLEST_SHARE = 3, 0.005
+FEWEST_CELLS, _SMALLEST_SHARE = 3, 0.005
 # Conventional. Each look is at no more cells than this, so its cost does not grow with the sample.
 _LOOKED_AT = 2500
 _MOST_PIECES, _MOST_ROUNDS, _CENTROIDS = 24, 6, 300
@@ -42,7 +42,7 @@ class NearMiss:
 
 
 def smallest_clone(cells: int) -> float:
-    return max(_FEWEST_CELLS, _SMALLEST_SHARE * cells)
+    return max(FEWEST_CELLS, _SMALLEST_SHARE * cells)
 
 
 @dataclass
@@ -67,7 +67,7 @@ class Search:
 
     def parts_of(self, rows: Ints) -> Ints:
         """The clones among these cells, as a search of them alone finds them."""
-        if len(rows) < 2 * _FEWEST_CELLS:
+        if len(rows) < 2 * FEWEST_CELLS:
             return np.zeros(len(rows), np.int64)
         return Search([x.take(rows) for x in self.models], self.seed).find(_MOST_PIECES).labels
 
@@ -105,7 +105,7 @@ class Search:
     def _divide(self, rows: Ints) -> Ints:
         """The supported parts of one clone, numbered from 0."""
         models = [model.take(rows[:_LOOKED_AT]) for model in self.models]
-        smallest = max(_FEWEST_CELLS, self.smallest * len(models[0].present) / len(rows))
+        smallest = max(FEWEST_CELLS, self.smallest * len(models[0].present) / len(rows))
         embedded = [model for model in models if model.projections()]
         for number, model in enumerate(models):
             for halves in [] if any(model is x for x in embedded) else model.candidate_splits():
@@ -208,7 +208,7 @@ def _most_promising(
 
 
 def stands(test: SplitTest, fewer: int, smallest: float) -> bool:
-    return test.supported and fewer >= (_FEWEST_CELLS if test.unmistakable else smallest)
+    return test.supported and fewer >= (FEWEST_CELLS if test.unmistakable else smallest)
 
 
 def _supported(models: Sequence[Model], labels: Ints, smallest: float) -> Ints:
@@ -217,7 +217,7 @@ def _supported(models: Sequence[Model], labels: Ints, smallest: float) -> Ints:
     def one_clone(left: Ints, right: Ints) -> bool:
         fewer = min(len(left), len(right))
         tests = (model.test_split(left, right) for model in models)
-        return fewer < _FEWEST_CELLS or not any(stands(test, fewer, smallest) for test in tests)
+        return fewer < FEWEST_CELLS or not any(stands(test, fewer, smallest) for test in tests)
 
     return merge(models, labels, may_merge=one_clone)[0]
 
@@ -234,3 +234,19 @@ def _settle(models: Sequence[Model], labels: Ints, smallest: float) -> Fit:
         labels = _supported(models, fit.labels, smallest)
         if labels.max() + 1 == fit.k:
             return fit
+        for clone in range(labels.max() + 1):
+            if (part := _lost_part(models, labels == clone, fit.labels, smallest)) is not None:
+                labels[fit.labels == part] = labels.max() + 1
+
+
+def _lost_part(models: Sequence[Model], merged: Bools, parts: Ints, smallest: float) -> int | None:
+    """Of three or more merged parts, one that stands against the others together.
+
+    Two small parts are too few cells to tell apart, and their mixture is like neither.
+    """
+    own = np.unique(parts[merged]).tolist()
+    for part in own if len(own) > 2 else []:
+        sides = np.flatnonzero(parts == part), np.flatnonzero(merged & (parts != part))
+        if any(stands(x.test_split(*sides), min(map(len, sides)), smallest) for x in models):
+            return int(part)
+    return None

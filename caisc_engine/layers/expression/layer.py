@@ -6,7 +6,7 @@ import numpy as np
 
 from caisc_engine.clustering.assignment import Assignment
 from caisc_engine.clustering.mixture.given import Given
-from caisc_engine.clustering.mixture.search import smallest_clone, stands
+from caisc_engine.clustering.mixture.search import FEWEST_CELLS, stands
 from caisc_engine.clustering.published import LayerDistances
 from caisc_engine.copy_number.from_ratios import Groups, call_copy_number, tumour_cells
 from caisc_engine.core.arrays import Bools, Floats, Ints
@@ -185,7 +185,7 @@ class ExpressionLayer(Layer[Expression]):
             return clone
         few, rest = (np.flatnonzero(x & (own > 0)) for x in (tumour, ~tumour))
         model = ExpressionModel.of(measurement.counts, np.arange(len(rows)), tumour)
-        if stands(model.test_split(few, rest), len(few), smallest_clone(0)):
+        if stands(model.test_split(few, rest), len(few), FEWEST_CELLS):
             clone = clone.copy()
             clone[rows[few]] = clone.max() + 1
         return clone
@@ -237,11 +237,15 @@ class ExpressionLayer(Layer[Expression]):
             copy_number = (
                 call_copy_number(counts, groups, "atlas", self.job.journal) if len(rows) else None
             )
+        sexes = set()
+        if measurement:
+            own = (measurement.molecules.rows[each] for each in measurement.samples)
+            sexes = {infer_sex(self.assay, each) for each in own} - {None}
         return Findings(
             copy_number=copy_number,
             expression=(self.assay, compared),
             feature_profiles=self._gene_profiles,
-            sex=infer_sex(self.assay, measurement.molecules.rows) if measurement else None,
+            sex=sexes.pop() if len(sexes) == 1 else None,
         )
 
     def memory(self) -> int:
