@@ -46,6 +46,7 @@ accuracy: $(UV)
 	$(RUN) python -m benchmarks.accuracy
 	$(RUN) python -m benchmarks.clone_accuracy
 	$(RUN) python -m benchmarks.variant_accuracy
+	$(RUN) python -m benchmarks.allele_accuracy
 
 # The oldest reader that result.h5ad must open in.
 $(OLD_ANNDATA): | $(UV)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from caisc_engine.core.journal import Journal
 from caisc_engine.core.sample import Sample, SnpCounts
 from caisc_engine.inputs import Inputs
 from caisc_engine.io import read_inputs
+from caisc_engine.model import Genome
 from caisc_engine.params import Params
 from caisc_engine.pipeline import analyse
 from caisc_engine.results import Result
@@ -33,8 +35,8 @@ def table(name: str, file: str) -> pd.DataFrame:
     return pd.read_csv(folder_of(name) / file, sep="\t")
 
 
-def alone(snps: SnpCounts) -> Result:
-    return analyse(Sample.of(snps=snps)).result
+def alone(snps: SnpCounts, genome: Genome | None = None) -> Result:
+    return analyse(Sample.of(snps=snps, genome=genome)).result
 
 
 def some_cells(snps: SnpCounts, rows: Ints) -> SnpCounts:
@@ -88,12 +90,42 @@ def with_mirrored(
     return swapped(snps, inside[depth.indices] & np.repeat(chosen, np.diff(depth.indptr))), chosen
 
 
-def thyroid() -> tuple[Sample, dict[str, str]]:
-    """`atc2`, and its normal cells and the two sides of the 5q loss by Numbat."""
+def thyroid_labels() -> dict[str, str]:
+    """The normal cells of `atc2`, and the two sides of its 5q loss by Numbat."""
     labels = table("atc2", "labels.tsv").set_index("cell").label
     calls = table("atc2", "numbat_cell_segments.tsv.gz").query("seg == '5b' and p_cnv > 0.5")
     labels[labels.index.isin(calls.cell) & (labels == "tumour")] = "5q lost"
-    return read("atc2", expression="expression.tsv.gz", snps="cellsnp"), labels.to_dict()
+    return labels.to_dict()
+
+
+def trisomies(gained: list[str], folder: Path) -> Inputs:
+    """Normal breast cells, and a clone drawn from them with a third copy of these chromosomes.
+
+    Each gene has one heterozygous SNP, at which a tenth of its molecules are read.
+    """
+    rng, cells = (
+        np.random.default_rng(0),
+        [f"{x}_{n}" for x in ("normal", "clone") for n in range(150)],
+    )
+    counts, genes, labels = (
+        table("breast-10x", name).pipe(lambda x: x.groupby(x.columns[0]).first())
+        for name in ("expression.tsv.gz", "genes.tsv", "labels.tsv")
+    )
+    genes = genes.loc[genes.index.intersection(counts.index)]
+    mean = counts.loc[genes.index, labels.index[labels.label == "diploid"]].sum(axis=1).to_numpy()
+    third = np.outer(genes.chrom.isin(gained), np.arange(len(cells)) >= 150)
+    rate = mean[:, None] * (1 + third / 2) * rng.gamma(3, 1 / 3, third.shape)
+    drawn = rng.poisson(rate / rate.sum(axis=0) * 6000 * rng.lognormal(0, 0.3, len(cells)))
+    pd.DataFrame(drawn, genes.index, cells).to_csv(folder / "expression.tsv", sep="\t")
+    gene, cell = np.nonzero(depth := rng.binomial(drawn, 0.1))
+    share = 0.5 + (third * rng.choice([-1, 1], (len(genes), 1)) / 6)[gene, cell]
+    reads = {"AD": rng.binomial(depth[gene, cell], share), "DP": depth[gene, cell]}
+    places = {"CHROM": genes.chrom.to_numpy()[gene], "POS": genes.start.to_numpy()[gene]}
+    snps = pd.DataFrame({"cell": np.array(cells)[cell], **places, **reads})
+    snps.drop_duplicates(["cell", *places]).to_csv(folder / "snps.tsv", sep="\t", index=False)
+    (folder / "groups.tsv").write_text("".join(f"{x}\t{x.partition('_')[0]}\n" for x in cells))
+    files = {"expression": "expression.tsv", "snps": "snps.tsv", "annotations": "groups.tsv"}
+    return Inputs(**{field: folder / file for field, file in files.items()})
 
 
 def donors() -> tuple[SnpCounts, Ints]:

@@ -39,6 +39,7 @@ FIGURE_FORMATS = {"png": "image/png", "svg": "image/svg+xml"}
 ARTIFACTS: dict[str, Artifact] = {
     "cells.tsv": Artifact("One row per cell: clone, confidence, status, call and QC figures"),
     "events.tsv": Artifact("One row per gain or loss of each clone"),
+    "allele_segments.tsv": Artifact("One row per segment of each clone: log2 ratio and alleles"),
     "cell_events.tsv": Artifact("Cells x events: the probability that the cell has the change"),
     "gene_copy_number.tsv": Artifact("Genes x clones: copy number"),
     "clone_frequencies.tsv": Artifact("One row per sample and clone: its share, with an interval"),

@@ -49,9 +49,11 @@ class Description:
 
 
 def describe_clones(layers: Sequence[Layer], assignment: Assignment, job: Job) -> Description:
-    by_layer = [layer.describe(assignment) for layer in layers]
+    by_layer = _findings(layers, assignment)
     given = [(each.name, getattr(own, each.name)) for own in by_layer for each in fields(own)]
     findings = Findings(**{name: value for name, value in given if value is not None})
+    if findings.genotypes and findings.somatic is not None:
+        findings = replace(findings, genotypes=findings.genotypes.germline_except(findings.somatic))
     # DNA measures copy number directly, and is the last layer: later sources count first.
     sources = [own.copy_number for own in by_layer if own.copy_number]
     if findings.imbalance:
@@ -100,6 +102,17 @@ def describe_clones(layers: Sequence[Layer], assignment: Assignment, job: Job) -
             job.journal,
         )
     return description
+
+
+def _findings(layers: Sequence[Layer], assignment: Assignment) -> list[Findings]:
+    """Alleles need no baseline, so they can tell the other layers which clones make one."""
+    found = {}
+    for layer in sorted(layers, key=lambda each: not each.described_first):
+        found[layer.name] = layer.describe(assignment)
+        if own := found[layer.name].imbalance:
+            verdict = calls.majority(own.calls, assignment.clone[own.rows], assignment.k)
+            assignment = replace(assignment, by_alleles=verdict)
+    return [found[layer.name] for layer in layers]
 
 
 def _add_alleles(
@@ -157,6 +170,13 @@ def _add_events(
         if profile:
             clone.burden, clone.baseline = round(profile.burden, 4), profile.baseline
             clone.ploidy = profile.ploidy and round(profile.ploidy, 2)
+            clone.doubling = profile.doubling
+    if halved := [str(x.id) for x in clones if x.doubling and x.doubling.margin < 0]:
+        job.journal.warn(
+            "ploidy_may_be_doubled",
+            f"The alleles of clone {', '.join(halved)} fit twice the reported copies better. If "
+            "the genome has doubled, give those cells' `ploidy`.",
+        )
     if any(clone.baseline == "sample" for clone in clones):
         job.journal.warn(
             "relative_to_sample",

@@ -24,6 +24,8 @@ class Assignment:
     """(cells,) the posterior of the clone; NaN for a cell with none."""
     names: dict[int, str] = field(default_factory=dict)
     """The user's name for each clone that has one."""
+    by_alleles: Ints | None = None
+    """(k,) each clone's call from germline SNPs alone, once those have been described."""
 
     @property
     def k(self) -> int:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from caisc_engine.copy_number import calls
+from caisc_engine.copy_number.doubling import doubling
 from caisc_engine.copy_number.imbalance import CloneAlleles, Imbalance
 from caisc_engine.copy_number.minor_copies import with_counted_copies
 from caisc_engine.copy_number.profile import UNPLACED, CloneProfile, CopyNumber, Haplotypes
@@ -198,7 +199,7 @@ def _joined(profile: CloneProfile, alleles: CloneAlleles) -> CloneProfile:
         steps = np.where(looked_at, _steps(np.log(ratio.clip(1e-3))), steps)
     by_alleles = (profile.steps[parent] == 0) & (own.major_share > 0.5)
     neutral, fraction = profile.neutral_copies, profile.cell_fraction
-    return replace(
+    joined = replace(
         profile,
         segments=segments,
         steps=steps,
@@ -208,6 +209,7 @@ def _joined(profile: CloneProfile, alleles: CloneAlleles) -> CloneProfile:
         cell_fraction=None if fraction is None else np.where(by_alleles, np.nan, fraction[parent]),
         haplotypes=own,
     )
+    return replace(joined, doubling=doubling(joined, alleles))
 
 
 def _steps(level: Floats) -> Ints:
@@ -221,8 +223,12 @@ def _cut(profile: CloneProfile, alleles: CloneAlleles) -> Windows:
     breaks = replace(breaks, end=breaks.start)
     inside = known.nearest(breaks)
     room = np.minimum(breaks.start - known.start[inside], known.end[inside] - breaks.start)
-    cuts = features.spans(breaks.take((inside >= 0) & (room > _SAME_BREAK)))[0]
+    # Counts in the same bins as the depth place their breakpoints as well as it does.
+    counted = profile.neutral_copies is not None and alleles.reads is not None
+    cuts = features.spans(breaks.take((inside >= 0) & (counted | (room > _SAME_BREAK))))[0]
     segments = Windows(features, np.union1d(profile.segments.edges, cuts))
+    if counted:
+        return segments
 
     # An event stays whole unless its parts surely differ in LOH, or in the haplotype.
     own, edges = _Pieces.of(alleles, segments.loci).haplotypes, segments.edges[1:-1]

@@ -133,7 +133,7 @@ def list_events(
         shared = len({*carriers, *normals}) == len(profiles) > len(normals)
         neutral, fractions = profile.neutral_copies, profile.cell_fraction
         fraction = math.nan if fractions is None else float(fractions[segment])
-        loh, major, minor = _alleles(profile, segment)
+        loh, major, minor = allele_copies(profile, segment)
         change = namers[key].change(chrom, start, end, kind)
         return Event(
             **vars(change),
@@ -174,7 +174,9 @@ def _runs(profile: CloneProfile) -> list[tuple[list[int], Amplitude | None]]:
     return runs
 
 
-def _alleles(profile: CloneProfile, segment: int) -> tuple[bool | None, int | None, int | None]:
+def allele_copies(
+    profile: CloneProfile, segment: int
+) -> tuple[bool | None, int | None, int | None]:
     """Whether a haplotype is gone, and the copies of the commoner and the rarer."""
     if not (own := profile.haplotypes) or np.isnan(share := own.major_share[segment]):
         return None, None, None

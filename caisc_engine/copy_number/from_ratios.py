@@ -13,6 +13,7 @@ from caisc_engine.copy_number.karyotypes import (
     can_detect_arm_loss,
     find_karyotypes,
     first_calls,
+    normal_by_alleles,
     normal_clones,
 )
 from caisc_engine.copy_number.log_ratios import Segmentation, log_ratios_of
@@ -56,6 +57,8 @@ class Groups:
     """(pseudobulks, 2, windows) sums of normal cells from elsewhere."""
     from_dna: Floats | None = None
     """(clones, windows) log ratios that are known from the tumour's DNA."""
+    by_alleles: Ints | None = None
+    """(k,) the clones' calls from germline SNPs."""
 
 
 def tumour_cells(counts: WindowCounts, cells: Bools) -> Bools:
@@ -92,6 +95,9 @@ def call_copy_number(
     held = np.unique(member[member >= 0])
     sums = counts.pseudobulks(member, k + 1)[held]
     flat = normal_clones(sums, counts)
+    if groups.by_alleles is not None:
+        verdict = np.append(groups.by_alleles, calls.UNCERTAIN)[held]
+        flat = normal_by_alleles(flat, verdict, sums, counts)
     references = _by_state(counts, named)
     if groups.outside is not None:
         references = np.concatenate([references, _diploid(groups.outside, counts, journal)])

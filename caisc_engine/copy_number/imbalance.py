@@ -10,6 +10,9 @@ from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.loci import Loci
 from caisc_engine.genome.windows import Windows
 
+# Derived: the commoner haplotype's share of n+n, 2+1, 3+1 and n+0 copies.
+MAJOR_SHARES = np.array([1 / 2, 2 / 3, 3 / 4, 1])
+
 
 @dataclass(frozen=True)
 class CloneAlleles:
@@ -20,10 +23,8 @@ class CloneAlleles:
     """That of the commoner haplotype, from 0.5 to 1."""
     mirrored: Bools
     """True where it is the other haplotype than in the deepest clone that is imbalanced."""
-    against_balance: Floats
-    against_loh: Floats
-    against_skew: Floats
-    """The evidence for balance over a share of three in four."""
+    fit: Floats
+    """(windows, 4) the log likelihood of each of `MAJOR_SHARES`, less that of `major_share`."""
     reads: Floats | None = None
     """(2, windows) those of each haplotype, if the input counts them in whole bins."""
 
@@ -31,8 +32,21 @@ class CloneAlleles:
     def of(cls, windows: Windows, shares: Floats, path: Ints, fit: Floats, mirrored: Bools) -> Self:
         """From each state's share of one haplotype, and (windows, states) log likelihoods."""
         major, own = np.maximum(shares, 1 - shares), fit[np.arange(len(path)), path]
-        balanced, skewed, lost = (fit[:, major == x].max(axis=1) for x in (0.5, 0.75, 1))
-        return cls(windows, major[path], mirrored, own - balanced, own - lost, balanced - skewed)
+        folded = [fit[:, np.isclose(major, x)].max(axis=1) - own for x in MAJOR_SHARES]
+        return cls(windows, major[path], mirrored, np.column_stack(folded))
+
+    @property
+    def against_balance(self) -> Floats:
+        return -self.fit[:, 0]
+
+    @property
+    def against_loh(self) -> Floats:
+        return -self.fit[:, -1]
+
+    @property
+    def against_skew(self) -> Floats:
+        """The evidence for balance over a share of three in four."""
+        return self.fit[:, 0] - self.fit[:, -2]
 
     @property
     def imbalanced(self) -> Bools:

@@ -121,6 +121,18 @@ def normal_clones(sums: Floats, counts: WindowCounts) -> Bools:
     return normal
 
 
+def normal_by_alleles(normal: Bools, verdict: Ints, sums: Floats, counts: WindowCounts) -> Bools:
+    """`normal_clones`, given their calls from SNPs.
+
+    An imbalanced clone is not normal. Beside one, a balanced clone is, unless the atlas can judge.
+    """
+    tumour = verdict == calls.ANEUPLOID
+    if (normal & ~tumour).any() or not tumour.any():
+        return np.asarray(normal & ~tumour)
+    judged = np.array([can_detect_arm_loss(log_ratios_of(each, counts.grid)) for each in sums])
+    return np.asarray((verdict == calls.DIPLOID) & ~judged)
+
+
 def find_karyotypes(
     sums: Floats,
     flat: Bools,

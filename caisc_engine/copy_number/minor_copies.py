@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import betaln
 
 from caisc_engine.copy_number.hmm import viterbi
-from caisc_engine.copy_number.imbalance import CloneAlleles
+from caisc_engine.copy_number.imbalance import MAJOR_SHARES, CloneAlleles
 from caisc_engine.copy_number.profile import CloneProfile
 from caisc_engine.core.arrays import Floats, Ints
 
@@ -24,6 +24,9 @@ from caisc_engine.core.arrays import Floats, Ints
 _ERRORS, _CONCENTRATIONS = np.arange(0.01, 0.2, 0.01), (30, 100, 300, 1000)
 # Conventional: the states, the nats for a step, and the most that one bin may say against a state.
 _MINOR, _STEP_COST, _MOST_NATS = np.arange(5), 3.0, 10.0
+# Conventional: while e is fitted, a bin may have a share that its total does not allow. Otherwise
+# the 3+1 of an unseen doubling would pass for 2+0 with a large e.
+_PRIOR = np.log([1] * len(_MINOR) + [0.1] * len(MAJOR_SHARES))
 
 
 def with_counted_copies(
@@ -38,30 +41,39 @@ def with_counted_copies(
     }
 
     def score(noise: tuple[float, int]) -> float:
-        fits = (_emissions(reads, total, *noise) for _, reads, total in counted.values())
-        return float(sum(np.logaddexp.reduce(fit, axis=1).sum() for fit in fits))
+        fits = (_emissions(x, _shares(total), *noise) for _, x, total in counted.values())
+        return float(sum(np.logaddexp.reduce(fit + _PRIOR, axis=1).sum() for fit in fits))
 
     noise, found = max(product(_ERRORS.tolist(), _CONCENTRATIONS), key=score), list(clones)
     for at, (alleles, reads, total) in counted.items():
-        fit = _emissions(reads, total, *noise) * (total > 0)[:, None]
+        states = _shares(total)
+        fit = _emissions(reads, states, *noise) * (total > 0)[:, None]
         fit = np.maximum(fit - fit.max(axis=1, keepdims=True), -_MOST_NATS)
-        bounds, step = alleles.windows.loci.boundaries(), np.full(len(total), _STEP_COST)
+        fit, by_share = fit[:, : len(_MINOR)].copy(), fit[:, len(_MINOR) :]
+        # Where the total steps, either haplotype may have.
+        step = _STEP_COST * (np.diff(total, prepend=0) == 0)
+        bounds = alleles.windows.loci.boundaries()
         path = viterbi(fit, np.zeros(len(total), np.int64), bounds, step, 0 * step)
-        own, minor = fit[np.arange(len(path)), path], np.minimum(path, total // 2)
-        share = np.where(total > 0, 1 - minor / np.maximum(total, 1), 0.5)
+        chosen = np.arange(len(path)), path
+        share = np.where(total > 0, 1 - states[chosen], 0.5)
         found[at] = replace(
             alleles,
             major_share=share,
             mirrored=alleles.mirrored & (share > 0.5),
-            against_balance=own - fit[:, -1],
-            against_loh=own - fit[:, 0],
+            fit=by_share - fit[chosen][:, None],
         )
     return found
 
 
-def _emissions(reads: Floats, total: Ints, error: float, concentration: float) -> Floats:
-    """(windows, states) from (2, windows) reads. States past half of the total repeat that one."""
-    share = np.minimum(_MINOR, total[:, None] // 2) / np.maximum(total, 1)[:, None]
+def _shares(total: Ints) -> Floats:
+    """(windows, states) m / t, where states past half of the total repeat that one, and then the
+    rarer haplotype's share at each of `MAJOR_SHARES`."""
+    counted = np.minimum(_MINOR, total[:, None] // 2) / np.maximum(total, 1)[:, None]
+    return np.hstack([counted, np.tile(1 - MAJOR_SHARES, (len(total), 1))])
+
+
+def _emissions(reads: Floats, share: Floats, error: float, concentration: float) -> Floats:
+    """(windows, states) from (2, windows) reads, and (windows, states) m / t."""
     a = concentration * (error + (1 - 2 * error) * share)
     b, (x, y) = concentration - a, reads[:, :, None].astype(np.float64)
     return np.asarray(np.logaddexp(betaln(x + a, y + b), betaln(y + a, x + b)) - betaln(a, b))

@@ -10,7 +10,7 @@ from caisc_engine.core.aggregate import mean_by_group
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.loci import Loci
 from caisc_engine.genome.windows import Windows
-from caisc_engine.results.clones import Baseline
+from caisc_engine.results.clones import Baseline, Doubling
 
 UNPLACED = "unplaced"
 
@@ -59,6 +59,7 @@ class CloneProfile:
     feature_levels: Floats | None = None
     """(features,) the natural log ratios that were segmented, from a source of ratios."""
     haplotypes: Haplotypes | None = None
+    doubling: Doubling | None = None
 
     @cached_property
     def kinds(self) -> Ints:

@@ -66,6 +66,7 @@ WRITERS: dict[str, Writer] = {
     "cells.tsv": Writer(cells.write_cells),
     "arms.tsv": Writer(cells.write_arms, cells.has_arms),
     "events.tsv": Writer(clones.write_events, attrgetter("description.profiles")),
+    "allele_segments.tsv": Writer(clones.write_allele_segments, clones.has_alleles),
     "cell_events.tsv": Writer(cells.write_cell_events, cells.distinct_events),
     "gene_copy_number.tsv": Writer(write_gene_copy_number, has_genes),
     "clone_frequencies.tsv": Writer(clones.write_frequencies, attrgetter("cells.samples")),

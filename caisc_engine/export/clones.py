@@ -8,8 +8,12 @@ from caisc_engine.analysis import Analysis
 from caisc_engine.clones.samples import cells_by_sample, frequencies
 from caisc_engine.clones.tree import clone_name
 from caisc_engine.clones.variants import GAINED
+from caisc_engine.copy_number.events import allele_copies
 from caisc_engine.export.tables import Column, write_records, write_table
 from caisc_engine.results.clones import Event
+
+_ALLELE_COLUMNS = ["clone", "chrom", "start", "end", "log2_ratio", "major_share", "mirrored"]
+_ALLELE_COLUMNS += ["loh", "major", "minor"]
 
 
 def write_events(analysis: Analysis, path: Path) -> None:
@@ -51,6 +55,25 @@ def write_segments(analysis: Analysis, path: Path) -> None:
         "seg.mean": np.concatenate([profile.log2_ratio for _, profile in known]).round(4),
     }
     write_table(path, columns)
+
+
+def has_alleles(analysis: Analysis) -> bool:
+    return any(profile and profile.haplotypes for profile in analysis.description.profiles)
+
+
+def write_allele_segments(analysis: Analysis, path: Path) -> None:
+    """Balanced segments too, which `events.tsv` leaves out."""
+    records = []
+    for number, profile in enumerate(analysis.description.profiles, 1):
+        if profile and (own := profile.haplotypes):
+            loci, ratios = profile.loci, profile.log2_ratio.round(4).tolist()
+            for at, share in enumerate(own.major_share.round(3).tolist()):
+                place = loci.chromosomes[loci.chrom[at]], int(loci.start[at]), int(loci.end[at])
+                alleles = None if np.isnan(share) else share, bool(own.mirrored[at])
+                ratio = None if own.alone else ratios[at]
+                fields = number, *place, ratio, *alleles, *allele_copies(profile, at)
+                records.append(dict(zip(_ALLELE_COLUMNS, fields, strict=True)))
+    write_records(path, _ALLELE_COLUMNS, records)
 
 
 def write_genotypes(analysis: Analysis, path: Path) -> None:

@@ -23,15 +23,27 @@ _WANTED = (
 
 def read_snps(source: Source, cell_names: CellNames) -> SnpCounts:
     if source.kind in ("folder", "zip", "tar", "vcf", "bcf", "r"):
-        counts = read_variants(source, cell_names)
-        sites = Sites.of(counts.variants)
-        chrom = np.array([*sites.chromosomes, ""])[sites.chrom].tolist()
-        positions = Positions(chrom, sites.position, sites.position)
-        return _placed(source, counts, positions, Genotypes.unknown(len(chrom)))
-    file = opened(source)
-    if isinstance(file, list) or file.kind != "text" or not (table := read_snp_table(file)):
-        raise source.wrong_format(_WANTED)
-    return _placed(source, *table)
+        snps = as_snps(counts := read_variants(source, cell_names))
+    else:
+        file = opened(source)
+        if isinstance(file, list) or file.kind != "text" or not (table := read_snp_table(file)):
+            raise source.wrong_format(_WANTED)
+        snps, counts = _placed(*table), table[0]
+    if not snps.loci.autosomal().any():
+        message = (
+            f"No SNP lies on an autosome; the first are {examples(counts.variants)}. "
+            "Give sites with a chromosome and a position."
+        )
+        raise source.error("no_positions", message)
+    return snps
+
+
+def as_snps(counts: AlleleCounts) -> SnpCounts:
+    """Placed by their names."""
+    sites = Sites.of(counts.variants)
+    chrom = np.array([*sites.chromosomes, ""])[sites.chrom].tolist()
+    positions = Positions(chrom, sites.position, sites.position)
+    return _placed(counts, positions, Genotypes.unknown(len(chrom)))
 
 
 def add_phase(source: Source, snps: SnpCounts) -> SnpCounts:
@@ -39,25 +51,22 @@ def add_phase(source: Source, snps: SnpCounts) -> SnpCounts:
     return replace(snps, heterozygous=known.heterozygous, phase=known.phase, block=known.block)
 
 
-def _placed(
-    source: Source, counts: AlleleCounts, positions: Positions, known: Genotypes
-) -> SnpCounts:
+def _placed(counts: AlleleCounts, positions: Positions, known: Genotypes) -> SnpCounts:
     """In genome order, without the sites that lie on no chromosome."""
     order, loci = positions.sorted()
-    if not loci.autosomal().any():
-        message = (
-            f"No SNP lies on an autosome; the first are {examples(counts.variants)}. "
-            "Give sites with a chromosome and a position."
-        )
-        raise source.error("no_positions", message)
-    depth = counts.depth
-    entry = csr_array((np.arange(depth.nnz), depth.indices, depth.indptr), depth.shape)[:, order]
-    entry.sort_indices()
+    depth, alt = counts.depth, counts.alt
+    if not np.array_equal(order, np.arange(depth.shape[1])):
+        numbers = np.arange(depth.nnz, dtype=depth.indptr.dtype)
+        entry = csr_array((numbers, depth.indices, depth.indptr), depth.shape)[:, order]
+        entry.sort_indices()
+        depth = csr_array((depth.data[entry.data], entry.indices, entry.indptr), entry.shape)
+        alt = alt[entry.data]
     return SnpCounts(
         counts.cells,
         [counts.variants[site] for site in order.tolist()],
-        csr_array((depth.data[entry.data], entry.indices, entry.indptr), entry.shape),
-        counts.alt[entry.data],
+        depth,
+        alt,
+        rows=counts.rows,
         loci=loci,
         heterozygous=known.heterozygous[order],
         phase=known.phase[order],

@@ -1,7 +1,7 @@
 """What the rest of the engine may ask of a kind of evidence."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -61,6 +61,16 @@ class CloneGenotypes:
     def variants(self) -> list[str]:
         return self.alleles.variants
 
+    def germline_except(self, somatic: list[str]) -> "CloneGenotypes":
+        """The alleles that SNPs lose are told as events of copy number, and mark no clone."""
+        snp = ~np.isin(self.variants, somatic) & (self.sites.chrom >= 0) & ~self.sites.mitochondrial
+        return replace(
+            self,
+            germline=self.germline | (snp & (self.log_likelihood_ratio > 0).any(axis=0)),
+            reference_lost=self.reference_lost * ~snp,
+            alternative_lost=self.alternative_lost * ~snp,
+        )
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -70,6 +80,8 @@ class Findings:
     cell_copies: CellCopies | None = None
     imbalance: Imbalance | None = None
     genotypes: CloneGenotypes | None = None
+    somatic: list[str] | None = None
+    """Where the variants are mostly germline SNPs, those of the nucleus that surely are not."""
     expression: tuple[Expression, Ints] | None = None
     """Counts to compare between clones, and each row's clone: 0 for one that takes no part."""
     feature_profiles: Profiles | None = None
@@ -79,6 +91,7 @@ class Findings:
 
 class Layer(ABC, Generic[Data]):
     measures_copy_number = False
+    described_first = False
 
     def __init__(self, name: LayerName, assay: Data, job: Job) -> None:
         self.name, self.assay, self.job = name, assay, job

@@ -9,15 +9,19 @@ from caisc_engine.clustering.mixture.model import Model
 from caisc_engine.core.arrays import Ints
 from caisc_engine.core.cells import Barcodes
 from caisc_engine.core.journal import Journal
-from caisc_engine.core.sample import Sample
+from caisc_engine.core.sample import Sample, SnpCounts
 from caisc_engine.errors import InputError
 from caisc_engine.inputs import SOURCES
+from caisc_engine.io.snps import as_snps
+from caisc_engine.layers.baf.genotypes import usable_sites
+from caisc_engine.layers.baf.germline import mostly_germline
 from caisc_engine.layers.baf.layer import BafLayer
 from caisc_engine.layers.base import Job, Layer
 from caisc_engine.layers.dna.layer import DnaLayer
 from caisc_engine.layers.expression.droplets import without_droplets
 from caisc_engine.layers.expression.layer import ExpressionLayer
 from caisc_engine.layers.ready.layer import DistanceLayer, ProfileLayer
+from caisc_engine.layers.snv.emissions import looks_like_call_set
 from caisc_engine.layers.snv.layer import SnvLayer
 from caisc_engine.model import LAYER_TITLES, LayerName
 from caisc_engine.params import Params
@@ -45,7 +49,23 @@ def cells_to_analyse(sample: Sample, params: Params, journal: Journal) -> tuple[
 
 
 def layers_of(job: Job) -> list[Layer]:
-    return [LAYERS[name](SOURCES[name], assay, job) for name, assay in job.sample.assays.items()]
+    assays = job.sample.assays
+    if snps := _snps_among_variants(job):
+        assays = assays | {"snps": snps}
+    return [LAYERS[name](SOURCES[name], assay, job) for name, assay in assays.items()]
+
+
+def _snps_among_variants(job: Job) -> SnpCounts | None:
+    """A set of calls has no reads where a cell lacks the allele, so it shows no balance."""
+    alleles, params = job.sample.alleles, job.params
+    if not alleles or "snps" in job.sample.assays or params.method == "published":
+        return None
+    if not mostly_germline(alleles):
+        return None
+    if looks_like_call_set(alleles) if params.variant_only is None else params.variant_only:
+        return None
+    snps = as_snps(alleles)
+    return snps if len(usable_sites(snps, job.sample.genome)) else None
 
 
 def estimate_mib(job: Job) -> int:

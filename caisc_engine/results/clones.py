@@ -83,6 +83,17 @@ class AlleleLoss(Model):
     change: AlleleChange
 
 
+class Doubling(Model):
+    """The evidence on a doubling of a clone's whole genome."""
+
+    doubled: bool
+    """Whether `major_two_or_more` is over a half, or `margin` is negative."""
+    major_two_or_more: float
+    """The share of the measured autosomes with two or more copies of one haplotype."""
+    margin: float
+    """The nats by which the alleles favour the reported copies over twice as many."""
+
+
 class Clone(Model):
     id: int
     """Clones count from 1 by falling size."""
@@ -106,6 +117,8 @@ class Clone(Model):
     """The share of the measured genome that its events cover."""
     ploidy: float | None = None
     """That of its median cell, from DNA only."""
+    doubling: Doubling | None = None
+    """Null unless the job has both `bins` and germline SNPs."""
     events: list[Event] = []
     marker_count: int = 0
     own_marker_count: int = 0

@@ -1,26 +1,20 @@
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.sparse import vstack
+from scipy.sparse import hstack, vstack
 
-from caisc_engine import run
-from caisc_engine.core.sample import Sample
+from benchmarks.allele_accuracy import HEALTHY, SNPS, TUMOUR, inside, matched
+from caisc_engine import Inputs, run
+from caisc_engine.core.sample import AlleleCounts, Sample
 from caisc_engine.pipeline import analyse
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.rna import simulate_rna
 
-SNPS = {"snps": 30_000, "variants": 0, "protocol": "umi", "references": False, "empty_share": 0}
-TUMOUR = {"cells": 150, "normal_share": 0.4, "clones": 3, "truncal_events": 2, "branch_events": 1}
-# At half this depth, the root clone is at the limit of what alleles alone tell from normal cells.
-TUMOUR["snp_reads"] = 3000
-HEALTHY = {"clones": 1, "truncal_events": 0, "normal_share": 0, "expression": False}
-
-
-def inside(changes, true):
-    middle = (true.start + true.end) / 2
-    return [x for x in changes if x.chrom == true.chrom and x.start < middle < x.end]
+# At half this depth, a clone with one arm of its own is at the limit of what alleles alone tell.
+TUMOUR = TUMOUR | {"snp_reads": 3000}
 
 
 @pytest.fixture(scope="module", params=[True, False], ids=["with expression", "alone"])
@@ -28,9 +22,7 @@ def tumour(request, tmp_path_factory):
     design = Design(**SNPS, **TUMOUR, cnloh_events=1, mirrored=True, expression=request.param)
     simulation, out = simulate_rna(design), tmp_path_factory.mktemp("out")
     result = run(simulation.write(tmp_path_factory.mktemp("in")), out=out)
-    found = pd.Series({cell.id: cell.clone for cell in result.cells})
-    clones = found.groupby(simulation.labels).agg(lambda own: own.mode()[0])
-    return simulation.truth, result, {x: result.clones[int(n) - 1] for x, n in clones.items()}, out
+    return simulation.truth, result, matched(result, simulation), out
 
 
 def test_clones_are_found_and_called_with_no_reference(tumour):
@@ -75,6 +67,62 @@ def test_alleles_alone_export_no_copy_numbers(tumour):
     assert "events.tsv" in result.artifacts
     for name in ("arms.tsv", "segments.seg", "gene_copy_number.tsv"):
         assert (name in result.artifacts) == truth.design.expression
+
+
+def test_alleles_are_exported_beside_the_log_ratios(tumour):
+    truth, _, clones, out = tumour
+    table = pd.read_csv(out / "allele_segments.tsv", sep="\t")
+    assert (table[table.clone == clones["normal"].id].major_share.dropna() == 0.5).all()
+    (true,) = (x for x in truth.clones[-1].events if x.haplotype)
+    rows = inside(list(table[table.loh.eq(True)].itertuples()), true)
+    assert sorted((x.major_share, x.mirrored) for x in rows) == [(1, False), (1, True)]
+    ratio = -1 if truth.design.expression else np.nan
+    assert [x.log2_ratio for x in rows] == pytest.approx([ratio] * 2, abs=0.3, nan_ok=True)
+
+
+def test_alleles_tell_expression_which_cells_are_normal():
+    """Expression alone takes this sample's tumour for the normal cells."""
+    simulation = simulate_rna(Design(**SNPS, **TUMOUR, cnloh_events=1, seed=1002))
+    clones = matched(analyse(simulation.sample).result, simulation)
+    assert not clones["normal"].events
+    found = [inside(clones["A"].events, true) for true in simulation.truth.events_of("A")]
+    assert [event.state for (event,) in found] == ["gain", "loss", "cnloh"]
+
+
+def test_among_germline_variants_only_the_somatic_are_markers():
+    design = Design(**SNPS | {"variants": 60}, **TUMOUR, cnloh_events=1, expression=False)
+    simulation = simulate_rna(design.model_copy(update={"site_depth": 5}))
+    snps, somatic = (simulation.sample.assays[name] for name in ("snps", "variants"))
+    depth, alt = (
+        hstack([own(snps), own(somatic)], format="csr")
+        for own in (attrgetter("depth"), AlleleCounts.alt_matrix)
+    )
+    both = AlleleCounts(snps.cells, snps.variants + somatic.variants, depth, alt.data)
+    result = analyse(Sample.of(variants=both)).result
+    clones = matched(result, simulation)
+    for name in "ABC":
+        assert all(
+            inside(clones[name].events, x) for x in simulation.truth.events_of(name) if x.ratio == 1
+        )
+    listed = {x for node in result.tree.nodes for x in (*node.variants, *node.losses)}
+    assert all(clones[name].markers for name in "BC") and listed <= set(somatic.variants)
+    assert set(analyse(Sample.of(variants=somatic)).result.weights) == {"snv"}
+
+
+@pytest.mark.parametrize("uneven", [0, 5])
+def test_three_copies_to_one_at_the_usual_depth_show_a_doubled_genome(tmp_path, uneven):
+    rng, cells = np.random.default_rng(0), [f"cell{number}" for number in range(20)]
+    chrom, start = np.divmod(np.arange(22 * 9), 9)
+    bins = pd.DataFrame({"chrom": chrom + 1, "start": start * 5 * 10**6})
+    bins["end"] = bins.start + 5 * 10**6
+    depth = pd.DataFrame(rng.poisson(2000, (len(bins), len(cells))), columns=cells)
+    bins.join(depth).to_csv(tmp_path / "bins.tsv", sep="\t", index=False)
+    snps = bins.merge(pd.DataFrame({"cell": cells}), how="cross")
+    snps["A_COUNT"] = rng.binomial(100, np.where(snps.chrom <= uneven, 0.25, 0.5))
+    snps.assign(B_COUNT=100 - snps.A_COUNT).to_csv(tmp_path / "snps.tsv", sep="\t", index=False)
+    result = run(Inputs(bins=tmp_path / "bins.tsv", snps=tmp_path / "snps.tsv"))
+    (clone,), warned = result.clones, "ploidy_may_be_doubled" in [x.code for x in result.warnings]
+    assert clone.doubling.doubled == warned == (clone.doubling.margin < 0) == bool(uneven)
 
 
 @pytest.mark.parametrize(("dropout", "phased"), [(0.2, False), (0.2, True), (0.8, False)])

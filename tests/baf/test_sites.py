@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 from caisc_engine.core.loci import Loci
+from caisc_engine.core.sample import SnpCounts
 from caisc_engine.genome.windows import Windows
-from caisc_engine.layers.baf.reads import burstiness
+from caisc_engine.layers.baf.genotypes import site_model
+from caisc_engine.layers.baf.reads import Reads, burstiness
 from caisc_engine.layers.baf.sites import SHARES, SiteModel, encode
 from tests.oracles import snp_model
 
@@ -22,6 +25,29 @@ def test_the_kernels_match_a_sum_over_all_haplotypes(phase):
     np.testing.assert_allclose(fast - fast[3], logs - logs[3], atol=1e-6)
     mean = model.expected(encode(reads), paths, np.arange(1))[0]
     np.testing.assert_allclose(mean, slow[1][1], 1e-5)
+
+
+def test_sums_and_scores_match_dense_arrays():
+    rng, position = np.random.default_rng(0), np.array([100, 200, 300, 900, 5000, 5100])
+    depth = rng.integers(0, 4, (7, 6))
+    alt, loci = rng.binomial(depth, 0.5), Loci(("chr1",), np.zeros(6, int), position, position)
+    unknown = dict.fromkeys(("heterozygous", "phase", "block"), np.zeros(6, int))
+    snps = SnpCounts([], [], csr_array(depth), alt[depth > 0], loci=loci, **unknown)
+    kept, rows, asked = np.array([0, 1, 2, 4, 5]), np.array([5, -1, 0, 2]), np.array([0, 2, 3])
+    reads = Reads.of(snps, kept, site_model(snps, kept), 0.3).take(rows)
+
+    worth = np.array([alt, depth - alt]) / (1 + 0.3 * (depth - 1)) * (depth > 0)
+    worth = (worth[:, rows] * (rows >= 0)[:, None])[:, :, kept]
+    membership, values = rng.random((4, 2)), rng.random((2, 3, 3))
+    np.testing.assert_allclose(
+        reads.sums(membership), np.einsum("aij,ic->caj", worth, membership), 1e-5
+    )
+    for cell in worth.transpose(1, 0, 2):
+        seen = np.flatnonzero(cell.any(axis=0))
+        for run in np.split(seen, np.flatnonzero(np.diff(position[kept][seen]) > 150) + 1):
+            cell[:, run] /= max(len(run), 1)
+    expected = np.einsum("aij,amj->im", worth[:, :, asked], values)
+    np.testing.assert_allclose(reads.scores(asked, *values), expected, 1e-5)
 
 
 @pytest.mark.parametrize("rho", [0.1, 0.7])

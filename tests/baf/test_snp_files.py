@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ from caisc_engine.errors import InputError
 from caisc_engine.io import read_inputs
 from caisc_engine.simulate.design import Design
 from caisc_engine.simulate.rna import simulate_rna
+from tests.oracles import files
 
 NUMBAT = """cell snp_id CHROM POS REF ALT AD DP GT
 a x 10 200000001 T C 1 3 1|0
@@ -46,6 +49,18 @@ def test_long_tables_give_the_same_counts_in_genome_order(tmp_path, text, phase,
     assert snps.depth.toarray().tolist() == [[0, 4, 3], [2, 0, 1]]
     assert snps.alt_matrix().toarray().tolist() == [[0, 4, 1], [2, 0, 0]]
     assert (snps.phase.tolist(), snps.heterozygous.tolist()) == (phase, heterozygous)
+
+
+@pytest.mark.parametrize("name", ["phase.vcf.gz", "phase.bcf"])
+def test_phase_may_be_compressed_or_binary(tmp_path, name):
+    declared = '\n##contig=<ID=2>\n##FORMAT=<ID=GT,Number=1,Type=String,Description="">\n'
+    lines = "".join(f"2 {at} . G A . . . GT {gt}\n" for at, gt in ((7, "0|1"), (500, "1|0")))
+    read(tmp_path, snps=NUMBAT, phase=VCF.replace("\n", declared, 1) + lines)
+    (tmp_path / "phase.vcf.gz").write_bytes(gzip.compress((tmp_path / "phase").read_bytes()))
+    files.bcf(tmp_path / "phase.bcf", tmp_path / "phase")
+    inputs = Inputs(snps=tmp_path / "snps", phase=tmp_path / name)
+    snps = read_inputs(inputs, Params(), Journal()).sample.assays["snps"]
+    assert snps.phase.tolist() == [-1, 0, 0]
 
 
 def test_a_phased_vcf_replaces_the_phase_of_the_table(tmp_path):

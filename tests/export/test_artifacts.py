@@ -50,6 +50,7 @@ def job(tmp_path_factory):
     folder = tmp_path_factory.mktemp("job")
     analysis, names = written(sample, folder, k=5)
     assert set(DATA_FILES) - set(names) == {
+        "allele_segments.tsv",
         "baf_distance.tsv",
         "copy_number.tsv",
         "dna_distance.tsv",

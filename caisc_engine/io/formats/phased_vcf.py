@@ -1,12 +1,16 @@
 """The genotypes of one person, from a VCF that Eagle, SHAPEIT or WhatsHap has phased."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from caisc_engine.core.arrays import Bools, Ints
+from caisc_engine.genome.sites import Sites
 from caisc_engine.io.allele_counts import site_name
+from caisc_engine.io.archive import opened
+from caisc_engine.io.formats.vcf import opened_bcf
 from caisc_engine.io.source import Source, examples
 
 _COLUMNS = 10
@@ -32,15 +36,17 @@ def parse_genotype(text: str) -> tuple[bool, int]:
 
 def read_phase(source: Source, sites: list[str]) -> Genotypes:
     """For these sites, which are named `chr1:1000:A:G` or `chr1:1000`."""
-    if source.kind != "vcf":
-        raise source.wrong_format("a phased VCF, plain or bgzip")
-    source.report.format = "VCF"
+    file = opened(source)
+    if isinstance(file, list) or file.kind not in ("vcf", "bcf"):
+        raise source.wrong_format("one phased VCF or BCF")
+    source.report.format = file.kind.upper()
     places, known = {name: at for at, name in enumerate(sites)}, Genotypes.unknown(len(sites))
     blocks: dict[str, int] = {}
-    for number, line in enumerate(source.lines(), 1):
+    lines = _bcf_lines(file, sites) if file.kind == "bcf" else enumerate(file.lines(), 1)
+    for number, line in lines:
         if not line.strip() or line[:2] == b"##":
             continue
-        if len(fields := source.decode(line).rstrip().split("\t")) != _COLUMNS:
+        if len(fields := file.decode(line).rstrip().split("\t")) != _COLUMNS:
             message = (
                 f"The line has {len(fields)} columns, where a VCF of one sample has {_COLUMNS}. "
                 "Keep the patient's genotypes alone, as `bcftools view --samples` does."
@@ -59,3 +65,10 @@ def read_phase(source: Source, sites: list[str]) -> Genotypes:
         )
     source.note(f"{np.count_nonzero(known.phase):,} sites of `snps` are phased.")
     return known
+
+
+def _bcf_lines(source: Source, sites: list[str]) -> Iterator[tuple[int | None, bytes]]:
+    """As text, which is slow to make, so only at the positions of these sites."""
+    positions = set(Sites.of(sites).position.tolist())
+    with opened_bcf(source) as reader:
+        yield from ((None, str(each).encode()) for each in reader if each.POS in positions)

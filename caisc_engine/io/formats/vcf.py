@@ -6,6 +6,8 @@ for them; BCF goes through cyvcf2. Both end in `vcf_fields.count_reads`.
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -61,16 +63,20 @@ def _read_text(source: Source) -> "_Sites":
 
 
 def _read_bcf(source: Source) -> "_Sites":
-    from cyvcf2 import VCF
-
-    path = decompressed(source).path
-    with source.parsing():
-        reader = VCF(str(path))
+    with opened_bcf(source) as reader:
         sites = _Sites(source, reader.samples, bool(_MUTECT.search(reader.raw_header.encode())))
         for record in reader:
             sites.add_record(record)
-        reader.close()
     return sites
+
+
+@contextmanager
+def opened_bcf(source: Source) -> Iterator[Any]:
+    from cyvcf2 import VCF
+
+    path = decompressed(source).path
+    with source.parsing(), closing(VCF(str(path))) as reader:
+        yield reader
 
 
 class _Format(NamedTuple):

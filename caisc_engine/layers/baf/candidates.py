@@ -6,7 +6,8 @@ close to the cell's loading times the site's phase, so the loadings are the lead
     G_ik = sum_j r_ij r_kj,  with G_ii = 0.
 
 Over the genome that gives the embedding. In a stretch it is found twice, from odd and even blocks
-of windows, and the stretches in which both agree propose splits.
+of windows. Each x is then tried on the other blocks, where x'Gx has a mean of 0 if cells are alike.
+The stretches in which it is highest propose splits.
 """
 
 from collections.abc import Iterator
@@ -20,9 +21,9 @@ from caisc_engine.core.kernels import vector_kernel
 from caisc_engine.layers.baf.reads import Reads
 
 # Conventional: windows in a stretch, for arms and for smaller events.
-_STRETCHES = (64, 20)
+_STRETCHES = (96, 24)
 # Tuned: the agreement, as a z-score, that makes a stretch worth trying, and how many are tried.
-_PROMISING, _MOST_TRIED = 4.0, 3
+_PROMISING, _MOST_TRIED = 3.0, 3
 # Tuned: beyond this many reads a site weighs no more, so that one gene cannot lead.
 _DEEP = 40
 _COMPONENTS, _POWER_STEPS = 8, 12
@@ -65,29 +66,46 @@ def embed(matrix: csc_array, rng: np.random.Generator) -> tuple[Floats, Floats]:
 
 def local_splits(reads: Reads, matrix: csc_array) -> Iterator[Ints]:
     """Rough halvings, the most promising first."""
-    windows, found = reads.sites.windows, []
-    bounds, parity = windows.loci.boundaries(), block_parity(reads)
+    windows, bounds, found = reads.sites.windows, reads.sites.boundaries, []
     rank = np.arange(len(windows)) - np.repeat(bounds[:-1], np.diff(bounds))
-    entries = matrix.indptr, matrix.indices, matrix.data
+    entries, parity = (matrix.indptr, matrix.indices, matrix.data), block_parity(reads)
     for size in _STRETCHES:
         for shift in (0, size // 2):
-            stretch = np.cumsum((rank == 0) | ((rank + shift) % size == 0)) - 1
-            part, parts = 2 * windows.expand(stretch) + parity, 2 * stretch[-1] + 2
+            starts = (rank == 0) | ((rank + shift) % size == 0)
+            part, parts = 2 * windows.expand(np.cumsum(starts) - 1) + parity, 2 * starts.sum()
             loadings = random_signs((parts, len(reads)), np.random.default_rng(0)) * np.float32(1)
             edges = np.append(0, np.cumsum(np.bincount(part, minlength=parts)))
-            _power_steps(*entries, np.argsort(part, kind="stable"), edges, loadings)
-            odd, even = loadings[::2].T, loadings[1::2].T
-            z = (odd * even).sum(axis=0) * np.sqrt(len(reads))
-            chrom = windows.loci.chrom[np.searchsorted(stretch, np.arange(len(z)))]
-            found += [
-                (abs(z[at]), chrom[at], odd[:, at] + np.sign(z[at]) * even[:, at])
-                for at in np.flatnonzero(abs(z) > _PROMISING)
-            ]
-    best = {chrom: (z, x) for z, chrom, x in sorted(found, key=lambda each: each[0])}
-    for _, loading in sorted(best.values(), key=lambda each: -each[0])[:_MOST_TRIED]:
+            sites = np.argsort(part, kind="stable")
+            _power_steps(*entries, sites, edges, loadings)
+            tried = _quadratic_z(*entries, sites, edges, loadings[np.arange(parts) ^ 1])
+            z, chrom = (tried[::2] + tried[1::2]) / 2, windows.loci.chrom[starts]
+            for at in np.flatnonzero(z > _PROMISING):
+                better = loadings[2 * at + (tried[2 * at] > tried[2 * at + 1])]
+                found.append((z[at], chrom[at], better, sites[edges[2 * at] : edges[2 * at + 2]]))
+    best = {chrom: (z, x, own) for z, chrom, x, own in sorted(found, key=lambda each: each[0])}
+    for _, loading, own in sorted(best.values(), key=lambda each: -each[0])[:_MOST_TRIED]:
+        _power_steps(*entries, own, np.array([0, len(own)]), loading[None])
         ends = np.quantile(loading, [0.02, 0.98])[:, None]
         if (halves := lloyd(loading[:, None], ends, 5)[0]).any():
             yield halves
+
+
+@vector_kernel
+def _quadratic_z(
+    indptr: Ints, cells: Ints, data: Floats, sites: Ints, edges: Ints, loadings: Floats
+) -> Floats:
+    """(parts,) x'Gx over its standard error, for each row x and its run of `sites`."""
+    z = np.empty(len(loadings))
+    for part in range(len(loadings)):
+        total, variance = 0.0, 1e-12
+        for site in sites[edges[part] : edges[part + 1]]:
+            first = second = fourth = 0.0
+            for entry in range(np.uint64(indptr[site]), np.uint64(indptr[site + 1])):
+                term = np.float64(data[entry] * loadings[part, np.uint32(cells[entry])])
+                first, second, fourth = first + term, second + term**2, fourth + term**4
+            total, variance = total + first**2 - second, variance + 2 * (second**2 - fourth)
+        z[part] = total / np.sqrt(variance)
+    return z
 
 
 @vector_kernel

@@ -15,7 +15,6 @@ from caisc_engine.copy_number import calls
 from caisc_engine.copy_number.imbalance import CloneAlleles, Imbalance
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.loci import Loci
-from caisc_engine.layers.baf.donors import individuals
 from caisc_engine.layers.baf.genotypes import fit_genotypes
 from caisc_engine.layers.baf.reads import Folds, Reads
 from caisc_engine.layers.baf.segments import bounded, find_paths, segment_starts
@@ -34,10 +33,10 @@ _SURELY_BALANCED, _MOST_CHROMOSOMES = 5.0, 12
 _CARRIED, _NOT_CARRIED = 0.95, 0.02
 
 
-def describe_alleles(reads: Reads, rows: Ints, clone: Ints, k: int, normal: Bools) -> Imbalance:
-    """`clone` is (cells,), from 1, and 0 for none. The `normal` cells are taken as balanced."""
-    group = np.where(normal, k, clone - 1)
-    person = individuals(reads.sums(_membership(group, k)), reads.sites.windows.features)
+def describe_alleles(reads: Reads, rows: Ints, group: Ints, person: Ints) -> Imbalance:
+    """`group` is (cells,): a clone from 0, k for the normal cells, which are taken as balanced, or
+    -1. `person` is (k + 1,)."""
+    k = len(person) - 1
     # Genotypes are shared only within a person. Cells in no clone go with the largest clone.
     cells = np.append(person, person[0])[group]
     parts = [np.flatnonzero(cells == each) for each in np.unique(cells)]
@@ -52,9 +51,9 @@ def describe_alleles(reads: Reads, rows: Ints, clone: Ints, k: int, normal: Bool
     )
 
 
-def _membership(group: Ints, k: int) -> Floats:
-    """(cells, k + 1), with the normal cells last."""
-    return np.eye(k + 2, k + 1, dtype=np.float32)[group]
+def membership_of(group: Ints, groups: int) -> Floats:
+    """(cells, groups), in which -1 is in none."""
+    return np.eye(groups + 1, groups, dtype=np.float32)[group]
 
 
 def _of_one_person(
@@ -62,7 +61,7 @@ def _of_one_person(
 ) -> tuple[list[CloneAlleles | None], Ints, "_Cells"]:
     """The clones that these cells are in, and the cells' calls."""
     sites = fit_genotypes(reads.sites, reads.pooled())[0]
-    folds = Folds(replace(reads, sites=sites), _membership(group, k), deal_folds(group))
+    folds = Folds(replace(reads, sites=sites), membership_of(group, k + 1), deal_folds(group))
     sums = folds.sums
     codes, loci = encode(sums), sites.windows.features
     # Bins are not phased to each other, so their reads cannot be added up.

@@ -1,7 +1,13 @@
-"""Which groups of cells come from different people.
+"""Where two groups of cells have different genotypes, and whether they are different people.
 
-Two clones differ in heterozygosity along whole segments. Two people differ site by site: at many
-sites only one of them is heterozygous, and from one such site to the next it is often the other.
+Given each group's path, a site's reads are likelier with a class for each group than with one for
+both, by
+
+    R = 1 / sum_z P(z | first group) P(z | second group) / prior(z).
+
+Clones differ along whole segments, which their paths explain, so R is high only at their somatic
+variants. People differ site by site. With a share pi of sites whose classes are drawn apart, the
+likelihood is prod (1 - pi + pi R).
 """
 
 from itertools import combinations
@@ -9,35 +15,40 @@ from itertools import combinations
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from caisc_engine.core.aggregate import renumber
 from caisc_engine.core.arrays import Floats, Ints
-from caisc_engine.core.loci import Loci
+from caisc_engine.layers.baf.genotypes import fit_genotypes
+from caisc_engine.layers.baf.segments import find_paths
+from caisc_engine.layers.baf.sites import SiteModel, class_prior, encode
 
-# Conventional: the reads that give a site a genotype, and the rarer allele's share of them above
-# which it is heterozygous and below which it is homozygous.
-_READS, _HETEROZYGOUS, _HOMOZYGOUS = 8, 0.2, 0.05
-# Tuned: between people, over these shares of heterozygous sites are so in one alone, and of those
-# are followed by one of the other's.
-_ONE_SIDED, _SWITCHING = 0.25, 0.25
-# Conventional: the fewest sites that can tell, and the bases within which two share a haplotype.
-_FEWEST_SITES, _LINKED = 30, 100_000
+# Conventional: pi between people, whose common alleles often agree, and within one person.
+_UNRELATED, _SAME = 0.6, 0.05
+# Conventional: the nats that settle which it is.
+_SURE = 10.0
 
 
-def individuals(sums: Floats, loci: Loci) -> Ints:
-    """(groups,) from 0, from (groups, 2, sites) reads. One too shallow to tell joins the first."""
-    depth = sums.sum(axis=1)
-    rarer = np.where(depth >= _READS, sums.min(axis=1) / np.maximum(depth, 1), np.nan)
-    both, one = rarer > _HETEROZYGOUS, rarer < _HOMOZYGOUS
-    same, other = np.zeros((2, len(sums), len(sums)), bool)
-    for a, b in combinations(range(len(sums)), 2):
-        sided = np.flatnonzero((both[a] & one[b]) | (one[a] & both[b]))
-        shared = np.sum(both[a] & both[b])
-        switches = np.diff(both[a, sided])[np.diff(loci.start[sided]) > _LINKED]
-        if len(sided) < _ONE_SIDED * (len(sided) + shared):
-            same[a, b] = shared >= _FEWEST_SITES
-        elif len(switches) >= _FEWEST_SITES:
-            other[a, b] = switches.mean() > _SWITCHING
-            same[a, b] = not other[a, b]
-    person = connected_components(same, directed=False)[1]
-    told = np.isin(person, person[(other | other.T).any(axis=0)])
-    first = person[told.argmax()]
-    return np.unique(np.where(told, person, first), return_inverse=True)[1]
+def compare_groups(sums: Floats, sites: SiteModel) -> tuple[Ints, Ints]:
+    """From (groups, 2, sites) reads: each group's person, from 0, and the sites at which two
+    groups of one person surely differ."""
+    count, codes = len(sums), encode(sums)
+    nats, highest = np.zeros((count, count)), np.zeros(codes.shape[1])
+    if len(present := np.flatnonzero(codes.any(axis=1))) > 1:
+        sites = fit_genotypes(sites, sums.sum(axis=0, keepdims=True))[0]
+        paths = find_paths(sites, codes)
+        root = np.sqrt(class_prior(sites.genotypes), dtype=np.float32)[sites.kind]
+        classes = {x: sites.unlinked().posteriors(codes[[x]], paths[[x]]) / root for x in present}
+        for a, b in combinations(present, 2):
+            ratio = 1 / np.einsum("sz,sz->s", classes[a], classes[b], dtype=np.float64)
+            nats[a, b] = np.log((1 + _UNRELATED * (ratio - 1)) / (1 + _SAME * (ratio - 1))).sum()
+            highest = np.maximum(highest, ratio * (nats[a, b] < _SURE))
+    # Bonferroni's bound, since a ratio over x has a chance of at most 1 / x.
+    return _people(nats + nats.T), np.flatnonzero(highest > len(highest) * count**2)
+
+
+def _people(nats: Floats) -> Ints:
+    """One, unless some pair surely differs. Then a group joins the likeliest, if any is likely."""
+    if nats.max() < _SURE:
+        return np.zeros(len(nats), np.int64)
+    same = (nats < -_SURE) | ((nats < 0) & (nats == nats.min(axis=0)))
+    same[nats.argmax() // len(nats)] |= ~nats.any(axis=0)  # those with no reads
+    return renumber(connected_components(same, directed=False)[1])

@@ -1,6 +1,7 @@
 """The `baf` layer."""
 
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from caisc_engine.clustering.published import LayerDistances
 from caisc_engine.core.arrays import Ints
 from caisc_engine.core.sample import SnpCounts
 from caisc_engine.errors import InputError
-from caisc_engine.layers.baf.clones import describe_alleles
+from caisc_engine.layers.baf.clones import describe_alleles, membership_of
+from caisc_engine.layers.baf.donors import compare_groups
 from caisc_engine.layers.baf.genotypes import fit_genotypes, site_model, telling_sites, usable_sites
 from caisc_engine.layers.baf.model import BafModel
 from caisc_engine.layers.baf.reads import Reads, burstiness
@@ -17,7 +19,7 @@ from caisc_engine.layers.base import FEWEST_READS, Findings, Layer, Reasons, far
 
 
 class BafLayer(Layer[SnpCounts]):
-    measures_copy_number = True
+    measures_copy_number = described_first = True
 
     @cached_property
     def _kept(self) -> Ints:
@@ -44,7 +46,7 @@ class BafLayer(Layer[SnpCounts]):
         reads = self.assay.depth.sum(axis=1, dtype=np.float64)
         self.record("snp_reads", reads)
         # An empty droplet has reads at SNPs too, so any other layer is the better judge.
-        if len(self.job.sample.assays) > 1:
+        if self.job.sample.assays.keys() != {"snps"}:
             return None
         sites = np.diff(self.assay.depth.indptr) * 1.0
         return far_below(reads, sites, FEWEST_READS, "reads at SNPs")
@@ -63,17 +65,30 @@ class BafLayer(Layer[SnpCounts]):
         # An order that follows from the names, so that the file's does not deal the folds.
         kept = kept[np.argsort(np.array(self.assay.cells)[kept])]
         rows = self.assay.rows[kept]
-        groups = assignment.clone[rows], assignment.k, cells.is_reference[rows]
-        imbalance = describe_alleles(self._reads.take(kept), rows, *groups)
-        if len(people := np.unique(imbalance.individual)) > 1:
-            clones = (np.flatnonzero(imbalance.individual == each) + 1 for each in people)
-            self.job.journal.warn(
-                "unrelated_clones",
-                f"The SNPs are those of {len(people)} different donors, whose clones are "
-                f"{'; '.join(', '.join(map(str, own)) for own in clones)}. The tree gives these no "
-                "common branch. Analyse each donor's cells as a job of their own.",
-            )
-        return Findings(imbalance=imbalance)
+        reads, k = self._reads.take(kept), assignment.k
+        group = np.where(cells.is_reference[rows], k, assignment.clone[rows] - 1)
+        person, differ = compare_groups(reads.sums(membership_of(group, k + 1)), reads.sites)
+        if person.any():
+            names = [*(f"clone {clone + 1}" for clone in range(k)), "the reference cells"]
+            held = np.unique(group[group >= 0])
+            self._warn_of_donors([names[each] for each in held], person[held])
+        elif len(samples := cells.sample_names) > 1:
+            sums = reads.sums(membership_of(cells.sample[rows], len(samples)))
+            if (by_sample := compare_groups(sums, reads.sites)[0]).any():
+                self._warn_of_donors([f"sample {x!r}" for x in samples], by_sample)
+        somatic = [self.assay.variants[site] for site in self._kept[differ]]
+        return Findings(
+            imbalance=describe_alleles(reads, rows, group, person),
+            somatic=None if "snps" in self.job.sample.assays else somatic,
+        )
+
+    def _warn_of_donors(self, names: list[str], person: Ints) -> None:
+        donors = [", ".join(compress(names, person == each)) for each in np.unique(person)]
+        self.job.journal.warn(
+            "unrelated_clones",
+            f"The SNPs are those of {len(donors)} different donors: {'; '.join(donors)}. Clones of "
+            "different donors have no common branch. Make each donor's cells a job of their own.",
+        )
 
     def memory(self) -> int:
         return 48 * self.assay.depth.nnz + 1_000 * len(self.assay.variants)

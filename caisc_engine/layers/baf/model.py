@@ -39,7 +39,7 @@ _SAME_CLUSTER = 0.05
 @dataclass(frozen=True)
 class BafModel:
     reads: Reads
-    _last: list[Floats] = field(default_factory=list)
+    _last: list[np.ndarray] = field(default_factory=list)
     """The folds, the membership and the scores of the last step of EM."""
 
     @property

@@ -153,7 +153,7 @@ def _weigh(
         ends[cell + 1], last = at, -_READ - 1
         for entry in range(first, at):
             here = position[np.uint32(site[entry])]
-            first = entry if abs(here - last) > _READ else first
+            first = np.uint64(entry) if abs(here - last) > _READ else first
             for each in range(first, entry + one):
                 share[each] = 1 / (entry + one - first)
             last = here

@@ -13,7 +13,7 @@ So an imbalanced clone phases the others, and no genotype is ever fixed. Given p
 Markov chain along the sites of a window.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -99,6 +99,9 @@ class SiteModel:
     def boundaries(self) -> Ints:
         """Each chromosome's first window, then the number of windows."""
         return self.windows.loci.boundaries()
+
+    def unlinked(self) -> "SiteModel":
+        return replace(self, link=0 * self.link)
 
     def inside(self, windows: Ints) -> Ints:
         """The sites of these windows, which are in order."""

@@ -233,7 +233,8 @@ class ExpressionLayer(Layer[Expression]):
             segments = self.job.sample.segments.values()
             known = expected_log_ratios(segments, counts.windows) if segments else None
             clone, named = assignment.clone[rows], cells.is_reference[rows]
-            groups = Groups(rows, clone, assignment.k, named, measurement.outside, known)
+            elsewhere = measurement.outside, known, assignment.by_alleles
+            groups = Groups(rows, clone, assignment.k, named, *elsewhere)
             copy_number = (
                 call_copy_number(counts, groups, "atlas", self.job.journal) if len(rows) else None
             )

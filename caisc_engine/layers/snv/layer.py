@@ -58,7 +58,8 @@ class SnvLayer(Layer[AlleleCounts]):
         groups = assignment.clone[rows], self.job.cells.is_reference[rows]
         summary = self._summary or self._summarise(np.argsort(self.assay.cells))
         genotypes = genotype_clones(summary, self.sites, *groups, assignment.k)
-        if people := genotypes.individual.max():
+        named = any(each.code == "unrelated_clones" for each in self.job.journal.warnings)
+        if (people := genotypes.individual.max()) and not named:
             self.job.journal.warn(
                 "unrelated_clones",
                 f"The clones' genotypes are those of {people + 1} different individuals, so the "

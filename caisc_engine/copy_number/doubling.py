@@ -1,0 +1,49 @@
+"""Whether a clone's genome has doubled, where DNA has counted its copies.
+
+Depth fits twice the counted copies t as well as t. Alleles tell the two apart where a haplotype's
+share is an odd multiple of 1 / 2t. With E and O a segment's mean likelihoods over the even and the
+odd multiples, the margin for the counted copies is
+
+    sum_segments log((1 - a) E + a O) - log((1 - b) E + b O),
+
+where b is the share of segments that change after a doubling, and a that of segments which look so
+because only some of the cells have changed.
+"""
+
+import numpy as np
+from scipy.special import softmax
+
+from caisc_engine.copy_number.imbalance import MAJOR_SHARES, CloneAlleles
+from caisc_engine.copy_number.profile import CloneProfile
+from caisc_engine.results.clones import Doubling
+
+# Conventional: a and b.
+_ODD = np.array([0.02, 0.2])
+# Conventional: a doubled genome has a major copy number of two or more in over this share of it.
+_DOUBLED = 0.5
+# Derived: with more copies, the shares of odd and even multiples are too close to tell.
+_MOST_COPIES = 3
+
+
+def doubling(profile: CloneProfile, alleles: CloneAlleles) -> Doubling | None:
+    """From a profile that has its haplotypes."""
+    if profile.neutral_copies is None or not profile.haplotypes:
+        return None
+    loci, copies = profile.loci, profile.neutral_copies + profile.steps
+    share = profile.haplotypes.major_share
+    if not (known := loci.autosomal() & ~np.isnan(share)).any():
+        return None
+    major = np.average((copies * share)[known] > 1.25, weights=profile.segments.sizes[known])
+
+    owner, margin = loci.nearest(alleles.windows.loci), 0.0
+    for segment in np.flatnonzero((copies > 0) & (copies <= _MOST_COPIES)).tolist():
+        likelihood = softmax(alleles.fit[owner == segment].sum(axis=0))
+        multiple = MAJOR_SHARES * 2 * copies[segment]
+        even, odd = (likelihood[np.isclose(multiple % 2, x)] for x in (0, 1))
+        counted, twice = (1 - _ODD) * even.mean() + _ODD * odd.mean() + 1e-3 / len(likelihood)
+        margin += np.log(counted / twice)
+    return Doubling(
+        doubled=bool(major > _DOUBLED or margin < 0),
+        major_two_or_more=round(float(major), 3),
+        margin=round(float(margin), 1),
+    )
