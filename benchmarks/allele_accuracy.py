@@ -185,6 +185,10 @@ def mirrored_rows() -> Rows:
         scores = mirrored_scores(*real_snps.with_mirrored(*planted), chrom, start)
         what = f"20 Mb of {chrom} mirrored in 10%: ARI of the clones; of their kept haplotype"
         yield [f"ov2295-rna, {line}", what, "{:.2f}; {:.2f}".format(*scores)]
+    for line in sorted({line for line, _, _ in MIRRORED}):
+        halves = [real_snps.alone(real_snps.stripes(real_snps.one_line(line), x)) for x in (0, 1)]
+        figures = f"{halves[0].k}, {halves[1].k}; {ari(*map(clones_of, halves)):.2f}"
+        yield [f"ov2295-rna, {line}", "Unplanted, from two halves of the SNPs: k; ARI", figures]
 
 
 def donor_rows() -> Rows:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from benchmarks.reference import folder_of
 from caisc_engine.core.arrays import Bools, Ints
@@ -59,11 +58,20 @@ def thinned(snps: SnpCounts, reads: float, rng: np.random.Generator) -> SnpCount
     alt, ref = rng.binomial(
         [snps.alt, depth.data - snps.alt], reads * len(snps.cells) / depth.sum()
     )
-    left = csr_array(
-        ((alt + ref).astype(np.int32), depth.indices, depth.indptr), depth.shape
-    ).copy()
-    left.eliminate_zeros()
-    return replace(snps, depth=left, alt=alt[alt + ref > 0].astype(np.int32))
+    return _recounted(snps, alt, alt + ref)
+
+
+def stripes(snps: SnpCounts, parity: int) -> SnpCounts:
+    """The reads in every other 3 Mb."""
+    kept = (snps.loci.start // 3_000_000 % 2 == parity)[snps.depth.indices]
+    return _recounted(snps, snps.alt, snps.depth.data * kept)
+
+
+def _recounted(snps: SnpCounts, alt: Ints, reads: Ints) -> SnpCounts:
+    depth = snps.depth.copy()
+    depth.data[:] = reads
+    depth.eliminate_zeros()
+    return replace(snps, depth=depth, alt=alt[reads > 0].astype(np.int32))
 
 
 @cache

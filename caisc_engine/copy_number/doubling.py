@@ -17,8 +17,8 @@ from caisc_engine.copy_number.imbalance import MAJOR_SHARES, CloneAlleles
 from caisc_engine.copy_number.profile import CloneProfile
 from caisc_engine.results.clones import Doubling
 
-# Conventional: a and b.
-_ODD = np.array([0.02, 0.2])
+# Tuned: a and b.
+_ODD = np.array([0.05, 0.3])
 # Conventional: a doubled genome has a major copy number of two or more in over this share of it.
 _DOUBLED = 0.5
 # Derived: with more copies, the shares of odd and even multiples are too close to tell.

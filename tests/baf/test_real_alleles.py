@@ -50,7 +50,7 @@ def test_cell_lines_part_by_unphased_alleles():
 
 
 def test_a_mirrored_segment_is_found_in_a_tenth_of_a_line():
-    line, chrom, start = accuracy.MIRRORED[-1]
+    line, chrom, start = accuracy.MIRRORED[0]
     planted = real_snps.one_line(line), chrom, start, 0.1, np.random.default_rng(0)
     assert accuracy.mirrored_scores(*real_snps.with_mirrored(*planted), chrom, start)[1] >= 0.85
 
