@@ -24,7 +24,8 @@ class HeatmapFigure {
     this.plot.on("plotly_relayout", (change) => {
       if (Object.keys(change).some((key) => /range|autosize/.test(key))) this.relabel();
     });
-    addEventListener("scroll", () => (this.tooltip.hidden = true));
+    // A scroll is announced a frame late, when a new tooltip may already be in its right place.
+    addEventListener("scroll", () => (this.tooltip.hidden ||= scrollY !== this.scrollAtHover));
     this.plot.on("plotly_hover", ({ points, event }) => this.hover(points[0], event));
     this.plot.on("plotly_unhover", () => (this.tooltip.hidden = true));
     this.plot.on("plotly_doubleclick", () => this.showAll());
@@ -261,7 +262,7 @@ class HeatmapFigure {
       ...(point.curveNumber === 0 ? this.describeValue(row, Math.floor(point.x)) : []),
     ];
     this.tooltip.replaceChildren(...lines.map((line) => element("div", line)));
-    this.tooltip.hidden = false;
+    [this.tooltip.hidden, this.scrollAtHover] = [false, scrollY];
     const { offsetWidth, offsetHeight } = this.tooltip;
     const left = Math.max(4, Math.min(event.clientX + 16, innerWidth - offsetWidth - 24));
     const below = event.clientY + 16;
