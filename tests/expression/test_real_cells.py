@@ -133,14 +133,17 @@ def test_a_tumour_named_as_the_reference_is_still_the_tumour():
     assert result.clones[0].call == "aneuploid"
 
 
-def test_gene_positions_from_elsewhere_give_the_same_arms():
-    folder = folder_of("breast-10x")
+def test_gene_positions_from_elsewhere_give_the_same_events():
+    folder, cells = folder_of("breast-10x"), read_cells("breast-10x")
     own = run(Inputs(expression=folder / "expression.tsv.gz", gene_order=folder / "genes.tsv"))
-    for state in ("gain", "loss"):
-        one, other = (
-            arms(each.clones[0], state) for each in (own, read_cells("breast-10x").solve())
-        )
-        assert len(one ^ other) <= 2
+    loci = cells.sample.expression.loci
+    states = np.zeros((2, len(loci)))
+    for row, result in zip(states, (own, cells.solve()), strict=True):
+        for event in result.clones[0].events:
+            inside = (event.start <= loci.start) & (loci.end <= event.end)
+            row[inside & (loci.chrom == loci.chromosomes.index(event.chrom))] = event.ratio - 1
+    assert np.mean(states != 0) > 0.4
+    assert np.mean(np.sign(states[0]) == np.sign(states[1])) >= 0.93
 
 
 def drawn(dosages, molecules):

@@ -41,6 +41,7 @@ def test_expression_does_not_undo_the_split_that_variants_support():
     assert alone.k == fused.k == 2
     same = np.mean([x.clone == y.clone for x, y in zip(alone.cells, fused.cells, strict=True)])
     assert max(same, 1 - same) > 0.7
+    assert all(analyse(sample, Params(seed=seed)).result.k > 1 for seed in range(1, 5))
 
 
 def test_empty_wells_are_set_aside_and_patients_never_mix():

@@ -63,7 +63,7 @@ class Search:
             if fit.k > most or (divided := self._divide_each(fit.labels)).max() < fit.k:
                 break
             fit = _settle(self.models, divided, self.smallest)
-        return fit
+        return fit if len(self.models) == 1 or fit.k > most else self._by_one_layer(fit)
 
     def parts_of(self, rows: Ints) -> Ints:
         """The clones among these cells, as a search of them alone finds them."""
@@ -84,9 +84,27 @@ class Search:
             labels[offers.pop(chosen)[1]] = count
         return refine(self.models, labels, keep_all=True)
 
-    def _divide_each(self, labels: Ints) -> Ints:
+    def _by_one_layer(self, fit: Fit) -> Fit:
+        """Divide each clone whose split was merged back, by the first layer that can do so alone.
+
+        Where two layers' splits cross, the joint fit is a compromise that neither supports.
+        """
+        labels, confidence = fit.labels.copy(), fit.confidence.copy()
+        split = [(rows, _SAME_CELLS) for rows, same in self._looked_at if same == _ALL_CELLS]
+        for rows in self._divisible(fit.labels):
+            for model in self.models if _among(rows, split) else []:
+                if (own := Search([model.take(rows)], self.seed).find(_MOST_PIECES)).k > 1:
+                    labels[rows] = np.where(own.labels, labels.max() + own.labels, labels[rows])
+                    confidence[rows] *= own.confidence
+                    break
+        return Fit(labels, confidence)
+
+    def _divisible(self, labels: Ints) -> list[Ints]:
         clones = (np.flatnonzero(labels == clone) for clone in range(labels.max() + 1))
-        fresh = [x for x in clones if len(x) >= 2 * self.smallest and not self._seen_before(x)]
+        return [rows for rows in clones if len(rows) >= 2 * self.smallest]
+
+    def _divide_each(self, labels: Ints) -> Ints:
+        fresh = [rows for rows in self._divisible(labels) if not _among(rows, self._looked_at)]
         fresh.sort(key=len, reverse=True)  # so that no thread is left with a long one at the end
         divided = labels.copy()
         for rows, parts in zip(fresh, for_each(self._divide, fresh), strict=True):
@@ -94,13 +112,6 @@ class Search:
             self._looked_at.append((rows, _ALL_CELLS if parts.any() else _SAME_CELLS))
             divided[rows] = np.where(parts == 0, labels[rows], divided.max() + parts)
         return divided
-
-    def _seen_before(self, rows: Ints) -> bool:
-        return any(
-            min(len(rows), len(old)) >= (least := same * max(len(rows), len(old)))
-            and len(np.intersect1d(rows, old, assume_unique=True)) >= least
-            for old, same in self._looked_at
-        )
 
     def _divide(self, rows: Ints) -> Ints:
         """The supported parts of one clone, numbered from 0."""
@@ -178,6 +189,15 @@ class Search:
         if len(rows) == len(parts):
             return parts
         return classify([model.take(rows) for model in self.models], parts).labels
+
+
+def _among(rows: Ints, groups: list[tuple[Ints, float]]) -> bool:
+    """Whether these cells are one of the groups, up to the share that each must have in common."""
+    return any(
+        min(len(rows), len(old)) >= (least := same * max(len(rows), len(old)))
+        and len(np.intersect1d(rows, old, assume_unique=True)) >= least
+        for old, same in groups
+    )
 
 
 def _pieces(points: Floats) -> Ints:
