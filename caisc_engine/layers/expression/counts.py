@@ -75,7 +75,8 @@ def _remove_programmes(
     """Divide out what a cell's place within its state predicts: ribosomes, the cycle, interferon.
 
     Each principal component's effect is fitted in every window. Where it stands out along a
-    chromosome it is a subclone's, and stays.
+    chromosome it is a subclone's, and stays. One that does so in many places stays whole: its
+    fainter segments would be missed, and a clone would then differ from state to state.
     """
     depth, some = observed.sum(axis=1), slice(_CELLS_FOR_PROGRAMMES)
     weight = np.minimum(depth, np.median(depth))
@@ -91,9 +92,12 @@ def _remove_programmes(
     information = scores[some].T ** 2 @ expected + 1e-9
     effects = scores[some].T @ excess / information
     for effect, precision in zip(effects, information, strict=True):
-        effect -= contiguous_part(LogRatios.of(effect, 1 / precision, grid))
-        # Most components are noise, and so is most of their effect.
-        effect *= max(0, 1 - 1 / np.mean(effect**2 * precision))
+        if (slopes := LogRatios.of(effect, 1 / precision, grid)).is_autocorrelated:
+            effect[:] = 0
+        else:
+            effect -= contiguous_part(slopes)
+            # Most components are noise, and so is most of their effect.
+            effect *= max(0, 1 - 1 / np.mean(effect**2 * precision))
 
     def divide(start: int, stop: int) -> None:
         observed[start:stop] /= np.clip(1 + scores[start:stop] @ effects, 0.5, 3)
