@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import ndtr
 
+from caisc_engine.core.aggregate import even_sample
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.counts import Counts
 from caisc_engine.core.kernels import add_at, in_order, kernel, next_eight
@@ -20,6 +21,8 @@ COUNTS_PER_CELL = 10_000
 # Ranges of values are swept side by side, each with sums of its own for every group and gene.
 _MOST_RANGES, _ENTRIES_PER_SUM = 8, 16
 _CELLS_FOR_RANGES = 100
+# Measured: sorting and fetching a run takes as long as sweeping this many entries.
+_RUN_COST = 60
 
 
 @dataclass(frozen=True)
@@ -50,11 +53,8 @@ def rank_sums(counts: Counts, group: Ints, groups: int) -> RankSums:
     """Rank float32 counts per `COUNTS_PER_CELL`. `group` is (cells,), and -1 to leave one out."""
     rows, group = np.flatnonzero(group >= 0), group.astype(np.int64)
     scale = COUNTS_PER_CELL / np.maximum(counts.cell_totals()[0], 1e-30)
-    some = rows[:: len(rows) // _CELLS_FOR_RANGES + 1]
-    usual = np.sort(np.concatenate([[], *(counts.values_of(row) * scale[row] for row in some)]))
     ranges = min(_MOST_RANGES, counts.nnz // (_ENTRIES_PER_SUM * groups * counts.width))
-    step = len(usual) // max(ranges, 1) + 1
-    cuts = np.unique([0, *usual[step::step], np.inf])
+    cuts = _even_cuts(counts, even_sample(rows, _CELLS_FOR_RANGES), scale, ranges)
 
     def sweep(limits: tuple[float, float]) -> tuple[Floats, Floats]:
         keys, runs = _runs_between(counts, rows, group, scale, *limits)
@@ -69,6 +69,16 @@ def rank_sums(counts: Counts, group: Ints, groups: int) -> RankSums:
         sums += own
         ties += tied
     return _with_zeros(np.bincount(group[rows], minlength=groups), sums, ties)
+
+
+def _even_cuts(counts: Counts, rows: Ints, scale: Floats, ranges: int) -> Floats:
+    """The limits of ranges of values that take about the same time, judged by these rows."""
+    some = counts.take(rows)
+    values = some.values * scale[rows].repeat(np.diff(some.first_run))
+    order = np.argsort(values)
+    cost = np.cumsum(np.diff(some.first_entry)[order] + _RUN_COST)
+    opens = np.diff(cost * ranges // (cost.max(initial=0) + 1), prepend=0) > 0
+    return np.unique([0, *values[order[opens]], np.inf])
 
 
 def _with_zeros(sizes: Ints, sums: Floats, ties: Floats) -> RankSums:

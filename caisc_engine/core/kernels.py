@@ -151,6 +151,15 @@ def for_each(work: Callable[[Item], Block], items: Sequence[Item]) -> list[Block
     return in_blocks(lambda index, _: work(items[index]), len(items), 1)
 
 
+def side_by_side(*tasks: Callable[[], Any]) -> list[Any]:
+    """The answers of a few unlike tasks. Each may use all threads, and fills the others' gaps."""
+    if thread_count() == 1:
+        return [task() for task in tasks]
+    with ThreadPoolExecutor(max(len(tasks) - 1, 1)) as pool:
+        others = [pool.submit(task) for task in tasks[1:]]
+        return [task() for task in tasks[:1]] + [each.result() for each in others]
+
+
 def in_order(work: Callable[[Item], Block], items: Iterable[Item]) -> Iterator[Block]:
     """Map `work` on all threads, reading only a little ahead of the answers."""
     if (threads := thread_count()) == 1:

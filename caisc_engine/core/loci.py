@@ -1,7 +1,6 @@
 """Positions of features (genes, bins or windows) along the genome."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -45,26 +44,24 @@ class Loci:
 
     def spans(self, stretches: "Loci") -> tuple[Ints, Ints]:
         """(stretches,) the first feature that each overlaps, and one past the last."""
-        first, stop = np.zeros((2, len(stretches)), int)
-        for low, high in pairwise(self.boundaries()):
-            if (name := self.chromosomes[self.chrom[low]]) in stretches.chromosomes:
-                here = stretches.chrom == stretches.chromosomes.index(name)
-                reached = np.maximum.accumulate(self.end[low:high])
-                first[here] = low + np.searchsorted(reached, stretches.start[here])
-                stop[here] = low + np.searchsorted(
-                    self.start[low:high], stretches.end[here], "right"
-                )
-        return first, stop
+        own, theirs = self._origins(self), self._origins(stretches)
+        reached = np.maximum.accumulate(own + self.end)
+        first = np.searchsorted(reached, theirs + stretches.start)
+        return first, np.searchsorted(own + self.start, theirs + stretches.end, "right")
 
     def nearest(self, others: "Loci") -> Ints:
         """(others,) the feature that holds, or is nearest to, each one's middle.
 
         -1 on a chromosome that has no feature.
         """
-        found, middles = np.full(len(others), -1), others.middles()
-        for first, stop in pairwise(self.boundaries()):
-            if (name := self.chromosomes[self.chrom[first]]) in others.chromosomes:
-                here = others.chrom == others.chromosomes.index(name)
-                borders = np.sort(self.end[first : stop - 1] + self.start[first + 1 : stop]) / 2
-                found[here] = first + np.searchsorted(borders, middles[here])
-        return found
+        own, theirs = self._origins(self), self._origins(others)
+        if not len(self):
+            return np.full(len(others), -1)
+        borders = np.sort((own + self.end)[:-1] + (own + self.start)[1:])
+        found = np.searchsorted(borders, 2 * theirs + others.start + others.end)
+        return np.where(own[found] == theirs, found, -1)
+
+    def _origins(self, loci: "Loci") -> Ints:
+        """Where each one's chromosome starts, with this genome's far apart on one line."""
+        place = {name: at for at, name in enumerate(self.chromosomes)}
+        return np.array([place.get(x, -1) for x in loci.chromosomes], np.int64)[loci.chrom] << 40

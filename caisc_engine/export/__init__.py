@@ -11,6 +11,7 @@ from caisc_engine.analysis import Analysis
 from caisc_engine.artifacts import FIGURE_FORMATS, FIGURES
 from caisc_engine.clustering.assignment import FUSED
 from caisc_engine.core.journal import Journal
+from caisc_engine.core.kernels import side_by_side
 from caisc_engine.export import cells, clones, copy_number, genes, h5ad, matrices, trees
 from caisc_engine.export.gene_copy_number import has_genes, write_gene_copy_number
 from caisc_engine.model import LAYER_TITLES
@@ -99,7 +100,14 @@ def write_artifacts(
 ) -> list[str]:
     """Write the named artifacts that apply to this analysis, and return the names written."""
     folder.mkdir(parents=True, exist_ok=True)
-    return [name for name in names if _write(WRITERS[name], analysis, folder / name, journal)]
+    names = list(names)
+
+    def write(drawn: bool) -> list[str]:
+        own = (name for name in names if WRITERS[name].dispensable == drawn)
+        return [name for name in own if _write(WRITERS[name], analysis, folder / name, journal)]
+
+    figures, tables = side_by_side(partial(write, True), partial(write, False))
+    return [name for name in names if name in figures + tables]
 
 
 def _write(writer: Writer, analysis: Analysis, path: Path, journal: Journal) -> bool:

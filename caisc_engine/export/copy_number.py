@@ -9,7 +9,7 @@ from caisc_engine.copy_number.cell_copies import MASKED, CellCopies
 from caisc_engine.core.arrays import Ints
 from caisc_engine.core.kernels import in_blocks
 from caisc_engine.core.loci import Loci
-from caisc_engine.export.tables import Column, write_matrix, write_table
+from caisc_engine.export.tables import Coded, Column, Rounded, write_matrix, write_table
 
 # A segment with no reads has no logarithm.
 _LOWEST_LOG2_RATIO = -8.0
@@ -36,20 +36,19 @@ def write_segments(analysis: Analysis, path: Path) -> None:
     blocks = in_blocks(lambda start, stop: _runs(calls, rows[start:stop]), len(rows), block)
     *whole, ratio = np.hstack([np.empty((5, 0)), *blocks])
     row, first, last, marks = (column.astype(np.int64) for column in whole)
-    columns: dict[str, Column] = {
-        "ID": [calls.bins.cells[each] for each in row.tolist()],
-        "chrom": [loci.chromosomes[each] for each in loci.chrom[first].tolist()],
+    columns: dict[str, Column | Coded | Rounded] = {
+        "ID": Coded(calls.bins.cells, row),
+        "chrom": Coded(loci.chromosomes, loci.chrom[first]),
         "loc.start": loci.start[first],
         "loc.end": loci.end[last],
         "num.mark": marks,
-        "seg.mean": np.log2(np.maximum(ratio, 2**_LOWEST_LOG2_RATIO)).round(4),
+        "seg.mean": Rounded(np.log2(np.maximum(ratio, 2**_LOWEST_LOG2_RATIO)), 4),
     }
     write_table(path, columns)
 
 
-def bin_columns(loci: Loci) -> dict[str, Column]:
-    chromosomes = [loci.chromosomes[chrom] for chrom in loci.chrom]
-    return {"chrom": chromosomes, "start": loci.start, "end": loci.end}
+def bin_columns(loci: Loci) -> dict[str, Column | Coded]:
+    return {"chrom": Coded(loci.chromosomes, loci.chrom), "start": loci.start, "end": loci.end}
 
 
 def _calls(analysis: Analysis) -> CellCopies:

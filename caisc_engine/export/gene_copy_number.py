@@ -8,7 +8,7 @@ from caisc_engine.analysis import Analysis
 from caisc_engine.clones.tree import clone_name
 from caisc_engine.core.loci import MITOCHONDRION, Loci
 from caisc_engine.export.copy_number import bin_columns
-from caisc_engine.export.tables import Column, write_table
+from caisc_engine.export.tables import Coded, Column, Rounded, write_table
 from caisc_engine.genome import gene_table
 
 
@@ -21,10 +21,14 @@ def has_genes(analysis: Analysis) -> bool:
 
 def write_gene_copy_number(analysis: Analysis, path: Path) -> None:
     genes, symbols, loci = _genes(analysis)
-    columns: dict[str, Column] = {"gene": genes, "symbol": symbols, **bin_columns(loci)}
+    columns: dict[str, Column | Coded | Rounded] = {
+        "gene": genes,
+        "symbol": symbols,
+        **bin_columns(loci),
+    }
     for number, profile in enumerate(analysis.description.profiles, 1):
         copies = profile.copies_at(loci) if profile else np.full(len(loci), np.nan)
-        columns[clone_name(number)] = copies.round(2)
+        columns[clone_name(number)] = Rounded(copies, 2)
     write_table(path, columns)
 
 

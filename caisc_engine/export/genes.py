@@ -6,10 +6,11 @@ import numpy as np
 
 from caisc_engine.analysis import Analysis
 from caisc_engine.clones.differential import GeneTests
-from caisc_engine.export.tables import Coded, Column, write_records, write_table
+from caisc_engine.export.tables import Coded, Column, Rounded, write_records, write_table
 from caisc_engine.results.clones import GeneSetTest
 
-_FIGURES = ("log2_fold_change", "detected", "detected_against", "z")
+_FIGURES = ("log2_fold_change", "detected", "detected_against", "z", "u")
+_DECIMALS = 6
 
 
 def write_genes(analysis: Analysis, path: Path) -> None:
@@ -20,13 +21,13 @@ def write_genes(analysis: Analysis, path: Path) -> None:
         return np.concatenate([getattr(table, name) for table in tables])
 
     comparison = np.repeat(np.arange(len(tables)), [len(table.genes) for table in tables])
-    columns: dict[str, Column | Coded] = {
+    columns: dict[str, Column | Coded | Rounded] = {
         "clone": np.array([table.clone for table in tables])[comparison],
         "against": Coded([_against(table) for table in tables], comparison),
         "gene": Coded(expression.genes, joined("genes")),
         "symbol": Coded(expression.names, joined("genes")),
-        **{name: joined(name).astype(np.float32) for name in _FIGURES},
-        **{name: joined(name) for name in ("u", "p", "p_adjusted", "in_event")},
+        **{name: Rounded(joined(name), _DECIMALS) for name in _FIGURES},
+        **{name: joined(name) for name in ("p", "p_adjusted", "in_event")},
     }
     write_table(path, columns)
 

@@ -57,7 +57,10 @@ def write_records(path: Path, names: Sequence[str], records: Iterable[Mapping[st
 
 
 def write_matrix(
-    path: Path, leading: Mapping[str, Column], names: Sequence[str], values: NDArray[Any] | Rounded
+    path: Path,
+    leading: Mapping[str, Column | Coded],
+    names: Sequence[str],
+    values: NDArray[Any] | Rounded,
 ) -> None:
     """Write the `leading` columns, then the (rows, names) matrix, which may be masked or a view."""
     with path.open("wb") as file:

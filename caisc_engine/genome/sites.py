@@ -63,8 +63,9 @@ class Sites:
         table, name = gene_table(genome), self.chromosomes[self.chrom[variant]]
         if name not in (loci := table.loci).chromosomes:
             return None
-        inside = (loci.start <= self.position[variant]) & (self.position[variant] <= loci.end)
-        genes = np.flatnonzero(inside & (loci.chrom == loci.chromosomes.index(name)))
+        first, stop = np.searchsorted(loci.chrom, loci.chromosomes.index(name) + np.arange(2))
+        start, end, position = loci.start[first:stop], loci.end[first:stop], self.position[variant]
+        genes = first + np.flatnonzero((start <= position) & (position <= end))
         if not len(genes):
             return None
         return table.symbols[genes[np.argmin(loci.end[genes] - loci.start[genes])]]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from hashlib import blake2b
 
 import numpy as np
@@ -31,6 +32,7 @@ from caisc_engine.clustering.mixture.search import (
 from caisc_engine.core.arrays import Floats, Ints
 from caisc_engine.core.cells import CellTable
 from caisc_engine.core.journal import Journal
+from caisc_engine.core.kernels import side_by_side
 from caisc_engine.core.pairwise import Pairwise
 from caisc_engine.core.sample import Distances
 from caisc_engine.core.trees import Tree
@@ -98,13 +100,19 @@ def cluster_by_mixture(
 ) -> tuple[Assignment, Diagnostics]:
     """The models' cells are these `shuffled` rows of the table."""
     models = list(named.values())
-    own_points = {name: _coordinates(model, params.seed) for name, model in named.items()}
     search, searched = Search(models, params.seed), rows
     selection, k, names = None, None, dict[int, str]()
+    found, own_points = side_by_side(
+        partial(place, search, given, rows, params.split_clone)
+        if given
+        else partial(search.find, max(params.max_k, params.k if isinstance(params.k, int) else 1)),
+        lambda: {name: _coordinates(model, params.seed) for name, model in named.items()},
+    )
     if given:
-        fit, kept, names = _keep_given(place(search, given, rows, params.split_clone), rows, cells)
+        fit, kept, names = _keep_given(found, rows, cells)
     else:
-        fit, selection, k = _choose(search, np.hstack(list(own_points.values())), params, journal)
+        points = np.hstack(list(own_points.values()))
+        fit, selection, k = _choose(search, found, points, params, journal)
         doublets = find_doublets(models, fit, keep_all=k is not None)
         free = k is None and fit.k < params.max_k
         fit, kept = _set_aside(fit, doublets, reviews, free, rows, cells)
@@ -120,11 +128,12 @@ def cluster_by_mixture(
     fused = _Embedding.of(rows, points, fit.labels, joins)
     own = dict.fromkeys(named, fused)
     if len(models) > 1:
-        own = {
-            name: _alone(model, rows, own_points[name], k, params)
+        tasks = {
+            name: partial(_alone, model, rows, own_points[name], k, params)
             for name, model in named.items()
             if model.present.any()
         }
+        own = dict(zip(tasks, side_by_side(*tasks.values()), strict=True))
     embeddings = {FUSED: fused} | {str(name): each for name, each in own.items()}
     clone = fused.clones(cells)
     near = _near_splits(search.near_misses, clone[searched], list(named))
@@ -143,12 +152,11 @@ def cluster_by_mixture(
 
 
 def _choose(
-    search: Search, points: Floats, params: Params, journal: Journal
+    search: Search, fit: Fit, points: Floats, params: Params, journal: Journal
 ) -> tuple[Fit, KSelection | None, int | None]:
     """The clones; the curves, if they chose k; and k, unless it was left to the evidence."""
-    models = search.models
+    models, selection = search.models, None
     k = params.k if isinstance(params.k, int) else None
-    fit, selection = search.find(max(params.max_k, k or 1)), None
     if params.k in ("gap", "elbow"):
         joins = merge(models, fit.labels)[1]
         selection = _Embedding.of(np.arange(len(points)), points, fit.labels, joins).curves(params)
@@ -188,8 +196,8 @@ def _set_aside(
         votes = np.zeros((fit.k, final.k))
         np.add.at(votes, (fit.labels[stays], final.labels), 1)
         pairs = np.sort(votes.argmax(axis=1)[doublets.clones]) + 1
-        for row, pair in zip(rows[doublets.rows], pairs, strict=True):
-            cells.set_aside(row, "doublet", f"a mixture of clones {pair[0]} and {pair[1]}")
+        reasons = [f"a mixture of clones {one} and {other}" for one, other in pairs.tolist()]
+        cells.set_all_aside(rows[doublets.rows], "doublet", reasons)
     return final, kept[stays]
 
 
@@ -197,8 +205,11 @@ def _keep_given(
     placement: Placement, rows: Ints, cells: CellTable
 ) -> tuple[Fit, Ints, dict[int, str]]:
     """The same for given clones, and the name of each."""
-    for row in rows[placement.strangers]:
-        cells.set_aside(row, "low_quality", "fits no clone: it belongs to one that was not given")
+    strangers, reason = (
+        rows[placement.strangers],
+        "fits no clone: it belongs to one that was not given",
+    )
+    cells.set_all_aside(strangers, "low_quality", [reason] * len(strangers))
     kept = np.flatnonzero(~placement.strangers)
     labels = placement.fit.labels[kept]
     fit = _by_size(Fit(labels, placement.fit.confidence[kept]))

@@ -27,6 +27,7 @@ from caisc_engine.copy_number.window_counts import SPREAD, WindowCounts
 from caisc_engine.core.aggregate import others_in_group, sum_by_group
 from caisc_engine.core.arrays import Bools, Floats, Ints
 from caisc_engine.core.components import MOST_COMPONENTS, components, principal_axes, random_signs
+from caisc_engine.core.kernels import in_blocks
 from caisc_engine.genome.windows import Windows
 from caisc_engine.layers.expression.candidates import candidate_splits
 from caisc_engine.layers.expression.splits import test_split
@@ -65,9 +66,14 @@ class ExpressionModel:
         """Blocks of windows hold nearly all of an event, and only their share of the noise."""
         windows, depth = self.counts.windows, self.counts.depth
         blocks = Windows.of(windows.loci, len(windows) // _WINDOWS_PER_BLOCK)
-        residuals = blocks.sums(self.counts.residuals(self.counts.mean_ratio())) / np.sqrt(
-            blocks.sizes, dtype=np.float32
-        )
+        ratio, scale = self.counts.mean_ratio(), np.sqrt(blocks.sizes, dtype=np.float32)
+        residuals = np.empty((len(depth), len(blocks)), np.float32)
+
+        def fill(start: int, stop: int) -> None:
+            some = self.counts.take(np.arange(start, stop))
+            residuals[start:stop] = blocks.sums(some.residuals(ratio)) / scale
+
+        in_blocks(fill, len(depth), 1024)
         sizes, axes = principal_axes(residuals, MOST_COMPONENTS, rng)
         scores = residuals @ axes / np.sqrt(np.maximum(depth, np.median(depth) / 2) + 1)[:, None]
         residuals *= random_signs(residuals.shape, rng)
