@@ -17,9 +17,10 @@ DESIGN = Design(cells=10_000, genes=20_000, variants=0, protocol="umi", snps=100
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         inputs = in_fresh_process(_write_sample, Path(folder))[0]
-        (alone, note), peak = in_fresh_process(_timed_job, inputs.model_copy(update={"snps": None}))
+        out, without = Path(folder, "out"), inputs.model_copy(update={"snps": None})
+        (alone, note), peak = in_fresh_process(_timed_job, without, out)
         yield Row("Expression alone", f"{DESIGN.cells:,} cells", alone, peak, note=note)
-        (seconds, note), peak = in_fresh_process(_timed_job, inputs)
+        (seconds, note), peak = in_fresh_process(_timed_job, inputs, out)
         size = f"{DESIGN.cells:,} cells, {DESIGN.snps:,} SNPs"
         note += f"; {seconds / alone:.1f}x the time of expression alone"
         yield Row("Expression and SNPs", size, seconds, peak, note=note)
@@ -29,10 +30,10 @@ def _write_sample(folder: Path) -> Inputs:
     return simulate_rna(DESIGN).write(folder, sparse=True)
 
 
-def _timed_job(inputs: Inputs) -> tuple[float, str]:
+def _timed_job(inputs: Inputs, out: Path) -> tuple[float, str]:
     warm_up()
-    started = time.process_time()
-    result = run(inputs, Params(reference_groups=["normal"]))
-    seconds = time.process_time() - started
+    started = time.perf_counter()
+    result = run(inputs, Params(reference_groups=["normal"]), out)
+    seconds = time.perf_counter() - started
     assert result.ari
-    return seconds, f"CPU time; k {result.k}, ARI {result.ari.fused_with_unassigned:.3f}"
+    return seconds, f"k {result.k}, ARI {result.ari.fused_with_unassigned:.3f}"
