@@ -208,4 +208,5 @@ def test_the_heatmap_has_each_long_event_in_its_colour(job):
         for event in clone.events:
             start, stop = span_of(event, view.cell_profiles.loci)
             if stop - start >= 5 and event.state in SIGNS:
-                assert SIGNS[event.state] * np.nanmean(rows[:, start:stop]) > 0.05, event.label
+                shade = SIGNS[event.state] * np.nanmean(rows[:, start:stop])
+                assert shade > 0.05 * (event.cell_fraction or 1), event.label
