@@ -303,7 +303,8 @@ def _karyotype(
     karyotype = Karyotype(starts, level, error, changed, calls.ANEUPLOID, signal)
 
     # Unless the clone's own log ratios support the events, it is unknown which clone has them.
-    nats = signal.gains(karyotype.events, starts, error) - 2 * STEP_COST
+    # Each pays for both of its ends only if the clone has already been seen to be flat.
+    nats = signal.gains(karyotype.events, starts, error) - (1 + flat) * STEP_COST
     centred = replace(own, values=own.values - np.median(own.values - karyotype.events))
     own_support = np.sum(np.diff(centred.emissions(karyotype.events[:, None] * [0, 1])))
     if own.is_autocorrelated or np.maximum(nats, 0).sum() > _ANEUPLOID_NATS:
@@ -311,11 +312,8 @@ def _karyotype(
             return karyotype
         if not (flat or can_detect_arm_loss(own)):
             return replace(karyotype, call=calls.UNCERTAIN)
-    call = (
-        calls.DIPLOID
-        if flat or (can_detect_arm_loss(own) and not own.is_autocorrelated)
-        else calls.UNCERTAIN
-    )
+    doubt = own.is_autocorrelated or changed.any() or not can_detect_arm_loss(own)
+    call = calls.UNCERTAIN if doubt and not flat else calls.DIPLOID
     starts = counts.grid.boundaries[:-1]
     level, error = signal.means(0 * signal.values, starts)
     return Karyotype(starts, level, error, np.zeros(len(starts), bool), call, signal)

@@ -42,6 +42,15 @@ def test_a_tumours_ancestor_is_not_taken_for_normal(seed, protocol):
     assert outcomes(simulation, simulation.labels)[1][False] <= 1
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("genes", "least_right"), [(3000, 0), (6000, 0.8)])
+def test_a_tumour_with_three_events_in_few_windows_is_not_diploid(seed, genes, least_right):
+    simulation = simulate_rna(Design(seed=seed, cells=150, genes=genes, variants=0))
+    counts = outcomes(simulation, simulation.labels)[1]
+    assert counts[False] <= 2
+    assert counts[True] >= least_right * counts.total()
+
+
 def test_a_tumour_cell_among_the_references_is_pointed_out():
     simulation = simulate_rna(Design(cells=200, clones=1, truncal_events=10, variants=0))
     stray = next(cell for cell, label in simulation.labels.items() if label == "A")
