@@ -62,7 +62,7 @@ def compare_clones(
 ) -> tuple[DifferentialExpression, list[GeneTests]]:
     """The summary and the full tables. `clone` follows `expression.cells`, and is 0 for none."""
     sizes = np.bincount(clone, minlength=len(clones) + 1)
-    plan = _plan(params, sizes, tree, journal)
+    plan = _plan(params, sizes, clones, tree, journal)
     testable = {
         one: others
         for one, others in plan.items()
@@ -92,7 +92,7 @@ def compare_clones(
 
 
 def _plan(
-    params: CloneParams, sizes: Ints, tree: CloneTree | None, journal: Journal
+    params: CloneParams, sizes: Ints, clones: list[Clone], tree: CloneTree | None, journal: Journal
 ) -> dict[int, list[int]]:
     """The clones that each clone is to be compared with."""
     ids = range(1, len(sizes))
@@ -109,7 +109,14 @@ def _plan(
     if params.compare == "relative" and tree is not None:
         relatives = nearest_relatives(tree, [one for one in ids if sizes[one] >= FEWEST_CELLS])
         return {one: [relatives[one]] if one in relatives else [] for one in ids}
-    return {one: [other for other in ids if other != one] for one in ids if len(ids) > 1}
+    # Against normal cells, every subclone would show the same markers of the tumour's cell type.
+    tumour = [each.id for each in clones if each.call != "diploid"]
+    if params.compare == "all" or np.count_nonzero(sizes[tumour] >= FEWEST_CELLS) < 2:
+        tumour = []
+    return {
+        one: [other for other in (tumour if one in tumour else ids) if other != one]
+        for one in (ids if len(ids) > 1 else [])
+    }
 
 
 def _inside_events(expression: Expression, clone: Clone) -> Bools:

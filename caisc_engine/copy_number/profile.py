@@ -93,10 +93,11 @@ class CloneProfile:
         """(loci,) the value of each one's segment; `elsewhere` on a chromosome with none."""
         return np.append(values, elsewhere)[self.loci.nearest(loci)]
 
-    def copies_at(self, genes: Loci) -> Floats:
-        """(genes,) copies as counted, or else twice the ratio; NaN on an unmeasured chromosome."""
-        ratio = np.where(self.steps == 0, 1, self.ratio)
-        copies = 2 * ratio if self.neutral_copies is None else self.neutral_copies + self.steps
+    def copies_at(self, genes: Loci, male: bool = False) -> Floats:
+        """(genes,) copies as counted, or else the ratio times the normal copies; NaN on an
+        unmeasured chromosome."""
+        ratio = np.where(self.steps == 0, 1, self.ratio) * (2 - (male & ~self.loci.autosomal()))
+        copies = ratio if self.neutral_copies is None else self.neutral_copies + self.steps
         return np.append(copies, np.nan)[self.segments_at(genes)]
 
     def segments_at(self, genes: Loci) -> Ints:

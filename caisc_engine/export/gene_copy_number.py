@@ -26,8 +26,9 @@ def write_gene_copy_number(analysis: Analysis, path: Path) -> None:
         "symbol": symbols,
         **bin_columns(loci),
     }
+    male = analysis.result.sex == "male"
     for number, profile in enumerate(analysis.description.profiles, 1):
-        copies = profile.copies_at(loci) if profile else np.full(len(loci), np.nan)
+        copies = profile.copies_at(loci, male) if profile else np.full(len(loci), np.nan)
         columns[clone_name(number)] = Rounded(copies, 2)
     write_table(path, columns)
 

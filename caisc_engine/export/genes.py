@@ -23,7 +23,7 @@ def write_genes(analysis: Analysis, path: Path) -> None:
     comparison = np.repeat(np.arange(len(tables)), [len(table.genes) for table in tables])
     columns: dict[str, Column | Coded | Rounded] = {
         "clone": np.array([table.clone for table in tables])[comparison],
-        "against": Coded([_against(table) for table in tables], comparison),
+        "against": Coded([_against(table, analysis) for table in tables], comparison),
         "gene": Coded(expression.genes, joined("genes")),
         "symbol": Coded(expression.names, joined("genes")),
         **{name: Rounded(joined(name), _DECIMALS) for name in _FIGURES},
@@ -38,12 +38,14 @@ def has_gene_sets(analysis: Analysis) -> bool:
 
 def write_gene_sets(analysis: Analysis, path: Path) -> None:
     records = (
-        {"clone": table.clone, "against": _against(table), **dict(test)}
+        {"clone": table.clone, "against": _against(table, analysis), **dict(test)}
         for table in analysis.description.gene_tables
         for test in table.gene_sets
     )
     write_records(path, ["clone", "against", *GeneSetTest.model_fields], records)
 
 
-def _against(table: GeneTests) -> str:
-    return str(table.against[0]) if len(table.against) == 1 else "rest"
+def _against(table: GeneTests, analysis: Analysis) -> str:
+    if len(table.against) == 1:
+        return str(table.against[0])
+    return "rest" if len(table.against) == analysis.result.k - 1 else "tumour"

@@ -11,9 +11,10 @@ ClonePair = Annotated[list[CloneCount], Field(min_length=2, max_length=2)]
 
 
 class CloneParams(Model):
-    compare: Literal["rest", "relative", "none"] | ClonePair = "rest"
-    """Differential expression: each clone against the `rest`, against its nearest `relative` in
-    the tree, one clone against another as in `[2, 1]`, or `none`."""
+    compare: Literal["rest", "all", "relative", "none"] | ClonePair = "rest"
+    """Differential expression: each clone against the `rest` (for a tumour subclone, the rest of
+    the tumour), against `all` others, against its nearest `relative` in the tree, one clone against
+    another as in `[2, 1]`, or `none`."""
 
     @field_validator("compare")
     @classmethod

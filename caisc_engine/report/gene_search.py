@@ -90,7 +90,8 @@ def _clone_genes(
     if profile:
         loci = profile.loci
         segment = np.concatenate([profile.segments_at(genes) for genes in places])
-        copies = profile.copies_at(loci) if view.cell_profiles else np.full(len(loci), np.nan)
+        male = view.result.sex == "male"
+        copies = profile.copies_at(loci, male) if view.cell_profiles else np.full(len(loci), np.nan)
         event = np.full(len(loci), -1)
         for number, each in enumerate(clone.events):
             here = loci.chrom == loci.chromosomes.index(each.chrom)

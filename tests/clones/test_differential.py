@@ -103,6 +103,15 @@ def test_a_clone_differs_from_its_parent_in_its_own_events(simulation):
         assert np.mean([gene.in_event for gene in genes]) > 0.8
 
 
+@pytest.mark.parametrize("compare", ["rest", "all"])
+def test_subclones_are_set_against_normal_cells_only_on_request(compare):
+    simulation = simulate_rna(Design(cells=200, clones=3, variants=0, references=False))
+    biology, names = describe(simulation.sample, simulation.labels, compare=compare)
+    against = {names[x.clone - 1]: {names[y - 1] for y in x.against} for x in biology.gene_tables}
+    assert against["normal"] == {*"ABC"}
+    assert against["A"] == {*"BC"} | ({"normal"} if compare == "all" else set())
+
+
 def test_a_named_pair_is_the_only_comparison(simulation):
     forward, backward = (
         describe(simulation.sample, simulation.labels, compare=pair)[0].gene_tables

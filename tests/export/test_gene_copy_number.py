@@ -68,13 +68,20 @@ def test_genes_across_a_breakpoint_in_a_gap_and_on_an_unmeasured_chromosome():
     np.testing.assert_array_equal(counted.copies_at(genes), [4, 3, 3, 5, np.nan])
 
 
+def test_a_man_has_one_x():
+    loci = Loci(("chr1", "chrX"), *np.array([(0, 1, 100), (1, 1, 100), (1, 101, 200)]).T)
+    levels = np.array([0, 0, 1]), np.array([1, 1, 2.0]), np.zeros(3)
+    profile = CloneProfile(Windows(loci, np.arange(4)), *levels, "atlas")
+    np.testing.assert_array_equal(profile.copies_at(loci, male=True), [2, 1, 2])
+
+
 def test_every_placed_gene_of_expression_follows_the_events(tmp_path):
     sample = simulate_rna(Design(seed=1, cells=240, genes=5000)).sample
     result, table = written(sample, tmp_path)
     assert table.gene.tolist() == [sample.expression.genes[x] for x in sample.expression.placed]
     assert any(event.genes for clone in result.clones for event in clone.events)
     for clone in result.clones:
-        copies = table[f"clone{clone.id}"]
+        copies = table[f"clone{clone.id}"] * (1 + (table.chrom == "chrX") * (result.sex == "male"))
         for event in clone.events:
             np.testing.assert_allclose(copies[within(table, event)], 2 * event.ratio, atol=0.01)
         untouched = ~table.chrom.isin([event.chrom for event in clone.events])

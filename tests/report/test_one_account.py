@@ -195,7 +195,9 @@ def test_the_gene_search_is_the_export_and_follows_the_events(job):
             state = np.array([*(SIGNS.get(state, 0) for state, _, _ in clone.events), 0])[
                 clone.event
             ]
-            np.testing.assert_array_equal(np.sign(np.nan_to_num(clone.copies - 2)), state)
+            single = ~analysis.description.profiles[number - 1].loci.autosomal()
+            normal = 2 - single * (analysis.result.sex == "male")
+            np.testing.assert_array_equal(np.sign(np.nan_to_num(clone.copies - normal)), state)
 
 
 def test_the_heatmap_has_each_long_event_in_its_colour(job):

@@ -79,4 +79,4 @@ def test_a4_with_margins_keeps_the_whole_genome_and_strands_no_heading(opened, a
     sheet = next(sheet for sheet in sheets if "Copynumber" in sheet)
     below = sheet[sheet.index("Copynumber") :]
     assert {"Clone1", "Clone2"} <= set(below)
-    assert any(line.startswith("12345") and line.endswith(("21", "22", "X")) for line in below)
+    assert any("12345" in line and line.endswith(("21", "22", "X")) for line in below)
