@@ -1,8 +1,7 @@
 """Each clone's allelic imbalance, and tumour calls from alleles alone.
 
-A segment of the HMM stands if it beats balance when that may have fewer heterozygous sites than the
-genome has. A balanced genome is always a rival to the clones' own, which calls cells with no
-reference.
+A segment of the HMM stands if it clearly beats balance. A balanced genome is always a rival to the
+clones' own, which calls cells with no reference.
 """
 
 from dataclasses import dataclass, replace
@@ -22,8 +21,6 @@ from caisc_engine.layers.baf.sites import BALANCED, SHARES, SiteModel, encode
 
 # Tuned: the nats by which a segment must beat balance.
 _LEAST_EVIDENCE = 10.0
-# Tuned: the share of the genome's heterozygosity that a balanced stretch may be left with.
-_FEWER_HETEROZYGOUS = 0.5
 # Conventional: inherited runs of homozygosity are seldom longer than this, in bases.
 _LONGEST_RUN = 10_000_000
 # Conventional: the nats against LOH, and the chromosomes that must have them, for a clone
@@ -67,15 +64,14 @@ def _of_one_person(
     # Bins are not phased to each other, so their reads cannot be added up.
     in_bins = len(sites.windows) == len(loci) and (loci.end > loci.start).all()
     found = find_paths(sites, codes, k)
-    fits = [sites.emissions(codes, found, each) for each in range(k)]
+    fits = [bounded(sites.emissions(codes, found, each)) for each in range(k)]
     paths = np.vstack([*(_confirmed(sites, codes, found, *x) for x in enumerate(fits)), found[k]])
     mirrored = _mirrored(paths, np.count_nonzero(codes, axis=1))
     clones: list[CloneAlleles | None] = [None] * k
     verdict = np.full(k + 2, calls.UNCERTAIN)
     verdict[k] = calls.DIPLOID
     for each in np.flatnonzero(codes[:k].any(axis=1)).tolist():
-        fit = bounded(fits[each])
-        own = CloneAlleles.of(sites.windows, SHARES, paths[each], fit, mirrored[each])
+        own = CloneAlleles.of(sites.windows, SHARES, paths[each], fits[each], mirrored[each])
         clones[each], verdict[each] = (
             replace(own, reads=sums[each] if in_bins else None),
             _call(own),
@@ -92,26 +88,17 @@ def _of_one_person(
     return clones, call, cells
 
 
-def _confirmed(sites: SiteModel, codes: Ints, paths: Ints, clone: int, usual: Floats) -> Ints:
+def _confirmed(sites: SiteModel, codes: Ints, paths: Ints, clone: int, fit: Floats) -> Ints:
     """(windows,) the clone's path, without the segments that balance could explain."""
     path, loci = paths[clone], sites.windows.loci
-    genotypes = sites.genotypes.copy()
-    genotypes[:, 2] *= _FEWER_HETEROZYGOUS
-    poorer = replace(sites, genotypes=genotypes / genotypes.sum(axis=1, keepdims=True))
-    other, changed = usual.copy(), np.flatnonzero(path != BALANCED)
-    other[changed] = poorer.emissions(codes, paths, clone, changed)
-    starts, nats = segment_starts(sites, path), []
-    for balanced in (usual, other):
-        fit = usual.copy()
-        fit[:, BALANCED] = balanced[:, BALANCED]
-        fit = bounded(fit)
-        nats.append(np.add.reduceat(fit[np.arange(len(path)), path] - fit[:, BALANCED], starts))
+    starts = segment_starts(sites, path)
+    nats = np.add.reduceat(fit[np.arange(len(path)), path] - fit[:, BALANCED], starts)
     sizes = np.diff(starts, append=len(path))
     # A short run of homozygous sites is an event only if other cells are heterozygous there.
     witnesses = (paths != path) & np.any(codes, axis=1, keepdims=True)
     witnessed = np.add.reduceat(witnesses.any(axis=0) * 1, starts) > sizes / 2
     long = loci.end[starts + sizes - 1] - loci.start[starts] > _LONGEST_RUN
-    stands = (np.minimum(*nats) > _LEAST_EVIDENCE) & (long | witnessed)
+    stands = (nats > _LEAST_EVIDENCE) & (long | witnessed)
     return np.where(np.repeat(stands, sizes), path, BALANCED)
 
 
