@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from caisc_engine.core.kernels import side_by_side
 from caisc_engine.io.formats.hdf5 import read_compressed, read_strings
 from caisc_engine.io.gene_identity import of_graft
 from caisc_engine.io.matrix import Matrix
@@ -23,10 +24,13 @@ def read_10x_h5(source: Source, file: Any) -> Matrix:
         source.note(f"Of the genomes {examples(genomes)}, read {examples(names)}.")
     group = file[names[0]]
     paths = ("features/id", "features/name") if "features" in group else ("genes", "gene_names")
-    cells, ids, symbols = (read_strings(source, group[path]) for path in ("barcodes", *paths))
+    ids, symbols = (read_strings(source, group[path]) for path in paths)
     typed = "features/feature_type" in group
     kinds = read_strings(source, group["features/feature_type"]) if typed else [""] * len(ids)
     if not len(ids) == len(symbols) == len(kinds):
         raise source.damaged("its lists of features differ in length")
-    values = read_compressed(source, group, (len(cells), len(ids)))
+    cells, values = side_by_side(
+        lambda: read_strings(source, group["barcodes"]),
+        lambda: read_compressed(source, group, (len(group["barcodes"]), len(ids))),
+    )
     return Matrix(source, cells, ids, values, symbols).only_gene_expression(kinds)
