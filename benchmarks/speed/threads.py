@@ -12,7 +12,7 @@ from caisc_engine.copy_number import poisson_tv
 from caisc_engine.core.journal import Journal
 from caisc_engine.core.kernels import in_blocks, single_threaded_blas
 from caisc_engine.layers.dna.cells import fit_cells
-from caisc_engine.layers.expression.genes import autosomal_genes, cell_totals
+from caisc_engine.layers.expression.genes import autosomal_genes
 from caisc_engine.layers.expression.infercnv import infer_profiles
 from caisc_engine.layers.expression.measure import measure
 from caisc_engine.layers.expression.molecules import Molecules
@@ -42,7 +42,7 @@ def _kernels() -> Iterator[tuple[str, int, Callable[[], object]]]:
 
     sample = simulate_rna(Design(cells=RNA_CELLS, variants=0, protocol="umi", empty_share=0)).sample
     genes, cells = sample.expression, np.arange(RNA_CELLS)
-    totals = cell_totals(genes, autosomal_genes(genes))[0]
+    totals = genes.counts.cell_totals(autosomal_genes(genes))[0]
     yield (
         "inferCNV profiles",
         RNA_CELLS,
