@@ -146,3 +146,8 @@ def test_two_donors_are_named_and_get_no_events():
     result = analyse(Sample.of(snps=pooled)).result
     assert [(x.size, x.call, x.events) for x in result.clones] == [(100, "diploid", [])] * 2
     assert [warning.code for warning in result.warnings] == ["unrelated_clones"]
+
+
+def test_a_balanced_stretch_does_not_split_a_clone_of_a_thousand_cells():
+    design = Design(cells=10_000, genes=20_000, variants=0, protocol="umi", snps=100_000)
+    assert analyse(simulate_rna(design).sample).result.k == 5

@@ -218,3 +218,8 @@ def test_the_seed_reaches_every_random_step(five, monkeypatch):
     for sample in (five.sample, bins):
         analyse(sample, Params(seed=41))
     assert seeds == {41}
+
+
+def test_a_clone_that_shares_states_with_others_is_not_split_by_state():
+    design = Design(seed=1, cells=10_000, genes=20_000, variants=0, protocol="umi")
+    assert analyse(simulate_rna(design).sample, Params(compare="none")).result.k == 5
