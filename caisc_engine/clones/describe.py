@@ -149,14 +149,14 @@ def _cell_calls(sources: list[CopyNumber], job: Job) -> tuple[Ints, Bools]:
 
 def _set_aside_strays(codes: Ints, verdict: Ints, assignment: Assignment, job: Job) -> None:
     """Aneuploid and diploid cells share a clone only on the user's word."""
-    for row in np.flatnonzero(codes * np.append(0, verdict)[assignment.clone] < 0).tolist():
-        if job.cells.names[row] in job.sample.clones:
-            continue
-        nearest, call = assignment.clone[row], calls.NAMES[codes[row]]
-        job.cells.set_aside(
-            row, "low_quality", f"fits no clone: it is {call}, unlike clone {nearest}"
-        )
-        assignment.clone[row] = 0
+    strays = np.flatnonzero(codes * np.append(0, verdict)[assignment.clone] < 0)
+    strays = strays[[name not in job.sample.clones for name in job.cells.names_of(strays)]]
+    reasons = [
+        f"fits no clone: it is {calls.NAMES[codes[row]]}, unlike clone {assignment.clone[row]}"
+        for row in strays
+    ]
+    job.cells.set_aside(strays, "low_quality", reasons)
+    assignment.clone[strays] = 0
 
 
 def _add_events(

@@ -43,8 +43,8 @@ def cluster_as_published(
     layers: dict[LayerName, LayerDistances], cells: CellTable, params: Params
 ) -> tuple[Assignment, Diagnostics]:
     for name, layer in layers.items():
-        for row in np.setdiff1d(np.arange(len(cells)), layer.rows):
-            cells.set_aside(row, "missing_layer", f"absent from the {name} layer")
+        absent = np.setdiff1d(np.arange(len(cells)), layer.rows)
+        cells.set_aside(absent, "missing_layer", f"absent from the {name} layer")
     shared = cells.assigned(params.k)
     everyone = np.arange(len(shared))
     terms = weigh([(x.distances, x.index_of(shared)) for x in layers.values()], params.scaling)

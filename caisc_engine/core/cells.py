@@ -91,11 +91,9 @@ class CellTable:
     def names_of(self, rows: Ints) -> list[str]:
         return [self.names[row] for row in rows.tolist()]
 
-    def set_aside(self, row: int, status: CellStatus, reason: str) -> None:
-        self.set_all_aside(np.array([row]), status, [reason])
-
-    def set_all_aside(self, rows: Ints, status: CellStatus, reasons: Iterable[str]) -> None:
-        """The first reason to set a cell aside stands."""
+    def set_aside(self, rows: Ints, status: CellStatus, reasons: str | Iterable[str]) -> None:
+        """With one reason for all, or one for each. The first reason to set a cell aside stands."""
+        reasons = [reasons] * len(rows) if isinstance(reasons, str) else reasons
         fresh = self.status[rows] == "assigned"
         self.status[rows[fresh]] = status
         self.reasons.update(compress(zip(rows.tolist(), reasons, strict=True), fresh.tolist()))

@@ -144,7 +144,7 @@ class Layer(ABC, Generic[Data]):
 
     def set_aside(self, reasons: Reasons) -> None:
         rows = self.assay.rows[np.fromiter(reasons, np.intp, len(reasons))]
-        self.job.cells.set_all_aside(rows, "low_quality", reasons.values())
+        self.job.cells.set_aside(rows, "low_quality", reasons.values())
 
 
 # Tuned: shares of a typical cell's. A lymphocyte among tumour cells has a fifth of their genes and

@@ -23,8 +23,7 @@ def describe(sample, labels, journal=None, **params):
     names = sorted(sizes, key=lambda name: (-sizes[name], name))
     number = {name: row + 1 for row, name in enumerate(names)}
     clone = np.array([number.get(known.get(cell), 0) for cell in cells.names])
-    for row in np.flatnonzero(clone == 0):
-        cells.set_aside(row, "low_quality", "no label")
+    cells.set_aside(np.flatnonzero(clone == 0), "low_quality", "no label")
     job = Job(sample, cells, Params(**params), journal or Journal())
     description = describe_clones(layers_of(job), Assignment(clone), job)
     description.qc = cells.qc

@@ -197,7 +197,7 @@ def _set_aside(
         np.add.at(votes, (fit.labels[stays], final.labels), 1)
         pairs = np.sort(votes.argmax(axis=1)[doublets.clones]) + 1
         reasons = [f"a mixture of clones {one} and {other}" for one, other in pairs.tolist()]
-        cells.set_all_aside(rows[doublets.rows], "doublet", reasons)
+        cells.set_aside(rows[doublets.rows], "doublet", reasons)
     return final, kept[stays]
 
 
@@ -205,11 +205,8 @@ def _keep_given(
     placement: Placement, rows: Ints, cells: CellTable
 ) -> tuple[Fit, Ints, dict[int, str]]:
     """The same for given clones, and the name of each."""
-    strangers, reason = (
-        rows[placement.strangers],
-        "fits no clone: it belongs to one that was not given",
-    )
-    cells.set_all_aside(strangers, "low_quality", [reason] * len(strangers))
+    reason = "fits no clone: it belongs to one that was not given"
+    cells.set_aside(rows[placement.strangers], "low_quality", reason)
     kept = np.flatnonzero(~placement.strangers)
     labels = placement.fit.labels[kept]
     fit = _by_size(Fit(labels, placement.fit.confidence[kept]))

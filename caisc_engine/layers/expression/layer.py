@@ -121,7 +121,7 @@ class ExpressionLayer(Layer[Expression]):
         return self._empty
 
     def _set_doublets_aside(self, rows: Ints, reason: str) -> None:
-        self.job.cells.set_all_aside(self.assay.rows[rows], "doublet", [reason] * len(rows))
+        self.job.cells.set_aside(self.assay.rows[rows], "doublet", reason)
 
     def _set_aside_host_cells(self) -> None:
         share = self._host_share
