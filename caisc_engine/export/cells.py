@@ -50,14 +50,14 @@ def write_cell_events(analysis: Analysis, path: Path) -> None:
     write_matrix(path, {"id": analysis.cells.names}, names, Rounded(carries, 2))
 
 
-def cell_columns(analysis: Analysis) -> dict[str, Column | Coded | Rounded]:
+def cell_columns(analysis: Analysis) -> dict[str, Column]:
     """What is known of each barcode. Four decimals are more than any figure is good for."""
     rows, names = analysis.rows, analysis.assignment.names
 
     def by_kind(field: str) -> Coded:
         return Coded([kind[field] for kind in rows.kinds], rows.kind)
 
-    columns: dict[str, Column | Coded | Rounded] = {
+    columns: dict[str, Column] = {
         "clone": np.ma.masked_equal(rows.clone, 0),
         "confidence": Rounded(rows.confidence, 4),
         **{field: by_kind(field) for field in ("status", "call", "reason")},

@@ -36,7 +36,7 @@ def write_segments(analysis: Analysis, path: Path) -> None:
     blocks = in_blocks(lambda start, stop: _runs(calls, rows[start:stop]), len(rows), block)
     *whole, ratio = np.hstack([np.empty((5, 0)), *blocks])
     row, first, last, marks = (column.astype(np.int64) for column in whole)
-    columns: dict[str, Column | Coded | Rounded] = {
+    columns: dict[str, Column] = {
         "ID": Coded(calls.bins.cells, row),
         "chrom": Coded(loci.chromosomes, loci.chrom[first]),
         "loc.start": loci.start[first],
@@ -47,7 +47,7 @@ def write_segments(analysis: Analysis, path: Path) -> None:
     write_table(path, columns)
 
 
-def bin_columns(loci: Loci) -> dict[str, Column | Coded]:
+def bin_columns(loci: Loci) -> dict[str, Column]:
     return {"chrom": Coded(loci.chromosomes, loci.chrom), "start": loci.start, "end": loci.end}
 
 

@@ -8,7 +8,7 @@ from caisc_engine.analysis import Analysis
 from caisc_engine.clones.tree import clone_name
 from caisc_engine.core.loci import MITOCHONDRION, Loci
 from caisc_engine.export.copy_number import bin_columns
-from caisc_engine.export.tables import Coded, Column, Rounded, write_table
+from caisc_engine.export.tables import Column, Rounded, write_table
 from caisc_engine.genome import gene_table
 
 
@@ -21,11 +21,7 @@ def has_genes(analysis: Analysis) -> bool:
 
 def write_gene_copy_number(analysis: Analysis, path: Path) -> None:
     genes, symbols, loci = _genes(analysis)
-    columns: dict[str, Column | Coded | Rounded] = {
-        "gene": genes,
-        "symbol": symbols,
-        **bin_columns(loci),
-    }
+    columns: dict[str, Column] = {"gene": genes, "symbol": symbols, **bin_columns(loci)}
     male = analysis.result.sex == "male"
     for number, profile in enumerate(analysis.description.profiles, 1):
         copies = profile.copies_at(loci, male) if profile else np.full(len(loci), np.nan)

@@ -21,7 +21,7 @@ def write_genes(analysis: Analysis, path: Path) -> None:
         return np.concatenate([getattr(table, name) for table in tables])
 
     comparison = np.repeat(np.arange(len(tables)), [len(table.genes) for table in tables])
-    columns: dict[str, Column | Coded | Rounded] = {
+    columns: dict[str, Column] = {
         "clone": np.array([table.clone for table in tables])[comparison],
         "against": Coded([_against(table, analysis) for table in tables], comparison),
         "gene": Coded(expression.genes, joined("genes")),

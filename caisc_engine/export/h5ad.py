@@ -33,7 +33,7 @@ def write_h5ad(analysis: Analysis, path: Path) -> None:
     data.write_h5ad(path)
 
 
-def _for_pandas(column: Column | Coded | Rounded, status: Sequence[str]) -> Any:
+def _for_pandas(column: Column, status: Sequence[str]) -> Any:
     """Clones and text become categories, which scanpy can group and colour by.
 
     It cannot group by a missing value, so a cell with no clone goes by its status.

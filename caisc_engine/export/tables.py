@@ -14,9 +14,6 @@ from caisc_engine.core.kernels import in_order
 from caisc_engine.core.text import as_text, as_texts
 from caisc_engine.export.fields import Fields, joined
 
-Column = NDArray[Any] | Sequence[str | None]
-"""Numbers or flags as an array, text as a list. NaN, a masked value and None are written as NA."""
-
 
 class Coded(NamedTuple):
     """A long column of text: `texts[code]` for each of the codes."""
@@ -32,11 +29,14 @@ class Rounded(NamedTuple):
     decimals: int
 
 
+Column = NDArray[Any] | Sequence[str | None] | Coded | Rounded
+"""Numbers or flags as an array, text as a list. NaN, a masked value and None are written as NA."""
+
 MISSING = "NA"
 _VALUES_PER_BLOCK = 100_000
 
 
-def write_table(path: Path, columns: Mapping[str, Column | Coded | Rounded]) -> None:
+def write_table(path: Path, columns: Mapping[str, Column]) -> None:
     """Write named columns of one length."""
     with path.open("wb") as file:
         write_rows(file, list(columns), list(columns.values()))
@@ -57,19 +57,14 @@ def write_records(path: Path, names: Sequence[str], records: Iterable[Mapping[st
 
 
 def write_matrix(
-    path: Path,
-    leading: Mapping[str, Column | Coded],
-    names: Sequence[str],
-    values: NDArray[Any] | Rounded,
+    path: Path, leading: Mapping[str, Column], names: Sequence[str], values: NDArray[Any] | Rounded
 ) -> None:
     """Write the `leading` columns, then the (rows, names) matrix, which may be masked or a view."""
     with path.open("wb") as file:
         write_rows(file, [*leading, *names], [*leading.values(), values])
 
 
-def write_rows(
-    file: BufferedIOBase, header: list[str], columns: Sequence[Column | Coded | Rounded]
-) -> None:
+def write_rows(file: BufferedIOBase, header: list[str], columns: Sequence[Column]) -> None:
     """A block of rows at a time. A two-dimensional array stands for several columns."""
     file.write(("\t".join(map(as_text, header)) + "\n").encode())
     ready = [x if isinstance(x, np.ndarray | Rounded) else _texts(x) for x in columns]
