@@ -1,5 +1,6 @@
 """Differential expression between clones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -109,14 +110,16 @@ def _plan(
     if params.compare == "relative" and tree is not None:
         relatives = nearest_relatives(tree, [one for one in ids if sizes[one] >= FEWEST_CELLS])
         return {one: [relatives[one]] if one in relatives else [] for one in ids}
+    plan = _each_against_the_others(ids)
     # Against normal cells, every subclone would show the same markers of the tumour's cell type.
     tumour = [each.id for each in clones if each.call != "diploid"]
-    if params.compare == "all" or np.count_nonzero(sizes[tumour] >= FEWEST_CELLS) < 2:
-        tumour = []
-    return {
-        one: [other for other in (tumour if one in tumour else ids) if other != one]
-        for one in (ids if len(ids) > 1 else [])
-    }
+    if params.compare != "all" and np.count_nonzero(sizes[tumour] >= FEWEST_CELLS) > 1:
+        plan |= _each_against_the_others(tumour)
+    return plan
+
+
+def _each_against_the_others(ids: Sequence[int]) -> dict[int, list[int]]:
+    return {one: [other for other in ids if other != one] for one in ids if len(ids) > 1}
 
 
 def _inside_events(expression: Expression, clone: Clone) -> Bools:

@@ -96,8 +96,9 @@ class CloneProfile:
     def copies_at(self, genes: Loci, male: bool = False) -> Floats:
         """(genes,) copies as counted, or else the ratio times the normal copies; NaN on an
         unmeasured chromosome."""
-        ratio = np.where(self.steps == 0, 1, self.ratio) * (2 - (male & ~self.loci.autosomal()))
-        copies = ratio if self.neutral_copies is None else self.neutral_copies + self.steps
+        ratio = np.where(self.steps == 0, 1, self.ratio)
+        normal = np.where(male & ~self.loci.autosomal(), 1, 2)
+        copies = normal * ratio if self.neutral_copies is None else self.neutral_copies + self.steps
         return np.append(copies, np.nan)[self.segments_at(genes)]
 
     def segments_at(self, genes: Loci) -> Ints:

@@ -49,7 +49,8 @@ def smallest_clone(cells: int) -> float:
 class Search:
     models: Sequence[Model]
     seed: int
-    _looked_at: list[tuple[Ints, float]] = field(default_factory=list)
+    _looked_at: list[tuple[Ints, bool]] = field(default_factory=list)
+    """Each group of cells that was searched, and whether it had parts."""
     near_misses: list[NearMiss] = field(default_factory=list)
 
     @property
@@ -90,11 +91,13 @@ class Search:
         Where two layers' splits cross, the joint fit is a compromise that neither supports.
         """
         labels, confidence = fit.labels.copy(), fit.confidence.copy()
-        split = [(rows, _SAME_CELLS) for rows, same in self._looked_at if same == _ALL_CELLS]
+        divided = [rows for rows, had_parts in self._looked_at if had_parts]
         for rows in self._divisible(fit.labels):
-            for model in self.models if _among(rows, split) else []:
+            if not any(_same_cells(rows, old, _SAME_CELLS) for old in divided):
+                continue
+            for model in self.models:
                 if (own := Search([model.take(rows)], self.seed).find(_MOST_PIECES)).k > 1:
-                    labels[rows] = np.where(own.labels, labels.max() + own.labels, labels[rows])
+                    _add_parts(labels, rows, own.labels)
                     confidence[rows] *= own.confidence
                     break
         return Fit(labels, confidence)
@@ -104,14 +107,20 @@ class Search:
         return [rows for rows in clones if len(rows) >= 2 * self.smallest]
 
     def _divide_each(self, labels: Ints) -> Ints:
-        fresh = [rows for rows in self._divisible(labels) if not _among(rows, self._looked_at)]
+        fresh = [rows for rows in self._divisible(labels) if not self._seen_before(rows)]
         fresh.sort(key=len, reverse=True)  # so that no thread is left with a long one at the end
         divided = labels.copy()
         for rows, parts in zip(fresh, for_each(self._divide, fresh), strict=True):
-            # What is left of a clone that had one part may have another.
-            self._looked_at.append((rows, _ALL_CELLS if parts.any() else _SAME_CELLS))
-            divided[rows] = np.where(parts == 0, labels[rows], divided.max() + parts)
+            self._looked_at.append((rows, bool(parts.any())))
+            _add_parts(divided, rows, parts)
         return divided
+
+    def _seen_before(self, rows: Ints) -> bool:
+        # What is left of a clone that had one part may have another.
+        return any(
+            _same_cells(rows, old, _ALL_CELLS if had_parts else _SAME_CELLS)
+            for old, had_parts in self._looked_at
+        )
 
     def _divide(self, rows: Ints) -> Ints:
         """The supported parts of one clone, numbered from 0."""
@@ -151,8 +160,8 @@ class Search:
         parts = halves.copy()
         sides = [side for side in (halves == 0, halves == 1) if side.sum() >= 2 * self.smallest]
         for side, own in zip(sides, for_each(self._divide, [rows[x] for x in sides]), strict=True):
-            self._looked_at.append((rows[side], _ALL_CELLS if own.any() else _SAME_CELLS))
-            parts[side] = np.where(own == 0, parts[side], parts.max() + own)
+            self._looked_at.append((rows[side], bool(own.any())))
+            _add_parts(parts, side, own)
         return parts
 
     def _best_halves(self, rows: Ints) -> tuple[float, Ints]:
@@ -191,13 +200,15 @@ class Search:
         return classify([model.take(rows) for model in self.models], parts).labels
 
 
-def _among(rows: Ints, groups: list[tuple[Ints, float]]) -> bool:
-    """Whether these cells are one of the groups, up to the share that each must have in common."""
-    return any(
-        min(len(rows), len(old)) >= (least := same * max(len(rows), len(old)))
-        and len(np.intersect1d(rows, old, assume_unique=True)) >= least
-        for old, same in groups
-    )
+def _same_cells(one: Ints, other: Ints, share: float) -> bool:
+    """Whether two groups have this share of the larger in common."""
+    least = share * max(len(one), len(other))
+    return min(len(one), len(other)) >= least and len(np.intersect1d(one, other, True)) >= least
+
+
+def _add_parts(labels: Ints, cells: Ints | Bools, parts: Ints) -> None:
+    """Part 0 of these cells keeps its label, and each other part gets a new one."""
+    labels[cells] = np.where(parts == 0, labels[cells], labels.max() + parts)
 
 
 def _pieces(points: Floats) -> Ints:

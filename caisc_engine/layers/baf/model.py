@@ -117,8 +117,8 @@ class BafModel:
         evidence = max(float(np.sum(gain * membership)) - STEP_COST * segments, 0.0)
         # The sides were chosen to fit these reads, so support takes a likelihood with no sides.
         mixed = np.logaddexp(*(gain + np.log(membership.mean(axis=0))).T).sum()
-        supported = bool(mixed - STEP_COST * segments > _LEAST_EVIDENCE)
-        supported &= _agreement(score, information) > _LEAST_AGREEMENT
+        nats = float(mixed - STEP_COST * segments)
+        supported = nats > _LEAST_EVIDENCE and _agreement(score, information) > _LEAST_AGREEMENT
         return SplitTest(evidence, supported, unmistakable=bool(segments >= _MANY_SEGMENTS))
 
     def _paths(self, sums: Floats) -> Ints:
