@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -74,8 +75,13 @@ def test_a_first_job_waits_only_for_the_kernels_that_it_uses(deploy, sample, tmp
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "kernels"))
     deployment = deploy(preload=True)
     worker = worker_of(deployment.start("serve"))
-    (compiler,) = until(engine_of(worker).children)
-    until(lambda: compiler.cmdline() != engine_of(worker).cmdline())
+
+    def compilers():
+        # The engine may have other children for a moment.
+        with suppress(psutil.NoSuchProcess):
+            return [x for x in engine_of(worker).children() if "warm_up()" in " ".join(x.cmdline())]
+
+    (compiler,) = until(compilers)
     compiler.suspend()
     job = run(deployment, sample, {"dry_run": True})
     assert deployment.client.result(job.id).inputs.cells == 30
